@@ -1,0 +1,113 @@
+package container
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// SandboxName is the container name under which a sandbox is shown.
+const SandboxName = "net"
+
+// ID identifies a sandbox or a container within its runtime.
+type ID string
+
+// PodIdentity says which pod a sandbox or container belongs to.
+type PodIdentity struct {
+	UID       types.UID `json:"uid"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	Source    string    `json:"source"`
+}
+
+// FullName is <name>.<namespace>.<source>. Names may hold dots, so it cannot
+// be split again.
+func (p PodIdentity) FullName() string {
+	return p.Name + "." + p.Namespace + "." + p.Source
+}
+
+// Meta is what the agent attaches to a sandbox or container and gets back in
+// every listing and status, so that it can adopt them with no other state.
+type Meta struct {
+	// Name is the container's name in its pod; SandboxName for a sandbox.
+	Name string `json:"name"`
+	// Hash is a lower-case hex digest of what was declared for it.
+	Hash string `json:"hash"`
+	// Attempt counts the instances that came before this one.
+	Attempt int `json:"attempt"`
+	// Crashes counts the short-lived instances directly before this one.
+	Crashes int `json:"crashes,omitempty"`
+	// Restart identifies the last explicit restart that this instance obeys.
+	Restart string `json:"restart,omitempty"`
+	// Image is the reference as declared. Runtimes fill it in for a sandbox.
+	Image string `json:"image,omitempty"`
+	// Grace is the time it is given to stop, kept in whole seconds.
+	Grace time.Duration `json:"grace,omitempty"`
+}
+
+// SandboxConfig describes a sandbox. Its containers share its network and IPC
+// namespaces and its hostname.
+type SandboxConfig struct {
+	Pod      PodIdentity
+	Meta     Meta
+	Hostname string
+	Ports    []PortMapping
+}
+
+// PortMapping publishes a pod's port on the host.
+type PortMapping struct {
+	// HostIP is empty for every address.
+	HostIP        string
+	HostPort      int32
+	ContainerPort int32
+	Protocol      corev1.Protocol
+}
+
+// Config describes one run of a container.
+type Config struct {
+	Pod     PodIdentity
+	Meta    Meta
+	ImageID string
+	// Command replaces the image's entrypoint, and Args its arguments, unless empty.
+	Command    []string
+	Args       []string
+	WorkingDir string
+	Env        []EnvVar
+	Mounts     []Mount
+	Resources  Resources
+	Privileged bool
+}
+
+// EnvVar is one environment variable.
+type EnvVar struct {
+	Name  string
+	Value string
+}
+
+// Mount binds an existing host path into a container.
+type Mount struct {
+	HostPath      string
+	ContainerPath string
+	ReadOnly      bool
+}
+
+// Resources holds a container's limits. Zero keeps the runtime's default. A
+// runtime that cannot enforce a limit refuses to create the container.
+type Resources struct {
+	// MemoryLimit is in bytes, and allows no swap on top.
+	MemoryLimit int64
+	CPUShares   int64
+	// CPULimit is in millicores.
+	CPULimit int64
+}
+
+// LogOptions selects part of a container's log.
+type LogOptions struct {
+	Follow     bool
+	Timestamps bool
+	// Tail keeps only that many of the last lines; nil keeps all.
+	Tail *int
+	// Since drops older lines; the zero time keeps all.
+	Since time.Time
+}

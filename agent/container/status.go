@@ -1,0 +1,111 @@
+package container
+
+import "time"
+
+// State is where a sandbox or container is in its one-way life.
+type State string
+
+// The states, in order.
+const (
+	StateCreated State = "created"
+	StateRunning State = "running"
+	StateExited  State = "exited"
+)
+
+// Reasons that runtimes give for an exit.
+const (
+	ReasonCompleted  = "Completed"
+	ReasonError      = "Error"
+	ReasonOOMKilled  = "OOMKilled"
+	ReasonStartError = "StartError"
+)
+
+// Pod is one pod in a listing, in no particular order.
+type Pod struct {
+	PodIdentity
+	Sandboxes  []Summary
+	Containers []Summary
+}
+
+// Summary is what a listing tells of a sandbox or container. A listing may
+// show a container whose start failed as created; its Status has the truth.
+type Summary struct {
+	ID    ID
+	State State
+}
+
+// SandboxStatus is the full state of a sandbox.
+type SandboxStatus struct {
+	ID ID
+	Meta
+	State     State
+	CreatedAt time.Time
+	StartedAt time.Time
+	// IP and PID are set while it runs. PID is in the runtime's host
+	// namespace, which need not be the agent's.
+	IP  string
+	PID int
+}
+
+// Status is the full state of a container.
+type Status struct {
+	ID      ID `json:"id"`
+	Sandbox ID `json:"sandbox"`
+	Meta
+	State      State     `json:"state"`
+	ImageID    string    `json:"imageID"`
+	CreatedAt  time.Time `json:"createdAt"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// ExitCode, Reason and Message are set once it has exited.
+	ExitCode int32  `json:"exitCode,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Message  string `json:"message,omitempty"`
+	// PID is set while it runs, as for a sandbox.
+	PID int `json:"-"`
+}
+
+// Neighbour is a running container or sandbox, whoever owns it.
+type Neighbour struct {
+	ID ID
+	// Name is what the runtime's own tools call it.
+	Name string
+	// Pod is nil unless this agent owns it.
+	Pod   *PodIdentity
+	Ports []PortMapping
+}
+
+// Image is a local image.
+type Image struct {
+	ID   string
+	Tags []string
+	Size int64
+}
+
+// PullProgress counts bytes over the layers known so far.
+type PullProgress struct {
+	Done  int64
+	Total int64
+}
+
+// Usage is one sample of cumulative counters and current memory.
+type Usage struct {
+	Time             time.Time
+	CPUTotal         time.Duration
+	CPUUser          time.Duration
+	CPUSystem        time.Duration
+	MemoryUsage      uint64
+	MemoryWorkingSet uint64
+	MemoryLimit      uint64
+	DiskReadBytes    uint64
+	DiskWriteBytes   uint64
+	// Interfaces is set for a sandbox.
+	Interfaces []InterfaceUsage
+}
+
+// InterfaceUsage counts the traffic of one network interface.
+type InterfaceUsage struct {
+	Name                                    string
+	RxBytes, RxPackets, RxErrors, RxDropped uint64
+	TxBytes, TxPackets, TxErrors, TxDropped uint64
+}

@@ -1,0 +1,171 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/container"
+)
+
+const sandboxImage = "fake-sandbox:1"
+
+// AddNeighbour adds someone else's running container, which holds its ports.
+func (r *Runtime) AddNeighbour(neighbour container.Neighbour) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.neighbours = append(r.neighbours, neighbour)
+}
+
+// ListPods implements container.Runtime.
+func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod, error) {
+	if err := r.enter(ctx, Call{Method: "ListPods", Pod: r.podName(uid)}); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var pods []container.Pod
+	for _, i := range r.instances {
+		if i.owner != r || uid != "" && i.pod.UID != uid {
+			continue
+		}
+		at := slices.IndexFunc(pods, func(pod container.Pod) bool { return pod.UID == i.pod.UID })
+		if at < 0 {
+			at, pods = len(pods), append(pods, container.Pod{PodIdentity: i.pod})
+		}
+		summary := container.Summary{ID: i.status.ID, State: i.status.State}
+		if i.sandbox != nil {
+			pods[at].Sandboxes = append(pods[at].Sandboxes, summary)
+		} else {
+			pods[at].Containers = append(pods[at].Containers, summary)
+		}
+	}
+	return pods, nil
+}
+
+func (r *Runtime) podName(uid types.UID) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, i := range r.instances {
+		if i.owner == r && i.pod.UID == uid {
+			return i.pod.Name
+		}
+	}
+	return ""
+}
+
+// ListAllContainers implements container.Runtime.
+func (r *Runtime) ListAllContainers(ctx context.Context) ([]container.Neighbour, error) {
+	if err := r.enter(ctx, Call{Method: "ListAllContainers"}); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.everyone(), nil
+}
+
+func (r *Runtime) everyone() []container.Neighbour {
+	all := slices.Clone(r.neighbours)
+	for _, i := range r.instances {
+		if !i.running() {
+			continue
+		}
+		neighbour := container.Neighbour{ID: i.status.ID, Name: i.path()}
+		if i.owner == r {
+			neighbour.Pod = new(i.pod)
+		}
+		if i.sandbox != nil {
+			neighbour.Ports = slices.Clone(i.sandbox.Ports)
+		}
+		all = append(all, neighbour)
+	}
+	return all
+}
+
+// RunPod implements container.Runtime.
+func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
+	if err := r.enter(ctx, Call{Method: "RunPod", Pod: config.Pod.Name, Name: config.Meta.Name}); err != nil {
+		return "", err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, neighbour := range r.everyone() {
+		for _, held := range neighbour.Ports {
+			if slices.ContainsFunc(config.Ports, func(wanted container.PortMapping) bool { return clash(held, wanted) }) {
+				return "", fmt.Errorf("cannot start the sandbox: port %d is already allocated", held.HostPort)
+			}
+		}
+	}
+	sandbox := r.add(config.Pod, config.Meta)
+	sandbox.status.Image = sandboxImage
+	sandbox.sandbox = &config
+	sandbox.ip = fmt.Sprintf("10.%d.%d.%d", byte(r.serial>>16), byte(r.serial>>8), byte(r.serial))
+	sandbox.start()
+	r.startedPods = append(r.startedPods, config.Pod.Name)
+	return sandbox.status.ID, nil
+}
+
+func clash(a, b container.PortMapping) bool {
+	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
+	protocol := func(p container.PortMapping) corev1.Protocol {
+		if p.Protocol == "" {
+			return corev1.ProtocolTCP
+		}
+		return p.Protocol
+	}
+	return a.HostPort != 0 && a.HostPort == b.HostPort && protocol(a) == protocol(b) &&
+		(a.HostIP == b.HostIP || everywhere(a.HostIP) || everywhere(b.HostIP))
+}
+
+// KillPod implements container.Runtime.
+func (r *Runtime) KillPod(ctx context.Context, sandbox container.ID) error {
+	return r.endPod(ctx, "KillPod", sandbox, func(i *instance) { i.kill(exitKilled) })
+}
+
+// RemovePod implements container.Runtime.
+func (r *Runtime) RemovePod(ctx context.Context, sandbox container.ID) error {
+	return r.endPod(ctx, "RemovePod", sandbox, (*instance).remove)
+}
+
+// endPod applies end to each container of a sandbox, then to the sandbox.
+func (r *Runtime) endPod(ctx context.Context, method string, id container.ID, end func(*instance)) error {
+	if err := r.enterFor(ctx, method, id); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if sandbox, err := r.findSandbox(id); err == nil {
+		for _, i := range slices.Clone(r.instances) {
+			if i.status.Sandbox == id {
+				end(i)
+			}
+		}
+		end(sandbox)
+	}
+	return nil
+}
+
+// SandboxStatus implements container.Runtime.
+func (r *Runtime) SandboxStatus(ctx context.Context, id container.ID) (container.SandboxStatus, error) {
+	if err := r.enterFor(ctx, "SandboxStatus", id); err != nil {
+		return container.SandboxStatus{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	sandbox, err := r.findSandbox(id)
+	if err != nil {
+		return container.SandboxStatus{}, err
+	}
+	return container.SandboxStatus{
+		ID:        id,
+		Meta:      sandbox.status.Meta,
+		State:     sandbox.status.State,
+		CreatedAt: sandbox.status.CreatedAt,
+		StartedAt: sandbox.status.StartedAt,
+		IP:        sandbox.ip,
+		PID:       sandbox.status.PID,
+	}, nil
+}

@@ -102,6 +102,5 @@ linters:
             - {pkg: github.com/google/cadvisor/manager, desc: its housekeeping costs CPU while idle}
             - {pkg: github.com/google/cadvisor/lib/manager, desc: its housekeeping costs CPU while idle}
             - {pkg: github.com/google/cadvisor/utils/cloudinfo, desc: it calls cloud metadata services}
-            - {pkg: github.com/google/cadvisor/lib/utils/cloudinfo, desc: it calls cloud metadata services}
             - {pkg: github.com/google/cadvisor/container/docker, desc: it links a second Docker client}
             - {pkg: github.com/moby/moby/, desc: it is a second Docker client}

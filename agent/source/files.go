@@ -120,7 +120,7 @@ func readError(origin string, err error) error {
 
 // cause drops the system call and path, for a message that names the path itself.
 func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // A wrapped one is about another path.
 		return pathErr.Err
 	}
 	return err

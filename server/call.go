@@ -1,0 +1,75 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent"
+	"podagent/internal/access"
+)
+
+// call is one request and its reply.
+type call struct {
+	request *http.Request
+	reply   *reply
+	route   *route
+	vars    map[string]string
+	caller  access.Caller
+	query   query
+	body    []byte
+}
+
+// readBody takes the bytes as they are, whatever the content type says. Only
+// after their end does net/http notice a client that hangs up.
+func (c *call) readBody() error {
+	if c.request.ContentLength == 0 {
+		return nil
+	}
+	limit := c.route.maxBody
+	var err error
+	if c.request.ContentLength <= limit {
+		c.body, err = io.ReadAll(io.LimitReader(c.request.Body, limit+1))
+	}
+	tooLarge := max(c.request.ContentLength, int64(len(c.body))) > limit
+	switch {
+	case tooLarge && limit == 0:
+		return statusErrorf(http.StatusBadRequest, "this route takes no body: put its parameters in the query")
+	case tooLarge:
+		return statusErrorf(http.StatusRequestEntityTooLarge, "cannot take a body of more than %d bytes on this route", limit)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return statusErrorf(http.StatusRequestTimeout, "cannot read the body: it came too slowly")
+	case err != nil:
+		return statusErrorf(http.StatusBadRequest, "cannot read the body: %v", err)
+	}
+	return nil
+}
+
+// podRef names a pod as a request does.
+type podRef struct {
+	// namespace, when not empty, must be the pod's even if name is a full name.
+	namespace string
+	name      string
+	// uid, when not empty, must be the pod's.
+	uid string
+}
+
+func (c *call) podInPath() podRef {
+	return podRef{namespace: c.vars["namespace"], name: c.vars["pod"], uid: c.vars["uuid"]}
+}
+
+func (a *api) findPod(c *call, ref podRef) (*agent.Pod, error) {
+	namespace := cmp.Or(ref.namespace, c.query.text("podNamespace"), corev1.NamespaceDefault)
+	pod, found := a.agent.FindPod(namespace, ref.name)
+	if !found || ref.namespace != "" && pod.Namespace != ref.namespace {
+		return nil, statusErrorf(http.StatusNotFound, "no pod %q in namespace %q", ref.name, namespace)
+	}
+	if ref.uid != "" && string(pod.UID) != ref.uid {
+		return nil, statusErrorf(http.StatusNotFound, "no pod %q with UUID %q", ref.name, ref.uid)
+	}
+	return pod, nil
+}

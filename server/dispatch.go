@@ -1,0 +1,122 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/golang/glog"
+	"github.com/gorilla/mux"
+
+	"podagent/internal/access"
+	"podagent/internal/safetext"
+)
+
+// api takes each request through routing, access and its handler.
+type api struct {
+	*Server
+	agent  Agent
+	router *mux.Router
+	routes map[*mux.Route]*route
+}
+
+func newAPI(server *Server, backend Agent) *api {
+	a := &api{Server: server, agent: backend, router: mux.NewRouter(), routes: map[*mux.Route]*route{}}
+	for _, row := range routes() {
+		for _, path := range row.paths {
+			a.routes[a.router.Methods(row.methods...).Path(path)] = &row
+		}
+	}
+	return a
+}
+
+func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
+	c := &call{request: r, reply: newReply(w, a.timeouts.write)}
+	err := a.dispatch(c)
+	begun := c.reply.status != 0
+	if err != nil && !begun {
+		writeError(c.reply, err)
+	}
+	logCall(c, err, time.Since(start))
+	if err != nil && begun {
+		// Breaking the connection is the only way left to say that the reply is cut.
+		panic(http.ErrAbortHandler)
+	}
+	c.reply.renewDeadline()
+}
+
+func (a *api) dispatch(c *call) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			glog.Errorf("Panic serving %q: %s\n%s", c.request.URL.Path, safetext.Line(fmt.Sprint(cause)), debug.Stack())
+			err = errors.New("internal error: the agent's log has the details")
+		}
+	}()
+	c.route, c.vars = a.match(c.request.Method, c.request.URL.Path)
+	rule := access.Rule{Level: access.Open}
+	if c.route != nil {
+		rule = access.Rule{Level: c.route.level, NoBrowser: c.route.effect == runsCommand}
+	}
+	if c.caller, err = a.gate.Check(c.request, rule); err != nil {
+		return err
+	}
+	if c.route == nil {
+		return a.noRoute(c)
+	}
+	if !a.isOn(c.route) {
+		return statusErrorf(http.StatusNotFound, "this route is off: the agent runs with -enable_debugging_handlers=false")
+	}
+	if c.query, err = parseQuery(c.request.URL.RawQuery, c.route); err != nil {
+		return err
+	}
+	if err := c.readBody(); err != nil {
+		return err
+	}
+	return c.route.handle(a, c)
+}
+
+func (a *api) isOn(row *route) bool { return !row.debugging || a.config.DebuggingHandlers }
+
+// match never redirects, as mux would: clients turn a redirected POST into a GET.
+func (a *api) match(method, path string) (*route, map[string]string) {
+	var found mux.RouteMatch
+	if !a.router.Match(&http.Request{Method: method, URL: &url.URL{Path: strings.TrimSuffix(path, "/")}}, &found) {
+		return nil, nil
+	}
+	return a.routes[found.Route], found.Vars
+}
+
+func (a *api) noRoute(c *call) error {
+	path := c.request.URL.Path
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete} {
+		if row, _ := a.match(method, path); row != nil && a.isOn(row) {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		return statusErrorf(http.StatusNotFound, "no route %q: try one under %s", path, strings.Join(a.resources(), ", "))
+	}
+	list := strings.Join(allowed, ", ")
+	c.reply.Header().Set("Allow", list)
+	return statusErrorf(http.StatusMethodNotAllowed, "%q does not take %s: use %s", path, c.request.Method, list)
+}
+
+// resources lists the first segments of the routes that are on.
+func (a *api) resources() []string {
+	var names []string
+	for _, row := range a.routes {
+		if a.isOn(row) {
+			name, _, _ := strings.Cut(row.paths[0][1:], "/")
+			names = append(names, "/"+name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,35 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"podagent/agent"
+)
+
+type manifestList struct {
+	Items []agent.Manifest `json:"items"`
+}
+
+func (a *api) listManifests(c *call) error {
+	items := mapList(a.agent.Manifests(), func(m agent.Manifest) agent.Manifest {
+		m.Pods, m.Errors, m.Warnings = orEmpty(m.Pods), orEmpty(m.Errors), orEmpty(m.Warnings)
+		return m
+	})
+	return c.reply.sendJSON(http.StatusOK, manifestList{Items: orEmpty(items)})
+}
+
+func postManifests(mode agent.PostMode) handler {
+	return func(a *api, c *call) error {
+		post := agent.Post{Mode: mode, Body: c.body}
+		if err := c.query.boolean("dryRun", &post.DryRun); err != nil {
+			return err
+		}
+		if len(post.Body) == 0 {
+			return statusErrorf(http.StatusBadRequest, "the body is empty: send a manifest, as with curl --data-binary @pod.yaml")
+		}
+		return a.write(c, post.DryRun, func(ctx context.Context) (agent.Outcome, error) {
+			return a.agent.Post(ctx, post)
+		})
+	}
+}

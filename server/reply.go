@@ -1,0 +1,82 @@
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const plainText = "text/plain; charset=utf-8"
+
+// reply records the status, and gives each write a deadline of its own, so
+// that a long reply is cut only when the client stops reading.
+type reply struct {
+	http.ResponseWriter
+	control *http.ResponseController
+	// writeTimeout is zero for none.
+	writeTimeout time.Duration
+	// status is zero until the reply has begun.
+	status int
+}
+
+func newReply(w http.ResponseWriter, writeTimeout time.Duration) *reply {
+	// Logs and command output are other people's text: no browser may run it.
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+	w.Header().Set("Cache-Control", "no-store")
+	return &reply{ResponseWriter: w, control: http.NewResponseController(w), writeTimeout: writeTimeout}
+}
+
+func (r *reply) WriteHeader(status int) {
+	r.status = status
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *reply) Write(p []byte) (int, error) {
+	r.renewDeadline()
+	return r.ResponseWriter.Write(p)
+}
+
+func (r *reply) flush() error {
+	r.renewDeadline()
+	return r.control.Flush()
+}
+
+func (r *reply) renewDeadline() {
+	var deadline time.Time
+	if r.writeTimeout > 0 {
+		deadline = time.Now().Add(r.writeTimeout)
+	}
+	// It fails only on a closed connection, as the write then will.
+	_ = r.control.SetWriteDeadline(deadline)
+}
+
+func (r *reply) send(status int, contentType string, body []byte) {
+	r.Header().Set("Content-Type", contentType)
+	r.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	r.WriteHeader(status)
+	// A client that has gone cannot be told.
+	_, _ = r.Write(body)
+}
+
+func (r *reply) sendJSON(status int, value any) error {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return fmt.Errorf("cannot encode the reply: %w", err)
+	}
+	r.send(status, "application/json", body.Bytes())
+	return nil
+}
+
+// orEmpty makes a list encode as [], not null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

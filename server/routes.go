@@ -1,0 +1,105 @@
+package server
+
+import (
+	"net/http"
+
+	"podagent/agent"
+	"podagent/internal/access"
+	"podagent/manifests"
+)
+
+// route is one row of the API. Each path is also served with a trailing slash.
+type route struct {
+	methods []string
+	paths   []string
+	level   access.Level
+	// debugging routes are off with -enable_debugging_handlers=false.
+	debugging bool
+	effect    effect
+	// parameters are those of the query. A route with an effect refuses others.
+	parameters []string
+	// maxBody is zero for a route that takes no body.
+	maxBody int64
+	handle  handler
+}
+
+// handler writes a reply, or returns an error for writeError.
+type handler func(*api, *call) error
+
+// effect is what a route does beside answering.
+type effect int
+
+const (
+	readsOnly effect = iota
+	// writes changes which pods run.
+	writes
+	// runsCommand is closed to browsers, and its query is never logged.
+	runsCommand
+)
+
+func routes() []route {
+	var (
+		get       = []string{http.MethodGet}
+		getOrHead = []string{http.MethodGet, http.MethodHead}
+		getOrPost = []string{http.MethodGet, http.MethodPost}
+		post      = []string{http.MethodPost}
+		remove    = []string{http.MethodDelete}
+	)
+	posting := func(methods []string, path string, mode agent.PostMode) route {
+		return route{
+			methods: methods, paths: []string{path}, level: access.Admin, debugging: true, effect: writes,
+			parameters: []string{"dryRun", "wait"}, maxBody: manifests.MaxSize, handle: postManifests(mode),
+		}
+	}
+	return []route{
+		{methods: getOrHead, paths: []string{"/healthz"}, level: access.Open, handle: (*api).healthz},
+		{
+			methods: get, paths: []string{"/podInfo"}, level: access.Read,
+			parameters: []string{"podID", "UUID", "podNamespace"}, handle: (*api).podInfo,
+		},
+		{methods: get, paths: []string{"/spec"}, level: access.Open, handle: (*api).spec},
+		{
+			methods: getOrPost,
+			paths: []string{
+				"/stats", "/stats/{pod}", "/stats/{pod}/{container}",
+				"/stats/{pod}/{uuid}/{container}", "/stats/{namespace}/{pod}/{uuid}/{container}",
+			},
+			level: access.Open, parameters: []string{"num_stats", "start", "end", "podNamespace"},
+			maxBody: maxStatsRequest, handle: (*api).stats,
+		},
+		{methods: get, paths: []string{"/pods"}, level: access.Read, handle: (*api).listPods},
+		{methods: get, paths: []string{"/pods/{namespace}/{pod}"}, level: access.Read, handle: (*api).getPod},
+		{
+			methods: remove, paths: []string{"/pods/{namespace}/{pod}"}, level: access.Admin, debugging: true,
+			effect: writes, parameters: []string{"wait"}, handle: (*api).deletePod,
+		},
+		{
+			methods: post, paths: []string{"/pods/{namespace}/{pod}/restart"}, level: access.Admin, debugging: true,
+			effect: writes, parameters: []string{"pull", "wait"}, handle: (*api).restartPod,
+		},
+		{
+			methods: get, paths: []string{"/events"}, level: access.Admin,
+			parameters: []string{"namespace", "pod"}, handle: (*api).listEvents,
+		},
+		{methods: get, paths: []string{"/manifests"}, level: access.Admin, handle: (*api).listManifests},
+		posting(post, "/manifests", agent.Merge),
+		posting(remove, "/manifests", agent.Delete),
+		posting(post, "/container", agent.ReplaceWithOne),
+		posting(post, "/containers", agent.ReplaceWithList),
+		{
+			methods: getOrPost,
+			paths: []string{
+				"/run/{pod}/{container}", "/run/{first}/{second}/{container}", "/run/{namespace}/{pod}/{uuid}/{container}",
+			},
+			level: access.Admin, debugging: true, effect: runsCommand,
+			parameters: []string{"cmd", "timeout", "podNamespace"}, handle: (*api).run,
+		},
+		{
+			methods: get, paths: []string{"/containerLogs/{pod}/{container}", "/containerLogs/{namespace}/{pod}/{container}"},
+			level: access.Admin, debugging: true,
+			parameters: []string{"tail", "follow", "timestamps", "previous", "sinceSeconds", "podNamespace"},
+			handle:     (*api).containerLogs,
+		},
+		{methods: getOrHead, paths: []string{"/logs", "/logs/{path:.*}"}, level: access.Admin, debugging: true, handle: (*api).nodeLogs},
+	}
+}

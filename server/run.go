@@ -1,0 +1,82 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"podagent/agent"
+	"podagent/agent/container"
+)
+
+const (
+	defaultRunTimeout = time.Minute
+	maxRunOutput      = 1 << 20
+)
+
+func (a *api) run(c *call) error {
+	command := c.query["cmd"]
+	if len(command) == 1 {
+		command = strings.FieldsFunc(command[0], func(r rune) bool { return r == ' ' })
+	}
+	if len(command) == 0 || command[0] == "" {
+		return statusErrorf(http.StatusBadRequest, "cmd is missing: add ?cmd=ls+-l, or one cmd for each argument")
+	}
+	timeout := defaultRunTimeout
+	if err := c.query.duration("timeout", &timeout); err != nil {
+		return err
+	}
+	pod, err := a.findPodToRun(c)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.request.Context(), timeout)
+	defer cancel()
+	// The extra byte tells output that was cut from output that just fits.
+	output, err := a.agent.Exec(ctx, pod, c.vars["container"], command, maxRunOutput+1)
+	var exit *container.ExitError
+	switch {
+	case err == nil:
+		sendOutput(c.reply, http.StatusOK, 0, output)
+	case errors.As(err, &exit):
+		sendOutput(c.reply, http.StatusInternalServerError, exit.Code, exit.Output)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return statusErrorf(http.StatusGatewayTimeout, "the command did not end within %s: give it longer with ?timeout=", timeout)
+	default:
+		return err
+	}
+	return nil
+}
+
+func sendOutput(r *reply, status, exitCode int, output []byte) {
+	r.Header().Set("X-Exit-Code", strconv.Itoa(exitCode))
+	if len(output) > maxRunOutput {
+		r.Header().Set("X-Output-Truncated", "true")
+		output = fmt.Appendf(output[:maxRunOutput:maxRunOutput], "\n[podagent: output cut at %d bytes]\n", maxRunOutput)
+	}
+	r.send(status, plainText, output)
+}
+
+// findPodToRun reads two segments before the container both as pod and UUID
+// and as namespace and pod.
+func (a *api) findPodToRun(c *call) (*agent.Pod, error) {
+	first, second := c.vars["first"], c.vars["second"]
+	if first == "" {
+		return a.findPod(c, c.podInPath())
+	}
+	byUID, uidErr := a.findPod(c, podRef{name: first, uid: second})
+	byNamespace, namespaceErr := a.findPod(c, podRef{namespace: first, name: second})
+	switch {
+	case uidErr != nil && namespaceErr != nil:
+		return nil, statusErrorf(http.StatusNotFound, "no pod %q in namespace %q, and no pod %q with UUID %q", second, first, first, second)
+	case uidErr != nil:
+		return byNamespace, nil
+	case namespaceErr != nil || byUID.PodIdentity == byNamespace.PodIdentity:
+		return byUID, nil
+	}
+	return nil, statusErrorf(http.StatusConflict, "the path fits both %s and %s: use /run/{namespace}/{pod}/{uuid}/{container}", byUID.FullName(), byNamespace.FullName())
+}

@@ -1,0 +1,146 @@
+// Package server is the agent's HTTP API. routes.go lists what it serves.
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/golang/glog"
+	cadvisor "github.com/google/cadvisor/info/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent"
+	"podagent/agent/container"
+	"podagent/internal/access"
+)
+
+// Agent is what the server asks of the agent.
+type Agent interface {
+	// Healthy's error is shown to anyone on loopback.
+	Healthy() error
+	// Pods is sorted, and comes from memory.
+	Pods() []*agent.Pod
+	// FindPod takes a name in that namespace, else a full name.
+	FindPod(namespace, name string) (*agent.Pod, bool)
+	// Events has the oldest first.
+	Events() []corev1.Event
+	Manifests() []agent.Manifest
+
+	Post(ctx context.Context, post agent.Post) (agent.Outcome, error)
+	DeletePod(ctx context.Context, namespace, name string) (agent.Outcome, error)
+	RestartPod(ctx context.Context, namespace, name string, pull bool) (agent.Outcome, error)
+	// Wait returns nil once all is ready or gone. It returns what is not when a
+	// pod has failed for good, or when ctx ends.
+	Wait(ctx context.Context, outcome agent.Outcome) []agent.Unsettled
+
+	// Logs returns a stream that ends with ctx.
+	Logs(ctx context.Context, pod *agent.Pod, name string, previous bool, options container.LogOptions) (io.ReadCloser, error)
+	// Exec reports a non-zero exit as a *container.ExitError.
+	Exec(ctx context.Context, pod *agent.Pod, name string, command []string, outputLimit int) ([]byte, error)
+
+	MachineInfo() (*cadvisor.MachineInfo, error)
+	Stats(ctx context.Context, query agent.StatsQuery) (*cadvisor.ContainerInfo, error)
+}
+
+// Config holds the server's settings.
+type Config struct {
+	Address string
+	// Port 0 picks a free one.
+	Port int
+	// RootDir holds the tokens and the self-signed certificate.
+	RootDir  string
+	Hostname string
+	// TLSCertFile and TLSKeyFile replace the self-signed certificate.
+	TLSCertFile, TLSKeyFile string
+	// RequireToken stops trusting local callers for who they are.
+	RequireToken bool
+	// DebuggingHandlers turns on every route that writes, runs a command or reads a log.
+	DebuggingHandlers bool
+	// LogDir is served under /logs/.
+	LogDir string
+	// RuntimeSocket is the path of the runtime's unix socket, or empty. Users who
+	// may write to it are trusted like root.
+	RuntimeSocket string
+}
+
+// timeouts keep slow and idle clients from holding connections.
+type timeouts struct {
+	header, request, idle time.Duration
+	// write bounds each write of a reply, not the whole of it.
+	write time.Duration
+	// shutdown is the time that replies under way get to finish.
+	shutdown time.Duration
+}
+
+const maxHeaderBytes = 64 << 10
+
+// Server holds the API's port.
+type Server struct {
+	config   Config
+	gate     *access.Gate
+	timeouts timeouts
+}
+
+// Listen binds the port, and makes the tokens and the certificate if need be.
+// Clients that connect before Serve wait for it.
+func Listen(config Config) (*Server, error) {
+	gate, err := access.Listen(access.Config{
+		Address:       config.Address,
+		Port:          config.Port,
+		RootDir:       config.RootDir,
+		Hostname:      config.Hostname,
+		TLSCertFile:   config.TLSCertFile,
+		TLSKeyFile:    config.TLSKeyFile,
+		RequireToken:  config.RequireToken,
+		TrustedSocket: config.RuntimeSocket,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Server{config: config, gate: gate, timeouts: timeouts{
+		header:   10 * time.Second,
+		request:  time.Minute,
+		idle:     2 * time.Minute,
+		write:    time.Minute,
+		shutdown: 500 * time.Millisecond,
+	}}, nil
+}
+
+// URL is where a program on this machine calls the API.
+func (s *Server) URL() string { return s.gate.URL() }
+
+// Serve answers requests until ctx ends, then frees the port and returns nil.
+func (s *Server) Serve(ctx context.Context, backend Agent) error {
+	server := &http.Server{
+		Handler: newAPI(s, backend),
+		// Ending ctx ends followed logs, waits and commands.
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       s.gate.ConnContext,
+		ReadHeaderTimeout: s.timeouts.header,
+		ReadTimeout:       s.timeouts.request,
+		IdleTimeout:       s.timeouts.idle,
+		WriteTimeout:      s.timeouts.write,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          glog.NewStandardLogger("WARNING"),
+
+		DisableGeneralOptionsHandler: true,
+	}
+	defer func() { _ = server.Close() }()
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(s.gate) }()
+	select {
+	case err := <-stopped:
+		return fmt.Errorf("cannot serve the API on %s: %w", s.gate.Addr(), err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeouts.shutdown)
+	defer cancel()
+	// Whatever outlasts the grace is cut by Close.
+	_ = server.Shutdown(grace)
+	<-stopped
+	return nil
+}

@@ -1,0 +1,113 @@
+#!/usr/bin/env bash
+# `make run` and `make down`: an agent in the background on manifests/examples.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+root=$(realpath -m .demo)
+readonly root image=podagent-demo:local port=${PORT:-10250}
+readonly api=http://127.0.0.1:$port log=$root/agent.log pid_file=$root/agent.pid
+# These follow manifests/examples.
+readonly pods=(web clock) web=http://127.0.0.1:18080
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+get() { curl --silent --fail --noproxy '*' --max-time 5 "$1"; }
+
+# The pid may have been reused since, so the command line must match too.
+agent_runs() {
+  [[ -f $pid_file ]] && grep --quiet --no-messages -zxF -e "-root_dir=$root" "/proc/$(<"$pid_file")/cmdline"
+}
+
+stop_agent() {
+  local signal
+  for signal in TERM KILL; do
+    agent_runs || return 0
+    kill -s "$signal" "$(<"$pid_file")"
+    for _ in {1..150}; do
+      agent_runs || return 0
+      sleep 0.1
+    done
+  done
+  fail "cannot stop the demo agent, process $(<"$pid_file")"
+}
+
+build_image() {
+  mkdir -p "$root/image"
+  CGO_ENABLED=0 "${GO:-go}" build -trimpath -buildvcs=false -ldflags '-s -w' -o "$root/image/demo" ./internal/demo
+  docker build --quiet --force-rm --tag "$image" --file internal/demo/Dockerfile "$root/image" >/dev/null
+  rm -r "$root/image"
+}
+
+pods_run() {
+  local pod info
+  for pod in "${pods[@]}"; do
+    info=$(get "$api/podInfo?podID=$pod") || return 1
+    [[ $info == *'"running"'* && $info != *'"waiting"'* ]] || return 1
+  done
+  get "$web/files/data/ticks" >/dev/null
+}
+
+await_pods() {
+  local pid=$1 deadline=$((SECONDS + 60))
+  until pods_run; do
+    if ! kill -0 "$pid" 2>/dev/null; then
+      tail -n 5 "$log" >&2
+      fail "the agent has stopped; its log is $log"
+    fi
+    if ((SECONDS > deadline)); then
+      get "$api/podInfo?podID=web" >&2 || true
+      fail "the pods are not up after a minute; see $log or $api/events, and clean up with: make down"
+    fi
+    sleep 0.2
+  done
+}
+
+up() {
+  command -v curl >/dev/null || fail "cannot find curl, which the demo needs"
+  build_image
+  # A new agent adopts the pods of the old one, so a second run restarts none.
+  stop_agent
+  if (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then
+    fail "cannot use port $port, which is taken; pick another: make run PORT=$((port + 1))"
+  fi
+  # Job control gives the agent a process group that a later Ctrl-C does not reach.
+  set -m
+  nohup bin/podagent -config=manifests/examples -port="$port" -root_dir="$root" </dev/null >>"$log" 2>&1 &
+  set +m
+  echo $! >"$pid_file"
+  await_pods $!
+
+  cat <<TEXT
+
+podagent is running the pods in manifests/examples; edit a file there and its pod follows.
+
+  # The web pod, and the file that its two containers share
+  curl $web/
+  curl $web/files/data/ticks
+  # The agent
+  curl '$api/podInfo?podID=web'
+  curl $api/manifests
+  curl '$api/containerLogs/clock/clock?tail=3'
+  curl '$api/run/web/server?cmd=/demo+hostname'
+  curl '$api/stats/web?num_stats=1'
+
+The agent's log is .demo/agent.log. To stop it and remove its pods: make down
+TEXT
+}
+
+down() {
+  local owned=--filter=label=podagent.owner=$root
+  stop_agent
+  docker ps --all --quiet "$owned" | xargs --no-run-if-empty docker rm --force --volumes >/dev/null
+  docker network ls --quiet "$owned" | xargs --no-run-if-empty docker network rm >/dev/null
+  rm -rf .demo
+  echo "The demo is down."
+}
+
+case ${1:-} in
+  up | down) "$1" ;;
+  *) fail "usage: $0 up|down" ;;
+esac

@@ -1,0 +1,107 @@
+package dockertools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+
+	"podagent/agent/container"
+)
+
+// CreateContainer implements container.Runtime. Docker joins the sandbox only
+// at the start, so a stopped one is reported by StartContainer.
+func (r *Runtime) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (id container.ID, err error) {
+	if _, err = r.own(ctx, roleSandbox, sandbox); err == nil {
+		id, err = r.create(ctx, containerBlueprint(r.owner, sandbox, config))
+	}
+	return id, failed(err, "create container %q", config.Meta.Name)
+}
+
+// StartContainer implements container.Runtime.
+func (r *Runtime) StartContainer(ctx context.Context, id container.ID) error {
+	return failed(r.startOnce(ctx, id), "start the container")
+}
+
+func (r *Runtime) startOnce(ctx context.Context, id container.ID) error {
+	// Docker would run an exited container a second time.
+	if entry, _ := r.known.get(id); entry.role != roleContainer || !entry.unstarted {
+		found, err := r.inspect(ctx, roleContainer, id)
+		if err != nil {
+			return err
+		}
+		if found.status().State == container.StateExited {
+			return errors.New("it has already run")
+		}
+	}
+	err := r.start(ctx, roleContainer, id)
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, container.ErrUnavailable) {
+		return err
+	}
+	if found, inspectErr := r.inspect(ctx, roleContainer, id); inspectErr == nil {
+		return r.blameIfStopped(ctx, roleSandbox, found.identity.sandbox, err)
+	}
+	return err
+}
+
+// KillContainer implements container.Runtime.
+func (r *Runtime) KillContainer(ctx context.Context, id container.ID, grace time.Duration) error {
+	_, err := r.own(ctx, roleContainer, id)
+	if err == nil {
+		seconds := wholeSeconds(grace)
+		timeout := time.Duration(seconds)*time.Second + r.engine.changeTimeout
+		err = r.unlessStopped(ctx, id, r.engine.call(ctx, timeout, func(ctx context.Context, docker *client.Client) error {
+			return docker.ContainerStop(ctx, string(id), dockercontainer.StopOptions{Timeout: &seconds})
+		}))
+	}
+	return failed(unlessMissing(err), "stop the container")
+}
+
+// RemoveContainer implements container.Runtime.
+func (r *Runtime) RemoveContainer(ctx context.Context, id container.ID) error {
+	_, err := r.own(ctx, roleContainer, id)
+	if err == nil {
+		err = r.remove(ctx, id)
+	}
+	return failed(unlessMissing(err), "remove the container")
+}
+
+// ContainerStatus implements container.Runtime.
+func (r *Runtime) ContainerStatus(ctx context.Context, id container.ID) (container.Status, error) {
+	found, err := r.inspect(ctx, roleContainer, id)
+	if err != nil {
+		return container.Status{}, failed(err, "inspect the container")
+	}
+	return found.status(), nil
+}
+
+// Usage implements container.Runtime.
+func (r *Runtime) Usage(ctx context.Context, id container.ID) (container.Usage, error) {
+	kind, err := r.own(ctx, roleEither, id)
+	if err != nil {
+		return container.Usage{}, failed(err, "read usage")
+	}
+	var stats dockercontainer.StatsResponse
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		response, err := docker.ContainerStatsOneShot(ctx, string(id))
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		return json.NewDecoder(response.Body).Decode(&stats)
+	})
+	// A stopped container gets a sample of zeros.
+	if err == nil && stats.Read.IsZero() {
+		err = notRunning(kind, id)
+	}
+	if err != nil {
+		return container.Usage{}, failed(err, "read usage")
+	}
+	return usageOf(kind, stats), nil
+}

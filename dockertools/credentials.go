@@ -1,0 +1,173 @@
+package dockertools
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker-credential-helpers/credentials"
+	"github.com/docker/docker/api/types/registry"
+)
+
+const (
+	// References name the default registry one way, and config.json another.
+	defaultRegistry    = "docker.io"
+	defaultRegistryKey = "https://index." + defaultRegistry + "/v1/"
+	// identityTokenUser is how a helper says that its secret is not a password.
+	identityTokenUser = "<token>"
+)
+
+// dockerConfig is the part of config.json that `docker login` writes.
+type dockerConfig struct {
+	Auths       map[string]registry.AuthConfig
+	CredsStore  string
+	CredHelpers map[string]string
+}
+
+func configDir() string {
+	if dir := os.Getenv("DOCKER_CONFIG"); dir != "" {
+		return dir
+	}
+	home := os.Getenv("HOME")
+	// A service manager may leave HOME unset.
+	if home == "" {
+		home = "/"
+		if account, err := user.Current(); err == nil {
+			home = account.HomeDir
+		}
+	}
+	return filepath.Join(home, ".docker")
+}
+
+// findLogin returns the credentials for a registry host, or none. Its errors
+// quote neither the file nor a helper's output, since those hold secrets.
+func findLogin(ctx context.Context, dir, host string, timeout time.Duration) (registry.AuthConfig, error) {
+	path := filepath.Join(dir, "config.json")
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(string(content)) == "" {
+		return registry.AuthConfig{}, nil
+	}
+	if err != nil {
+		return registry.AuthConfig{}, fmt.Errorf("cannot read Docker's configuration: %w", err)
+	}
+	var config dockerConfig
+	if json.Unmarshal(content, &config) != nil {
+		return registry.AuthConfig{}, fmt.Errorf("cannot parse %s; correct its JSON", path)
+	}
+
+	server := host
+	if host == defaultRegistry {
+		server = defaultRegistryKey
+	}
+	helper, ok := entryFor(config.CredHelpers, server)
+	if !ok {
+		helper = config.CredsStore
+	}
+	if helper != "" {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return askHelper(ctx, helper, server)
+	}
+
+	login, ok := entryFor(config.Auths, server)
+	if !ok {
+		return registry.AuthConfig{}, nil
+	}
+	if login.Auth != "" {
+		pair, err := base64.StdEncoding.DecodeString(login.Auth)
+		if login.Username, login.Password, ok = strings.Cut(string(pair), ":"); err != nil || !ok {
+			return registry.AuthConfig{}, fmt.Errorf("cannot decode the entry for %s in %s; run docker login again", host, path)
+		}
+	}
+	login.Auth, login.ServerAddress = "", server
+	return login, nil
+}
+
+// entryFor prefers the exact key, then any that names the same host.
+func entryFor[T any](entries map[string]T, server string) (entry T, ok bool) {
+	if entry, ok = entries[server]; ok {
+		return entry, true
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if registryHost(key) == registryHost(server) {
+			return entries[key], true
+		}
+	}
+	return entry, false
+}
+
+func registryHost(key string) string {
+	host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
+	if host == "index."+defaultRegistry {
+		return defaultRegistry
+	}
+	return host
+}
+
+// askHelper runs the program itself, as the helpers' client library has no
+// deadline and puts the output into its errors.
+func askHelper(ctx context.Context, helper, server string) (registry.AuthConfig, error) {
+	program := "docker-credential-" + helper
+	if strings.Contains(helper, "/") {
+		return registry.AuthConfig{}, fmt.Errorf("cannot run %q: name a credential helper on PATH, without a slash", program)
+	}
+	command := exec.CommandContext(ctx, program, credentials.ActionGet)
+	command.Stdin = strings.NewReader(server)
+	command.WaitDelay = time.Second
+	output, err := command.Output()
+	switch {
+	case err != nil && credentials.IsErrCredentialsNotFoundMessage(string(output)):
+		return registry.AuthConfig{}, nil
+	case err != nil && ctx.Err() != nil:
+		return registry.AuthConfig{}, fmt.Errorf("credential helper %q did not answer in time", program)
+	case err != nil:
+		return registry.AuthConfig{}, fmt.Errorf("credential helper %q failed: %w", program, err)
+	}
+	var answer credentials.Credentials
+	if json.Unmarshal(output, &answer) != nil {
+		return registry.AuthConfig{}, fmt.Errorf("credential helper %q did not answer in JSON", program)
+	}
+	if answer.Username == identityTokenUser {
+		return registry.AuthConfig{ServerAddress: server, IdentityToken: answer.Secret}, nil
+	}
+	return registry.AuthConfig{ServerAddress: server, Username: answer.Username, Password: answer.Secret}, nil
+}
+
+// redacted is an error with another text and the same classes.
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (r redacted) Error() string        { return r.text }
+func (r redacted) Is(target error) bool { return errors.Is(r.cause, target) }
+
+// withoutSecrets guards against a registry that echoes what it was sent, since
+// a pull's error ends up in the pod's status.
+func withoutSecrets(err error, login registry.AuthConfig) error {
+	if err == nil {
+		return nil
+	}
+	secrets := []string{login.IdentityToken, login.RegistryToken}
+	if login.Password != "" {
+		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(login.Username+":"+login.Password)), login.Password)
+	}
+	text := err.Error()
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	return redacted{text, err}
+}

@@ -1,0 +1,102 @@
+package dockertools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/client"
+
+	"podagent/agent/container"
+	"podagent/internal/errclass"
+	"podagent/internal/safetext"
+)
+
+// failed says what could not be done, unless err is nil. An unavailable engine
+// is the same news whatever was tried, so it is passed on as it is.
+func failed(err error, format string, args ...any) error {
+	if err == nil || errors.Is(err, container.ErrUnavailable) {
+		return err
+	}
+	return fmt.Errorf("cannot %s: %w", fmt.Sprintf(format, args...), err)
+}
+
+// refusal is an error that the engine reported, as one plain line.
+type refusal struct{ error }
+
+func (r refusal) Error() string {
+	return safetext.Line(strings.TrimPrefix(r.error.Error(), "Error response from daemon: "))
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+// timeoutError is the cause with which a call's own deadline ends its context.
+type timeoutError struct {
+	endpoint endpoint
+	after    time.Duration
+}
+
+func (t timeoutError) Error() string {
+	return fmt.Sprintf("Docker at %s did not answer within %v; check the engine's load and its log", t.endpoint, t.after)
+}
+
+func (timeoutError) Unwrap() error { return container.ErrUnavailable }
+
+// endOf tells a call's own deadline from its caller giving up.
+func endOf(ctx context.Context) error {
+	if timeout, ok := errors.AsType[timeoutError](context.Cause(ctx)); ok {
+		return timeout
+	}
+	return ctx.Err()
+}
+
+func connectionLost(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	return network || client.IsErrConnectionFailed(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// unreachable gives the cause and the remedy of a failed connection.
+func unreachable(target endpoint, err error) error {
+	if target.network == "unix" {
+		if errors.Is(err, fs.ErrPermission) {
+			return errclass.Mark(container.ErrUnavailable, errclass.Errorf(container.ErrPermission,
+				"cannot use Docker at %s: permission denied; run as root or as a member of the socket's group, usually docker", target))
+		}
+		// The client discards the reason for a failed dial.
+		if _, statErr := os.Stat(target.address); errors.Is(statErr, fs.ErrNotExist) {
+			return errclass.Errorf(container.ErrUnavailable,
+				"cannot reach Docker at %s: no such socket; install and start Docker, or set -docker_endpoint", target)
+		}
+	}
+	cause := "nothing answers there"
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		cause = "the connection was closed"
+	} else if detail, ok := errors.AsType[*url.Error](err); ok {
+		cause = safetext.Line(detail.Err.Error())
+	}
+	return errclass.Errorf(container.ErrUnavailable,
+		"cannot reach Docker at %s: %s; start Docker, or set -docker_endpoint", target, cause)
+}
+
+func notOurs(kind role, id container.ID) error {
+	return errclass.Errorf(container.ErrNotFound, "the agent has no %s %q", kind, id)
+}
+
+func notRunning(kind role, id container.ID) error {
+	return errclass.Errorf(container.ErrNotRunning, "%s %.12s is not running", kind, id)
+}
+
+// unlessMissing drops ErrNotFound, for calls whose aim is that a thing be gone.
+func unlessMissing(err error) error {
+	if errors.Is(err, container.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package dockertools
+
+import (
+	"context"
+	"time"
+
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/client"
+
+	"podagent/agent/container"
+)
+
+// Events implements container.Runtime.
+func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
+	// The engine answers before it subscribes; Since covers that gap. The filter
+	// keeps the events of exec probes from waking the agent.
+	options := events.ListOptions{Since: timestamp(time.Now()), Filters: r.ownerFilter()}
+	options.Filters.Add("type", string(events.ContainerEventType))
+	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionDestroy} {
+		options.Filters.Add("event", string(action))
+	}
+
+	stream := &eventStream{runtime: r, ctx: ctx}
+	var err error
+	stream.stop, err = r.engine.open(ctx, func(ctx context.Context, docker *client.Client) error {
+		stream.messages, stream.failure = docker.Events(ctx, options)
+		// The client reports a refusal only here, just after it returns.
+		select {
+		case err := <-stream.failure:
+			return err
+		case <-time.After(subscribeSettleTime):
+			return nil
+		}
+	})
+	if err != nil {
+		return nil, failed(err, "subscribe to Docker's events")
+	}
+	return stream, nil
+}
+
+// subscribeSettleTime only decides who reports a refusal: a later one comes from Next.
+const subscribeSettleTime = 20 * time.Millisecond
+
+type eventStream struct {
+	runtime  *Runtime
+	ctx      context.Context
+	stop     func()
+	messages <-chan events.Message
+	failure  <-chan error
+	err      error
+}
+
+func (s *eventStream) Next() (container.Event, error) {
+	for s.err == nil {
+		select {
+		case message := <-s.messages:
+			if event, ours := s.translate(message); ours {
+				return event, nil
+			}
+		case err := <-s.failure:
+			s.err = failed(s.runtime.engine.classify(s.ctx, err), "read Docker's events")
+			s.stop()
+		}
+	}
+	return container.Event{}, s.err
+}
+
+// translate reads only Action and Actor, which every API version has.
+func (s *eventStream) translate(message events.Message) (container.Event, bool) {
+	attributes := message.Actor.Attributes
+	who, ours := recognise(s.runtime.owner, attributes, attributes["name"])
+	id := container.ID(message.Actor.ID)
+	if message.Action == events.ActionDestroy {
+		s.runtime.known.forget(id)
+	}
+	return container.Event{Pod: who.pod.UID, ID: id}, ours
+}

@@ -1,0 +1,141 @@
+package dockertools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/docker/docker/api/types"
+	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+	"github.com/docker/docker/pkg/stdcopy"
+	"github.com/golang/glog"
+
+	"podagent/agent/container"
+)
+
+const (
+	firstExecPoll   = 2 * time.Millisecond
+	longestExecPoll = 250 * time.Millisecond
+)
+
+// Exec implements container.Runtime.
+func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, outputLimit int) ([]byte, error) {
+	if len(command) == 0 {
+		return nil, errors.New("cannot run an empty command")
+	}
+	if _, err := r.own(ctx, roleContainer, id); err != nil {
+		return nil, failed(err, "run the command")
+	}
+	output := &limitedBuffer{limit: max(outputLimit, 0)}
+	code, err := r.exec(ctx, id, command, output)
+	if err != nil {
+		return output.bytes, failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
+	}
+	if code != 0 {
+		return output.bytes, &container.ExitError{Code: code, Output: output.bytes}
+	}
+	return output.bytes, nil
+}
+
+func (r *Runtime) exec(ctx context.Context, id container.ID, command []string, output io.Writer) (code int, err error) {
+	var execID string
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		created, err := docker.ContainerExecCreate(ctx, string(id), dockercontainer.ExecOptions{Cmd: command, AttachStdout: true, AttachStderr: true})
+		execID = created.ID
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	if err = r.runExec(ctx, execID, output); err == nil {
+		code, err = r.awaitExit(ctx, execID)
+	}
+	if err != nil && ctx.Err() != nil {
+		r.abortExec(ctx, id, execID)
+	}
+	return code, err
+}
+
+// runExec starts the command and copies its output to the end.
+func (r *Runtime) runExec(ctx context.Context, execID string, output io.Writer) error {
+	var attached types.HijackedResponse
+	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
+		attached, err = docker.ContainerExecAttach(owningConnection(ctx), execID, dockercontainer.ExecAttachOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	_, err = stdcopy.StdCopy(output, output, attached.Reader)
+	return r.engine.classify(ctx, err)
+}
+
+// awaitExit polls, because the output can end before the exit is recorded.
+func (r *Runtime) awaitExit(ctx context.Context, execID string) (int, error) {
+	began := time.Now()
+	for delay := firstExecPoll; ; delay = min(2*delay, longestExecPoll) {
+		state, err := r.inspectExec(ctx, execID)
+		switch {
+		case err != nil:
+			return 0, err
+		case execEnded(state):
+			return state.ExitCode, nil
+		case !state.Running && time.Since(began) > r.engine.queryTimeout:
+			return 0, errors.New("the engine never started it")
+		}
+		if err := pause(ctx, delay); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// execEnded tells a success from an exec that never started, which also reads
+// as not running with code 0, but has no PID.
+func execEnded(state dockercontainer.ExecInspect) bool {
+	return !state.Running && (state.Pid != 0 || state.ExitCode != 0)
+}
+
+func (r *Runtime) inspectExec(ctx context.Context, execID string) (state dockercontainer.ExecInspect, err error) {
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
+		state, err = docker.ContainerExecInspect(ctx, execID)
+		return err
+	})
+	return state, err
+}
+
+// abortExec kills a command from the host, as no call of the API does that.
+func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(tidyTimeout, r.engine.queryTimeout))
+	defer cancel()
+	state, err := r.inspectExec(ctx, execID)
+	// The engine may be starting it still.
+	for delay := firstExecPoll; err == nil && state.Pid == 0 && !execEnded(state); delay = min(2*delay, longestExecPoll) {
+		if err = pause(ctx, delay); err == nil {
+			state, err = r.inspectExec(ctx, execID)
+		}
+	}
+	if err == nil && state.Pid != 0 {
+		err = killCommand(state.Pid, inCgroupOf(id))
+	}
+	if unlessMissing(err) != nil && !(errors.Is(err, errProcessNotSeen) && execEnded(state)) {
+		r.warnOfAbandonedExec.Do(func() {
+			glog.Warningf("Cannot kill a command that ran out of time in container %.12s, so such commands may pile up "+
+				"(run the agent as root, in the engine's PID namespace): %v", id, err)
+		})
+	}
+}
+
+// limitedBuffer keeps the start of its input and accepts the rest, so that the
+// command never blocks on its output.
+type limitedBuffer struct {
+	bytes []byte
+	limit int
+}
+
+func (b *limitedBuffer) Write(p []byte) (int, error) {
+	b.bytes = append(b.bytes, p[:min(len(p), b.limit-len(b.bytes))]...)
+	return len(p), nil
+}

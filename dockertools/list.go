@@ -1,0 +1,89 @@
+package dockertools
+
+import (
+	"context"
+
+	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/client"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/container"
+)
+
+// listed is one of the agent's containers in a listing.
+type listed struct {
+	container.Summary
+	identity identity
+}
+
+// ListPods implements container.Runtime.
+func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod, error) {
+	filter := r.ownerFilter()
+	if uid != "" {
+		filter.Add("label", labelPodUID+"="+string(uid))
+	}
+	all, err := r.listOwned(ctx, filter)
+	if err != nil {
+		return nil, failed(err, "list pods")
+	}
+	var pods []container.Pod
+	position := map[types.UID]int{}
+	for _, entry := range all {
+		at, ok := position[entry.identity.pod.UID]
+		if !ok {
+			at = len(pods)
+			position[entry.identity.pod.UID] = at
+			pods = append(pods, container.Pod{PodIdentity: entry.identity.pod})
+		}
+		if entry.identity.role == roleSandbox {
+			pods[at].Sandboxes = append(pods[at].Sandboxes, entry.Summary)
+		} else {
+			pods[at].Containers = append(pods[at].Containers, entry.Summary)
+		}
+	}
+	return pods, nil
+}
+
+// ListAllContainers implements container.Runtime.
+func (r *Runtime) ListAllContainers(ctx context.Context) ([]container.Neighbour, error) {
+	all, err := r.list(ctx, dockercontainer.ListOptions{})
+	if err != nil {
+		return nil, failed(err, "list containers")
+	}
+	neighbours := make([]container.Neighbour, len(all))
+	for i, entry := range all {
+		neighbours[i] = neighbourOf(r.owner, entry)
+	}
+	return neighbours, nil
+}
+
+func (r *Runtime) ownerFilter() filters.Args {
+	return filters.NewArgs(filters.Arg("label", labelOwner+"="+r.owner))
+}
+
+func (r *Runtime) listOwned(ctx context.Context, filter filters.Args) ([]listed, error) {
+	all, err := r.list(ctx, dockercontainer.ListOptions{All: true, Filters: filter})
+	if err != nil {
+		return nil, err
+	}
+	owned := make([]listed, 0, len(all))
+	for _, entry := range all {
+		id := container.ID(entry.ID)
+		if who, ours := recognise(r.owner, entry.Labels, entry.Names...); ours {
+			owned = append(owned, listed{container.Summary{ID: id, State: stateOf(entry.State)}, who})
+		} else {
+			// It may have been renamed since it was last seen.
+			r.known.forget(id)
+		}
+	}
+	return owned, nil
+}
+
+func (r *Runtime) list(ctx context.Context, options dockercontainer.ListOptions) (all []dockercontainer.Summary, err error) {
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
+		all, err = docker.ContainerList(ctx, options)
+		return err
+	})
+	return all, err
+}

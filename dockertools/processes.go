@@ -1,0 +1,144 @@
+package dockertools
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"podagent/agent/container"
+)
+
+// killPasses bounds the chase after a command that forks as it is killed.
+const killPasses = 8
+
+var errProcessNotSeen = errors.New("its process is not visible in that container")
+
+// process is a live process on the agent's host.
+type process struct {
+	parent, session int
+	// init is set for the first process of a PID namespace.
+	init bool
+}
+
+// inCgroupOf recognises a container's processes: under every cgroup driver,
+// their cgroup's path holds its ID.
+func inCgroupOf(id container.ID) func(pid int) bool {
+	return func(pid int) bool {
+		cgroups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+		return err == nil && bytes.Contains(cgroups, []byte(id))
+	}
+}
+
+// killCommand kills the process of an exec and what it started. The engine's
+// PIDs may mean other processes here, so only those inside are touched.
+func killCommand(leader int, inside func(pid int) bool) error {
+	killed := map[int]bool{}
+	for range killPasses {
+		table, err := readProcesses(inside)
+		if err != nil {
+			return err
+		}
+		before := len(killed)
+		for _, pid := range commandProcesses(leader, table) {
+			if !killed[pid] {
+				killed[pid] = true
+				err = errors.Join(err, killIf(pid, inside))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if len(killed) == before {
+			break
+		}
+	}
+	if len(killed) == 0 {
+		return errProcessNotSeen
+	}
+	return nil
+}
+
+// commandProcesses picks, from a container's processes, the leader, its session
+// (which keeps orphans) and their descendants (which may have left it).
+func commandProcesses(leader int, table map[int]process) []int {
+	// An exec is started from outside, and is not the container's main process.
+	if root, ok := table[leader]; ok {
+		if _, startedInside := table[root.parent]; startedInside || root.init {
+			return nil
+		}
+	}
+	var pids []int
+	for pid := range table {
+		// The count guards against a loop in a table that was read over time.
+		for ancestor, steps := pid, 0; steps < len(table); steps++ {
+			found, ok := table[ancestor]
+			if !ok {
+				break
+			}
+			if ancestor == leader || found.session == leader {
+				pids = append(pids, pid)
+				break
+			}
+			ancestor = found.parent
+		}
+	}
+	return pids
+}
+
+// killIf takes a handle on the process before it checks, so that the PID
+// cannot pass to another process in between.
+func killIf(pid int, inside func(pid int) bool) error {
+	handle, err := os.FindProcess(pid)
+	if err != nil {
+		return err
+	}
+	defer handle.Release() //nolint:errcheck // It cannot fail on Linux.
+	if !inside(pid) {
+		return nil
+	}
+	if err := handle.Kill(); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}
+
+func readProcesses(inside func(pid int) bool) (map[int]process, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
+	}
+	table := map[int]process{}
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || !inside(pid) {
+			continue
+		}
+		if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)); err == nil {
+			table[pid] = parseProcess(string(status))
+		}
+	}
+	return table, nil
+}
+
+// parseProcess reads /proc/PID/status, whose NS lines go from the reader's PID
+// namespace to the process's own.
+func parseProcess(status string) (p process) {
+	for line := range strings.Lines(status) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		switch fields[0] {
+		case "PPid:":
+			p.parent, _ = strconv.Atoi(fields[1])
+		case "NSsid:":
+			p.session, _ = strconv.Atoi(fields[1])
+		case "NSpid:":
+			p.init = fields[len(fields)-1] == "1"
+		}
+	}
+	return p
+}

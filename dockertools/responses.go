@@ -1,0 +1,169 @@
+package dockertools
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	dockercontainer "github.com/docker/docker/api/types/container"
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/container"
+)
+
+// exitCannotStart is Docker's own code for a start that failed for no known reason.
+const exitCannotStart = 128
+
+// inspection is the engine's full record of one of the agent's containers.
+// Its base, State, Config and HostConfig are not nil.
+type inspection struct {
+	dockercontainer.InspectResponse
+	identity identity
+}
+
+func stateOf(state dockercontainer.ContainerState) container.State {
+	switch state {
+	case dockercontainer.StateCreated:
+		return container.StateCreated
+	case dockercontainer.StateExited, dockercontainer.StateDead, dockercontainer.StateRemoving:
+		return container.StateExited
+	default:
+		// A paused container still holds its ports and its processes.
+		return container.StateRunning
+	}
+}
+
+func (i inspection) status() container.Status {
+	status := container.Status{
+		ID:        container.ID(i.ID),
+		Sandbox:   i.identity.sandbox,
+		Meta:      i.identity.meta,
+		State:     stateOf(i.State.Status),
+		ImageID:   i.Image,
+		CreatedAt: parseTime(i.Created),
+		StartedAt: parseTime(i.State.StartedAt),
+	}
+	// Docker leaves a container whose start failed as created, with an exit code.
+	if status.State == container.StateCreated && (i.State.Error != "" || i.State.ExitCode != 0) {
+		status.State = container.StateExited
+	}
+	if status.State == container.StateRunning {
+		status.PID = i.State.Pid
+	}
+	if status.State != container.StateExited {
+		return status
+	}
+
+	status.ExitCode = int32(i.State.ExitCode)
+	status.Message = i.State.Error
+	status.FinishedAt = cmp.Or(parseTime(i.State.FinishedAt), status.StartedAt, status.CreatedAt)
+	switch {
+	case status.StartedAt.IsZero():
+		status.Reason = container.ReasonStartError
+		status.ExitCode = cmp.Or(status.ExitCode, exitCannotStart)
+	case status.ExitCode == 0:
+		// OOMKilled may be set here too: then a child was killed, not the main process.
+		status.Reason = container.ReasonCompleted
+	case i.State.OOMKilled:
+		status.Reason = container.ReasonOOMKilled
+	default:
+		status.Reason = container.ReasonError
+	}
+	return status
+}
+
+func (i inspection) sandboxStatus() container.SandboxStatus {
+	status := i.status()
+	sandbox := container.SandboxStatus{
+		ID:        status.ID,
+		Meta:      status.Meta,
+		State:     status.State,
+		CreatedAt: status.CreatedAt,
+		StartedAt: status.StartedAt,
+		PID:       status.PID,
+	}
+	if status.State == container.StateRunning && i.NetworkSettings != nil {
+		if attachment := i.NetworkSettings.Networks[networkName(i.identity.owner)]; attachment != nil {
+			sandbox.IP = attachment.IPAddress
+		}
+	}
+	return sandbox
+}
+
+// parseTime gives the zero time for Docker's "never", which is the year 1.
+func parseTime(text string) time.Time {
+	parsed, err := time.Parse(time.RFC3339Nano, text)
+	if err != nil || parsed.IsZero() {
+		return time.Time{}
+	}
+	return parsed
+}
+
+func neighbourOf(owner string, listed dockercontainer.Summary) container.Neighbour {
+	neighbour := container.Neighbour{ID: container.ID(listed.ID)}
+	for _, name := range listed.Names {
+		// The other names are links: /parent/alias.
+		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+			neighbour.Name = name
+		}
+	}
+	if who, ours := recognise(owner, listed.Labels, listed.Names...); ours {
+		neighbour.Pod = &who.pod
+	}
+	for _, port := range listed.Ports {
+		mapping := container.PortMapping{
+			HostIP:        port.IP,
+			HostPort:      int32(port.PublicPort),
+			ContainerPort: int32(port.PrivatePort),
+			Protocol:      corev1.Protocol(strings.ToUpper(port.Type)),
+		}
+		// A port on every address is listed once for each IP version.
+		if port.IP == "0.0.0.0" || port.IP == "::" {
+			mapping.HostIP = ""
+		}
+		if mapping.HostPort != 0 && !slices.Contains(neighbour.Ports, mapping) {
+			neighbour.Ports = append(neighbour.Ports, mapping)
+		}
+	}
+	return neighbour
+}
+
+func usageOf(kind role, stats dockercontainer.StatsResponse) container.Usage {
+	cpu, memory := stats.CPUStats.CPUUsage, stats.MemoryStats
+	inactive, cgroupV1 := memory.Stats["total_inactive_file"]
+	if !cgroupV1 {
+		inactive = memory.Stats["inactive_file"]
+	}
+	usage := container.Usage{
+		Time:             stats.Read,
+		CPUTotal:         time.Duration(cpu.TotalUsage),
+		CPUUser:          time.Duration(cpu.UsageInUsermode),
+		CPUSystem:        time.Duration(cpu.UsageInKernelmode),
+		MemoryUsage:      memory.Usage,
+		MemoryWorkingSet: memory.Usage - min(inactive, memory.Usage),
+		MemoryLimit:      memory.Limit,
+	}
+	for _, entry := range stats.BlkioStats.IoServiceBytesRecursive {
+		// Capitalised on cgroup v1 only.
+		switch strings.ToLower(entry.Op) {
+		case "read":
+			usage.DiskReadBytes += entry.Value
+		case "write":
+			usage.DiskWriteBytes += entry.Value
+		}
+	}
+	if kind != roleSandbox {
+		return usage
+	}
+	for _, name := range slices.Sorted(maps.Keys(stats.Networks)) {
+		n := stats.Networks[name]
+		usage.Interfaces = append(usage.Interfaces, container.InterfaceUsage{
+			Name:    name,
+			RxBytes: n.RxBytes, RxPackets: n.RxPackets, RxErrors: n.RxErrors, RxDropped: n.RxDropped,
+			TxBytes: n.TxBytes, TxPackets: n.TxPackets, TxErrors: n.TxErrors, TxDropped: n.TxDropped,
+		})
+	}
+	return usage
+}

@@ -1,0 +1,163 @@
+package dockertools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/client"
+
+	"podagent/agent/container"
+	"podagent/internal/sandboximage"
+)
+
+// sandboxBase is what must exist in the engine before a sandbox can run.
+type sandboxBase struct {
+	image     string
+	networkID string
+}
+
+type sandboxBaseCache struct {
+	// turn is a lock that a waiter can give up on. Engines before 25 make two
+	// networks of one name when asked twice at once.
+	turn    chan struct{}
+	current *sandboxBase
+}
+
+func (c *sandboxBaseCache) lock(ctx context.Context) error {
+	select {
+	case c.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *sandboxBaseCache) unlock() { <-c.turn }
+
+// sandboxBase returns the remembered base. If there is none, or it is the one
+// that the caller doubts, it asks the engine and makes what is missing.
+func (r *Runtime) sandboxBase(ctx context.Context, doubted *sandboxBase) (*sandboxBase, error) {
+	if err := r.base.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer r.base.unlock()
+	if r.base.current != nil && r.base.current != doubted {
+		return r.base.current, nil
+	}
+	image, err := r.ensureSandboxImage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	networkID, err := r.ensureNetwork(ctx)
+	if err != nil {
+		return nil, failed(err, "make the pod network %s", networkName(r.owner))
+	}
+	r.base.current = &sandboxBase{image: image, networkID: networkID}
+	return r.base.current, nil
+}
+
+func (r *Runtime) ensureSandboxImage(ctx context.Context) (string, error) {
+	if r.sandboxImage != "" {
+		_, err := r.ImageStatus(ctx, r.sandboxImage)
+		if errors.Is(err, container.ErrNotFound) {
+			err = r.PullImage(ctx, r.sandboxImage, nil)
+		}
+		return r.sandboxImage, err
+	}
+
+	var arch string
+	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		server, err := docker.ServerVersion(ctx)
+		arch = server.Arch
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	image, err := sandboximage.Reference(arch)
+	if err != nil {
+		return "", err
+	}
+	if _, err = r.ImageStatus(ctx, image); errors.Is(err, container.ErrNotFound) {
+		err = failed(r.loadSandboxImage(ctx, arch), "load image %s", image)
+	}
+	return image, err
+}
+
+func (r *Runtime) loadSandboxImage(ctx context.Context, arch string) error {
+	var archive bytes.Buffer
+	if err := sandboximage.WriteTar(&archive, arch); err != nil {
+		return err
+	}
+	return r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
+		response, err := docker.ImageLoad(ctx, bytes.NewReader(archive.Bytes()), client.ImageLoadWithQuiet(true))
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		return readMessages(response.Body, func(streamMessage) {})
+	})
+}
+
+func (r *Runtime) ensureNetwork(ctx context.Context) (id string, err error) {
+	ids, err := r.ownNetworks(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(ids) > 0 {
+		return slices.Min(ids), nil
+	}
+	err = r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
+		created, err := docker.NetworkCreate(ctx, networkName(r.owner), network.CreateOptions{
+			Driver: network.NetworkBridge,
+			Labels: map[string]string{labelOwner: r.owner, labelFormat: labelFormatVersion},
+		})
+		id = created.ID
+		return err
+	})
+	if cerrdefs.IsConflict(err) {
+		err = fmt.Errorf("%w; if it lacks the label %s, remove it", err, labelOwner)
+	}
+	return id, err
+}
+
+// ownNetworks finds more than one only after a create timed out on an old engine.
+func (r *Runtime) ownNetworks(ctx context.Context) (ids []string, err error) {
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		networks, err := docker.NetworkList(ctx, network.ListOptions{Filters: r.ownerFilter()})
+		for _, found := range networks {
+			if found.Name == networkName(r.owner) {
+				ids = append(ids, found.ID)
+			}
+		}
+		return err
+	})
+	return ids, err
+}
+
+// RemoveNetwork deletes the pod network. One that is absent or still in use is
+// no error. The next RunPod makes it again.
+func (r *Runtime) RemoveNetwork(ctx context.Context) error {
+	if err := r.base.lock(ctx); err != nil {
+		return err
+	}
+	defer r.base.unlock()
+	r.base.current = nil
+	ids, err := r.ownNetworks(ctx)
+	for _, id := range ids {
+		err = errors.Join(err, r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
+			err := docker.NetworkRemove(ctx, id)
+			// A network in use is a 403 or a 409, depending on the engine.
+			if cerrdefs.IsNotFound(err) || cerrdefs.IsPermissionDenied(err) || cerrdefs.IsConflict(err) {
+				return nil
+			}
+			return err
+		}))
+	}
+	return failed(err, "remove the pod network %s", networkName(r.owner))
+}

@@ -1,0 +1,104 @@
+package document
+
+import (
+	"bytes"
+	"sort"
+	"strconv"
+	"strings"
+)
+
+// explain turns an error of the YAML library, which is only text, into a line
+// and a cause.
+func explain(err error, part section, used *usage) *Error {
+	reported, cause := splitError(err)
+	if strings.HasPrefix(cause, "exceeded max depth") {
+		return checkDepth(part.firstLine+max(reported, 1)-1, maxDepth+1)
+	}
+	var ends []int
+	if len(part.text) <= maxReparse {
+		ends = lineEnds(part.text)
+	}
+	index := firstFailingLine(part.text, ends, err, used)
+	if index < 0 {
+		index = max(reported, 1) - 1
+	}
+	return &Error{Line: part.firstLine + index, Message: "cannot parse YAML: " + advise(cause, lineText(part.text, index)), Syntax: true}
+}
+
+func splitError(err error) (line int, cause string) {
+	cause = strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, found := strings.CutPrefix(cause, "line "); found {
+		number, after, _ := strings.Cut(rest, ": ")
+		if line, err := strconv.Atoi(number); err == nil {
+			return line, after
+		}
+	}
+	return 0, cause
+}
+
+func lineEnds(text []byte) []int {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	return ends
+}
+
+func lineText(text []byte, index int) string {
+	for line := range bytes.Lines(text) {
+		if index == 0 {
+			return string(line)
+		}
+		index--
+	}
+	return ""
+}
+
+// firstFailingLine finds the shortest run of lines that fails as the whole
+// does, because the library names the line where the enclosing block began.
+// It returns -1 when that would take too long.
+func firstFailingLine(text []byte, ends []int, whole error, used *usage) int {
+	_, cause := splitError(whole)
+	// An open bracket fails in the same words wherever the text is cut, so
+	// there the line of the bracket has to agree as well.
+	inBrackets := strings.Contains(cause, "','")
+	index := sort.Search(len(ends)-1, func(i int) bool {
+		if used.reparsed += ends[i]; used.reparsed > maxReparse {
+			return true
+		}
+		_, err := parseYAML(text[:ends[i]])
+		if err == nil {
+			return false
+		}
+		_, partCause := splitError(err)
+		return partCause == cause && (!inBrackets || err.Error() == whole.Error())
+	})
+	if len(ends) == 0 || used.reparsed > maxReparse {
+		return -1
+	}
+	return index
+}
+
+func advise(cause, line string) string {
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
+	switch {
+	case strings.Contains(indent, "\t") || strings.Contains(cause, "tab character"):
+		return "this line is indented with a tab; use spaces"
+	case strings.HasPrefix(line[len(indent):], "\u00a0"):
+		return "this line is indented with a no-break space; use plain spaces"
+	case strings.HasPrefix(cause, "unknown anchor"):
+		// The library's message holds the name, which may be a password.
+		return `an alias names no anchor in this document; quote text that starts with "*"`
+	case strings.HasPrefix(cause, "mapping values are not allowed"):
+		return `unexpected ":"; check the indentation, and quote text that contains ": "`
+	case cause == "did not find expected key" || cause == "did not find expected '-' indicator":
+		return cause + "; check the indentation and quotes"
+	case cause == "found unexpected end of stream":
+		return "a quote is never closed"
+	case cause == "did not find expected <document start>":
+		return `text follows the end of the document; check the indentation, or put "---" between documents`
+	}
+	return cause
+}

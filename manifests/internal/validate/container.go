@@ -1,0 +1,102 @@
+package validate
+
+import (
+	// A digest in an image reference is valid only if its hash is linked in.
+	_ "crypto/sha256"
+	_ "crypto/sha512"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"podagent/manifests/internal/report"
+)
+
+const (
+	// leastMemory is the smallest limit that Docker accepts.
+	leastMemory = 6 << 20
+	// mostMemory and mostCores keep the arithmetic on them from overflowing.
+	mostMemory   = 1 << 60
+	mostCores    = 1 << 20
+	longestImage = 1024
+)
+
+func (v *validator) container(c *corev1.Container, path *report.Path) {
+	v.image(path.Key("image"), c.Image)
+	oneOf(v, path.Key("imagePullPolicy"), c.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
+	if c.WorkingDir != "" {
+		v.absolute(path.Key("workingDir"), c.WorkingDir)
+	}
+	for i, variable := range c.Env {
+		v.envName(path.Key("env").Index(i).Key("name"), variable.Name)
+	}
+	v.resources(c.Resources, path.Key("resources"))
+	v.mounts(c.VolumeMounts, path.Key("volumeMounts"))
+	v.actions(c, path, v.ports(c.Ports, path.Key("ports")))
+	if context := c.SecurityContext; context != nil && context.Privileged != nil && *context.Privileged && !v.allowPrivileged {
+		v.Errorf(path.Key("securityContext", "privileged"), "privileged containers are not allowed without -allow_privileged")
+	}
+}
+
+func (v *validator) image(path *report.Path, image string) {
+	if image == "" {
+		v.Errorf(path, "is required")
+		return
+	}
+	if len(image) <= longestImage {
+		if _, err := reference.ParseNormalizedNamed(image); err == nil {
+			return
+		}
+	}
+	v.Errorf(path, "%s is not an image reference: write [registry/]name[:tag][@digest], with the name in lower case", report.Quote(image))
+}
+
+// envName does not quote the name, which may be NAME=value.
+func (v *validator) envName(path *report.Path, name string) {
+	if name == "" {
+		v.Errorf(path, "is required")
+	} else if strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' || r == '=' }) {
+		v.Errorf(path, `must be printable ASCII without "="`)
+	}
+}
+
+func (v *validator) resources(resources corev1.ResourceRequirements, path *report.Path) {
+	known := []string{string(corev1.ResourceCPU), string(corev1.ResourceMemory)}
+	for _, name := range slices.Sorted(maps.Keys(resources.Limits)) {
+		limit, at := resources.Limits[name], path.Key("limits", string(name))
+		if !slices.Contains(known, string(name)) {
+			v.refuse(at, "only cpu and memory can be limited"+suggest(string(name), known))
+			continue
+		}
+		v.amount(at, name, limit)
+		if name == corev1.ResourceMemory && limit.Sign() > 0 && limit.CmpInt64(leastMemory) < 0 {
+			v.Errorf(at, "must be at least 6Mi (%d bytes), not %s", leastMemory, limit.String())
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {
+		request, at := resources.Requests[name], path.Key("requests", string(name))
+		limit, limited := resources.Limits[name]
+		switch limitFailed := v.Failed(path.Key("limits", string(name))); {
+		case limitFailed && (request.Equal(limit) || !slices.Contains(known, string(name))):
+			// The request is most likely the default, copied from the limit.
+		case !slices.Contains(known, string(name)):
+			v.ignore(at, "only cpu and memory can be requested"+suggest(string(name), known))
+		case limited && !limitFailed && request.Cmp(limit) > 0:
+			v.Errorf(at, "%s is more than the limit of %s", request.String(), limit.String())
+		default:
+			v.amount(at, name, request)
+		}
+	}
+}
+
+func (v *validator) amount(path *report.Path, name corev1.ResourceName, amount resource.Quantity) {
+	switch {
+	case amount.Sign() < 0:
+		v.Errorf(path, "must not be negative")
+	case amount.CmpInt64(mostMemory) > 0, name == corev1.ResourceCPU && amount.CmpInt64(mostCores) > 0:
+		v.Errorf(path, "is out of range")
+	}
+}

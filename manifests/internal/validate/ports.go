@@ -1,0 +1,99 @@
+package validate
+
+import (
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"podagent/manifests/internal/report"
+)
+
+// hostPort is a published port. Its address is "" for every address, and
+// someAddress in the extra entry that any use of the number makes.
+type hostPort struct {
+	address  string
+	number   int32
+	protocol corev1.Protocol
+}
+
+const someAddress = "some"
+
+// portNames are the names of one container's ports.
+type portNames struct {
+	entries map[string]*report.Path
+	// incomplete is set when some name could not be read.
+	incomplete bool
+}
+
+func (v *validator) ports(ports []corev1.ContainerPort, list *report.Path) portNames {
+	names := portNames{entries: map[string]*report.Path{}, incomplete: v.Failed(list)}
+	for i, port := range ports {
+		at := list.Index(i)
+		names.incomplete = names.incomplete || v.Failed(at.Key("name"))
+		if port.Name != "" {
+			v.uniqueLabel(at, port.Name, names.entries)
+		}
+		v.portNumber(at.Key("containerPort"), port.ContainerPort)
+		oneOf(v, at.Key("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
+		address := v.hostAddress(at.Key("hostIP"), port.HostIP)
+		if port.HostPort == 0 {
+			continue
+		}
+		v.portNumber(at.Key("hostPort"), port.HostPort)
+		if !v.Failed(at.Key("hostIP")) && !v.Failed(at.Key("protocol")) {
+			v.publish(at, hostPort{address, port.HostPort, port.Protocol})
+		}
+	}
+	return names
+}
+
+func (v *validator) portNumber(path *report.Path, number int32) {
+	if number == 0 {
+		v.Errorf(path, "is required, from 1 to %d", math.MaxUint16)
+	}
+	v.between(path, int64(number), 1, math.MaxUint16)
+}
+
+// hostAddress returns the address in one spelling, or "" for every address.
+func (v *validator) hostAddress(path *report.Path, text string) string {
+	if text == "" {
+		return ""
+	}
+	address, err := netip.ParseAddr(text)
+	if err != nil || address.Zone() != "" {
+		v.Errorf(path, "must be an IP address, not %s", report.Quote(text))
+	}
+	if address.Unmap() == netip.IPv4Unspecified() {
+		return ""
+	}
+	return address.Unmap().String()
+}
+
+func (v *validator) publish(at *report.Path, port hostPort) {
+	rivals := []string{port.address, ""}
+	if port.address == "" {
+		rivals = []string{someAddress}
+	}
+	for _, address := range rivals {
+		if first, found := v.hostPorts[hostPort{address, port.number, port.protocol}]; found {
+			v.Errorf(at.Key("hostPort"), "%d/%s is already published by %s", port.number, port.protocol, v.Name(first))
+			return
+		}
+	}
+	v.hostPorts[port] = at
+	v.hostPorts[hostPort{someAddress, port.number, port.protocol}] = at
+}
+
+func (v *validator) targetPort(path *report.Path, port intstr.IntOrString, names portNames) {
+	if port.Type == intstr.Int {
+		v.portNumber(path, port.IntVal)
+		return
+	}
+	if _, found := names.entries[port.StrVal]; !found && !names.incomplete {
+		v.Errorf(path, "the container has no port named %s%s", report.Quote(port.StrVal), suggest(port.StrVal, slices.Sorted(maps.Keys(names.entries))))
+	}
+}

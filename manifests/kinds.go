@@ -1,0 +1,69 @@
+package manifests
+
+import (
+	"slices"
+	"strings"
+
+	"podagent/manifests/internal/document"
+)
+
+const (
+	kindPod          = "Pod"
+	kindManifest     = "ContainerManifest"
+	kindList         = "List"
+	kindPodList      = "PodList"
+	kindManifestList = "ContainerManifestList"
+	kindController   = "ReplicationController"
+	kindService      = "Service"
+)
+
+// workloadKinds make pods, so skipping one would leave a service down.
+var workloadKinds = []string{"Deployment", "ReplicaSet", kindController, "DaemonSet", "StatefulSet", "Job", "CronJob"}
+
+// skippedKinds run nothing by themselves.
+var skippedKinds = []string{
+	kindService, "Endpoints", "EndpointSlice", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "GatewayClass", "HTTPRoute",
+	"ConfigMap", "Secret", "PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSIDriver", "VolumeSnapshot",
+	"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
+	"Namespace", "Node", "Minion", "Binding", "Event", "Lease", "PodTemplate", "ControllerRevision",
+	"LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", "PodDisruptionBudget", "PodSecurityPolicy",
+	"HorizontalPodAutoscaler", "VerticalPodAutoscaler", "CustomResourceDefinition", "APIService",
+	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"ServiceMonitor", "PodMonitor", "PrometheusRule", "Kustomization",
+}
+
+func knownKinds() []string {
+	return slices.Concat([]string{kindPod, kindManifest, kindList, kindPodList, kindManifestList}, workloadKinds, skippedKinds)
+}
+
+// isAmong counts a list such as ServiceList as its items' kind.
+func isAmong(kinds []string, kind string) bool {
+	return slices.Contains(kinds, strings.TrimSuffix(kind, kindList))
+}
+
+// kindByShape recognises the objects of June 2014, which name no kind. It
+// returns "" for anything else.
+func kindByShape(node *document.Node) string {
+	state, hasState := node.Field("desiredState")
+	switch {
+	case hasState && state.Value.Has("replicas", "podTemplate"):
+		return kindController
+	case hasState:
+		return kindPod
+	case hasV1Shape(node):
+		return ""
+	case node.Has("containers", "volumes"):
+		return kindManifest
+	case node.Has("items"):
+		return kindList
+	case node.Has("id") && node.Has("port"):
+		return kindService
+	case node.Has("version", "id"):
+		return kindManifest
+	}
+	return ""
+}
+
+func hasV1Shape(node *document.Node) bool {
+	return node.Has("spec") || node.Has("metadata") && !node.Has("items")
+}

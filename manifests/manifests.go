@@ -1,0 +1,103 @@
+// Package manifests turns bytes into validated, defaulted v1 Pods, and says
+// where in the bytes each problem is. It does no I/O.
+package manifests
+
+import (
+	"bytes"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/manifests/internal/document"
+	"podagent/manifests/internal/report"
+)
+
+// MaxSize is the largest file or request body, in bytes.
+const MaxSize = 4 << 20
+
+// Options tells Parse where its input came from and what the agent permits.
+type Options struct {
+	// Origin names the input in problems: a path, a URL or "request body".
+	Origin string
+	// FileName names manifests that have no id. When it is empty they are
+	// named 1..n.
+	FileName        string
+	AllowPrivileged bool
+	// MaxPods bounds the pods in one input; zero is no bound.
+	MaxPods int
+}
+
+// Pod is a declared pod and the line on which its declaration starts.
+type Pod struct {
+	Object *corev1.Pod
+	Line   int
+}
+
+// Result is what an input declares. With any error it holds no pods.
+type Result struct {
+	Pods []Pod
+	// Skipped counts the objects left out, with a warning, for their kind.
+	Skipped  int
+	Errors   []Problem
+	Warnings []Problem
+}
+
+// Parse decodes, converts, defaults and validates every document in data.
+func Parse(data []byte, options Options) Result {
+	p := parser{options: options, nameLines: map[string]int{}, uidLines: map[string]int{}}
+	p.input(data)
+	result := Result{
+		Skipped:  p.skipped,
+		Errors:   problems(options.Origin, p.log.Errors()),
+		Warnings: problems(options.Origin, p.log.Warnings()),
+	}
+	if len(result.Errors) == 0 {
+		result.Pods = p.pods
+	}
+	return result
+}
+
+// parser holds what the documents of one input share.
+type parser struct {
+	options Options
+	log     report.Log
+	pods    []Pod
+	skipped int
+	// unnamed counts the manifests that have no id.
+	unnamed int
+	// nameLines and uidLines say where each identity was first declared.
+	nameLines, uidLines map[string]int
+}
+
+func (p *parser) input(data []byte) {
+	if len(data) > MaxSize {
+		p.log.Stop(report.Entry{Message: fmt.Sprintf("the input is larger than %d MiB", MaxSize>>20)})
+		return
+	}
+	empty := true
+	for root, err := range document.Read(data) {
+		empty = false
+		switch {
+		case err == nil:
+			p.document(p.log.Scope(root))
+		case err.Syntax:
+			p.log.Error(report.Entry{Line: err.Line, Message: err.Message + p.curlHint(data)})
+		default:
+			p.log.Error(report.Entry{Line: err.Line, Message: err.Message})
+		}
+		if p.log.Stopped() {
+			return
+		}
+	}
+	if empty {
+		p.log.Error(report.Entry{Message: "the input is empty or all comments; write [] to declare no pods" + p.curlHint(data)})
+	}
+}
+
+// curlHint is for a body that is all on one line.
+func (p *parser) curlHint(data []byte) string {
+	if p.options.FileName != "" || len(bytes.TrimSpace(data)) == 0 || bytes.ContainsAny(data, "\r\n") {
+		return ""
+	}
+	return " (it has no line breaks: curl -d strips them, so use --data-binary)"
+}

@@ -61,10 +61,11 @@ func (t *trail) follow(dir, path string) string {
 			if filepath.IsAbs(found.target) {
 				current = "/"
 			}
-		case unix.S_IFREG:
-			t.watcher.watchName(parent, name, writeEvents)
-			return current
 		default:
+			// A file that is still missing too, so that its first write is seen.
+			if len(rest) == 0 {
+				t.watcher.watchName(parent, name, writeEvents)
+			}
 			return current
 		}
 	}

@@ -65,7 +65,7 @@ func interpret(command, args []string, env []container.EnvVar) (outcome, error) 
 func (o *outcome) run(verb, operand string, env []container.EnvVar) bool {
 	number, _ := strconv.ParseInt(operand, 10, 32)
 	switch verb {
-	case "echo":
+	case "echo", "warn":
 		o.output = append(o.output, operand)
 		return true
 	case "env":
@@ -79,9 +79,11 @@ func (o *outcome) run(verb, operand string, env []container.EnvVar) bool {
 		}
 		return true
 	case "exit":
-		o.code = int32(number)
+		o.end, o.code = endExit, int32(number)
 	case "ignore-term":
+		// As a last step it runs on, which the real program needs a sleep for.
 		o.end, o.ignoresTerm = endNever, true
+		return true
 	case "sleep", "serve":
 		o.end = endNever
 	default:

@@ -1,0 +1,59 @@
+// Package contract is the test suite that every container.Runtime must pass.
+// Running it on the fake as well keeps the fake honest.
+package contract
+
+import (
+	"testing"
+
+	"podagent/agent/container"
+)
+
+// Harness is a runtime under test, with what only its own package can arrange.
+type Harness struct {
+	// Runtime owns nothing yet. What it makes is cleaned up by the harness.
+	Runtime container.Runtime
+	// Other belongs to a second agent on the same machine.
+	Other container.Runtime
+	// Image is local, and has the demo program as its entrypoint, /demo.
+	Image string
+	// Publish returns an image that can be pulled and is not local, and one
+	// that the same registry lacks.
+	Publish func(t *testing.T) (present, absent string)
+	// Impersonate makes an image that carries all it can of what marks original
+	// as the agent's, and runs a stranger's container from it.
+	Impersonate func(t *testing.T, original container.ID) (image string, impostor container.ID)
+}
+
+// Run runs every case, each on a harness of its own.
+func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
+	for name, test := range map[string]func(*suite){
+		"version":                    testVersion,
+		"sandbox lifecycle":          testSandboxLifecycle,
+		"a pod ends with its parts":  testPodEndsWithItsContainers,
+		"listing":                    testListing,
+		"port clash":                 testPortClash,
+		"container lifecycle":        testContainerLifecycle,
+		"exit codes":                 testExitCodes,
+		"failed start":               testFailedStart,
+		"stopped sandbox":            testStoppedSandbox,
+		"grace":                      testGrace,
+		"concurrent removal":         testConcurrentRemoval,
+		"missing things":             testMissing,
+		"roles":                      testRoles,
+		"cancelled context":          testCancelled,
+		"another agent's containers": testOtherOwner,
+		"an image with our marks":    testImpostor,
+		"images":                     testImages,
+		"pull":                       testPull,
+		"logs":                       testLogs,
+		"followed logs":              testFollowedLogs,
+		"exec":                       testExec,
+		"usage":                      testUsage,
+		"events":                     testEvents,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newSuite(t, newHarness(t)))
+		})
+	}
+}

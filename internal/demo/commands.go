@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"os/exec"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ var commands = []command{
 	{"sleep", "[DURATION]", "wait, for ever by default", sleep},
 	{"await", "PATH", "wait until PATH exists", await},
 	{"ignore-term", "", "ignore SIGTERM from now on", ignoreTerm},
+	{"spawn", "WORD...", "start a command as a child process, and do not wait for it", spawn},
 	{"exit", "N", "exit with code N", exit},
 	{"echo", "[WORD...]", "print a line", echoTo(os.Stdout)},
 	{"warn", "[WORD...]", "print a line on stderr", echoTo(os.Stderr)},
@@ -82,6 +84,14 @@ func await(args []string) error {
 func ignoreTerm([]string) error {
 	signal.Ignore(syscall.SIGTERM)
 	return nil
+}
+
+func spawn(args []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return exec.Command(self, args...).Start()
 }
 
 func exit(args []string) error {

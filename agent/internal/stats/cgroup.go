@@ -28,6 +28,7 @@ type cgroup struct {
 	// file for a zero.
 	witnesses []string
 	hasDisks  bool
+	processIO *processIO
 	cpuLimits limits
 }
 
@@ -42,8 +43,7 @@ func (h *host) openCgroup(process Process) (*cgroup, error) {
 	config := &cgroups.Cgroup{Resources: &cgroups.Resources{}}
 	if dir, isV2 := dirs[unified]; isV2 {
 		c.witnesses = []string{filepath.Join(dir, "cpu.stat")}
-		_, err := os.Stat(filepath.Join(dir, "io.stat"))
-		c.hasDisks = err == nil
+		c.hasDisks = cgroups.PathExists(filepath.Join(dir, "io.stat"))
 		c.cpuLimits = cpuLimitsV2(dir)
 		c.manager, err = v2.NewManager(config, dir)
 		return c, err
@@ -53,7 +53,9 @@ func (h *host) openCgroup(process Process) (*cgroup, error) {
 		case "cpu":
 			c.cpuLimits = cpuLimitsV1(dir)
 		case "blkio":
-			c.hasDisks = true
+			if c.hasDisks = blkioCounts(dir); !c.hasDisks {
+				c.processIO = &processIO{host: h, dir: dir}
+			}
 		}
 		c.witnesses = append(c.witnesses, dir)
 	}
@@ -89,6 +91,10 @@ func (c *cgroup) readUnverified() (reading, error) {
 		stats.DiskIo = nil
 	}
 	got := reading{figures: compact(stats), limits: c.cpuLimits}
+	if c.processIO != nil {
+		got.disks = c.processIO.disks()
+		got.hasDisks = got.disks != nil
+	}
 	// Each version has its own huge number for no limit.
 	if limit := raw.MemoryStats.Usage.Limit; limit < math.MaxInt64/2 {
 		got.limits.memory = limit

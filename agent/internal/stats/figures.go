@@ -69,7 +69,7 @@ func interfaceFields(i *cadvisor.InterfaceStats) [8]*uint64 {
 // diskID is a device number.
 type diskID uint64
 
-// allDisks stands for the sum, in bytes only, that a runtime reports.
+// allDisks stands for a sum over disks, known in bytes only.
 const allDisks diskID = 0
 
 // The indexes of a disk's counts.

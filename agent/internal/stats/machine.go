@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -54,37 +53,8 @@ func (m machineMeter) read(context.Context, Pod) (reading, error) {
 	return got, nil
 }
 
-// table reads a file in /proc whose lines are a name and some numbers.
-func (m machineMeter) table(file string) (map[string][]uint64, error) {
-	content, err := os.ReadFile(m.host.path("proc", file))
-	if err != nil {
-		return nil, err
-	}
-	rows := map[string][]uint64{}
-	for line := range strings.Lines(string(content)) {
-		// The interrupt counts are most of /proc/stat.
-		if name, rest, _ := strings.Cut(line, " "); name != "intr" {
-			rows[strings.TrimSuffix(name, ":")] = numbers(strings.Fields(rest))
-		}
-	}
-	return rows, nil
-}
-
-// numbers parses words up to the first that is not a number.
-func numbers(words []string) []uint64 {
-	values := make([]uint64, 0, len(words))
-	for _, word := range words {
-		value, err := strconv.ParseUint(word, 10, 64)
-		if err != nil {
-			break
-		}
-		values = append(values, value)
-	}
-	return values
-}
-
 func (m machineMeter) readCPU(usage *cgroups.CpuUsage) (booted time.Time, err error) {
-	rows, err := m.table("stat")
+	rows, err := m.host.table("stat")
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -100,16 +70,11 @@ func (m machineMeter) readCPU(usage *cgroups.CpuUsage) (booted time.Time, err er
 }
 
 func (m machineMeter) readMemory(memory *cgroups.MemoryStats) error {
-	rows, err := m.table("meminfo")
+	rows, err := m.host.table("meminfo")
 	if err != nil {
 		return err
 	}
-	bytes := func(name string) uint64 {
-		if len(rows[name]) == 0 {
-			return 0
-		}
-		return rows[name][0] << 10
-	}
+	bytes := func(name string) uint64 { return rows.first(name) << 10 }
 	total := bytes("MemTotal")
 	if total == 0 {
 		return fmt.Errorf("%s lacks MemTotal", m.host.path("proc/meminfo"))

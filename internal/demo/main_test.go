@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const asDemo = "RUN_AS_DEMO"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asDemo) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func demo(t *testing.T, line string) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), os.Args[0], strings.Fields(line)...)
+	command.Env = []string{asDemo + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir()}
+	command.Dir = t.TempDir()
+	return command
+}
+
+func TestChains(t *testing.T) {
+	server := httptest.NewServer(site("box", "hi", "/missing"))
+	defer server.Close()
+	for _, test := range []struct {
+		line, stdout, stderr string
+		code                 int
+	}{
+		{line: "echo a b -- warn c -- exit 7 -- echo d", stdout: "a b\n", stderr: "c\n", code: 7},
+		{line: "write f old -- write f a b -- append f c -- touch f -- await f -- cat f", stdout: "a b\nc\n"},
+		{line: "touch f -- rm f -- cat f -- echo no", stderr: "demo: cat: open f: no such file", code: 1},
+		{line: "spawn touch f -- await f -- sleep 1ms -- lines 2", stdout: "line 1\nline 2\n"},
+		{line: "get " + server.URL, stdout: "Hello from box: hi\n"},
+		{line: "get " + server.URL + "/none", stdout: "404 page not found\n", stderr: "404 Not Found", code: 1},
+		{line: "sleep -- bogus", stderr: `unknown command "bogus"`, code: 2},
+		{line: "echo a -- cat", stderr: `want "cat PATH"`, code: 2},
+		{line: "pwd here", stderr: `want "pwd"`, code: 2},
+		{line: "", stderr: "usage: demo", code: 2},
+		{line: "sleep 5", stderr: "missing unit", code: 1},
+	} {
+		command := demo(t, test.line)
+		var stderr strings.Builder
+		command.Stderr = &stderr
+		stdout, _ := command.Output()
+		if code := command.ProcessState.ExitCode(); string(stdout) != test.stdout || !strings.Contains(stderr.String(), test.stderr) || code != test.code {
+			t.Errorf("got stdout %q, stderr %q, code %d; want %+v", stdout, stderr.String(), code, test)
+		}
+	}
+}
+
+func TestBurnUsesThatMuchCPUTime(t *testing.T) {
+	command := demo(t, "burn 50ms")
+	if err := command.Run(); err != nil {
+		t.Fatal(err)
+	}
+	if used := command.ProcessState.UserTime() + command.ProcessState.SystemTime(); used < 50*time.Millisecond {
+		t.Errorf("used %v", used)
+	}
+}
+
+func TestSIGTERM(t *testing.T) {
+	for line, want := range map[string]int{
+		"echo ready -- sleep": 0,
+		"tick 1h":             0,
+		"ignore-term -- echo ready -- await go -- sleep 50ms -- exit 3": 3,
+	} {
+		command := demo(t, line)
+		stdout, err := command.StdoutPipe()
+		check(t, err)
+		check(t, command.Start())
+		_, err = bufio.NewReader(stdout).ReadString('\n')
+		check(t, err)
+		check(t, command.Process.Signal(syscall.SIGTERM))
+		check(t, os.WriteFile(filepath.Join(command.Dir, "go"), nil, 0o600))
+		if err := command.Wait(); command.ProcessState.ExitCode() != want {
+			t.Errorf("%s: ended with %v, want code %d", line, err, want)
+		}
+	}
+}
+
+func TestSiteFollowsFiles(t *testing.T) {
+	marker := filepath.Join(t.TempDir(), "unhealthy")
+	expect := func(path string, code int, body string) {
+		t.Helper()
+		response := httptest.NewRecorder()
+		site("box", "", marker).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		if got, _ := io.ReadAll(response.Body); response.Code != code || !strings.Contains(string(got), body) {
+			t.Errorf("%s: %d %q, want %d %q", path, response.Code, got, code, body)
+		}
+	}
+	expect("/healthz", 200, "ok")
+	expect("/files"+marker, 404, "no such file")
+	check(t, os.WriteFile(marker, []byte("content"), 0o600))
+	expect("/healthz", 503, "unhealthy")
+	expect("/files"+marker, 200, "content")
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

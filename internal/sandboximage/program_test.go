@@ -1,0 +1,124 @@
+package sandboximage
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/arch/arm64/arm64asm"
+	"golang.org/x/arch/x86/x86asm"
+
+	"podagent/internal/testkit"
+)
+
+func TestExecutablesAreStaticAndLoadWithAnyPageSize(t *testing.T) {
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		file := must(elf.NewFile(bytes.NewReader(must(programs[arch].executable()))))
+		if file.Machine != machine || file.Type != elf.ET_EXEC || len(file.Progs) != 2 {
+			t.Fatalf("%s: header %+v with %d segments", arch, file.FileHeader, len(file.Progs))
+		}
+		text, stack := file.Progs[0], file.Progs[1]
+		if text.Type != elf.PT_LOAD || text.Flags != elf.PF_R|elf.PF_X || stack.Type != elf.PT_GNU_STACK || stack.Flags&elf.PF_X != 0 {
+			t.Errorf("%s: segments %+v and %+v", arch, text.ProgHeader, stack.ProgHeader)
+		}
+		for _, page := range []uint64{4 << 10, 16 << 10, 64 << 10} {
+			if text.Vaddr%page != text.Off%page || text.Align%page != 0 {
+				t.Errorf("%s: %+v cannot be mapped with pages of %d bytes", arch, text.ProgHeader, page)
+			}
+		}
+		if mapped := must(io.ReadAll(text.Open())); !bytes.Equal(mapped[file.Entry-text.Vaddr:], programs[arch].code()) {
+			t.Errorf("%s: the entry point is not the start of the code", arch)
+		}
+	}
+}
+
+func checkListing(t *testing.T, got []string, want string) {
+	t.Helper()
+	words := func(listing string) []string { return strings.Fields(strings.ReplaceAll(listing, ";", " ")) }
+	if diff := cmp.Diff(words(want), words(strings.Join(got, ";"))); diff != "" {
+		t.Errorf("disassembly (-want +got):\n%s", diff)
+	}
+}
+
+func TestAMD64Disassembly(t *testing.T) {
+	var got []string
+	for code := amd64Code(); len(code) > 0; {
+		instruction := must(x86asm.Decode(code, 64))
+		got = append(got, x86asm.IntelSyntax(instruction, 0, nil))
+		code = code[instruction.Len:]
+	}
+	checkListing(t, got, `
+		xor edx, edx; mov r10d, 0x8
+		push rdx; push rdx; push rdx; push 0x1; mov edi, 0x11; mov rsi, rsp; mov eax, 0xd; syscall
+		push 0x4002; xor edi, edi; mov rsi, rsp; mov eax, 0xe; syscall
+		mov rdi, rsp; xor esi, esi; mov eax, 0x80; syscall; cmp eax, -0x4; jz .-0xc
+		shr eax, 0x1f; mov edi, eax; mov eax, 0xe7; syscall`)
+}
+
+func TestARM64Disassembly(t *testing.T) {
+	var got []string
+	for code := arm64Code(); len(code) > 0; code = code[4:] {
+		got = append(got, arm64asm.GNUSyntax(must(arm64asm.Decode(code))))
+	}
+	checkListing(t, got, `
+		mov x2, #0x0; mov x3, #0x8
+		stp xzr, xzr, [sp,#-16]!; mov x4, #0x1; stp x4, xzr, [sp,#-16]!; mov x0, #0x11; mov x1, sp; mov x8, #0x86; svc #0x0
+		mov x4, #0x4002; stp x4, xzr, [sp,#-16]!; mov x0, #0x0; mov x1, sp; mov x8, #0x87; svc #0x0
+		mov x1, #0x0; mov x8, #0x89; mov x0, sp; svc #0x0; cmn x0, #0x4; b.eq .+0xfffffffffffffff4
+		lsr x0, x0, #63; mov x8, #0x5e; svc #0x0`)
+}
+
+// procField returns the first word after "name:" in a file of /proc/<pid>.
+func procField(pid int, file, name string) string {
+	content := must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))
+	_, rest, _ := strings.Cut(string(content), "\n"+name+":")
+	return strings.Fields(rest)[0]
+}
+
+func awaitWaiting(t *testing.T, pid int) {
+	t.Helper()
+	testkit.Eventually(t, "the program ignores SIGCHLD and sleeps", func() bool {
+		var ignored uint64
+		must(fmt.Sscanf(procField(pid, "status", "SigIgn"), "%x", &ignored))
+		return ignored&(1<<(syscall.SIGCHLD-1)) != 0 && procField(pid, "status", "State") == "S"
+	})
+}
+
+func TestNativeProgramOutlastsAPauseAndExitsZeroWhenToldToStop(t *testing.T) {
+	path := filepath.Join(t.TempDir(), programName)
+	if err := os.WriteFile(path, must(programs[runtime.GOARCH].executable()), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, stop := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
+		t.Run(stop.String(), func(t *testing.T) {
+			command := exec.CommandContext(t.Context(), path)
+			if err := command.Start(); err != nil {
+				t.Fatal(err)
+			}
+			pid := command.Process.Pid
+			send := func(signal syscall.Signal) {
+				if err := command.Process.Signal(signal); err != nil {
+					t.Fatal(err)
+				}
+			}
+			awaitWaiting(t, pid)
+			send(syscall.SIGSTOP)
+			testkit.Eventually(t, "the program is stopped", func() bool { return procField(pid, "status", "State") == "T" })
+			send(syscall.SIGCONT)
+			awaitWaiting(t, pid)
+			send(stop)
+			if err := command.Wait(); err != nil {
+				t.Errorf("exit: %v", err)
+			}
+		})
+	}
+}

@@ -53,6 +53,8 @@ func Parse(data []byte, options Options) Result {
 	}
 	if len(result.Errors) == 0 {
 		result.Pods = p.pods
+	} else if options.FileName == "" && lostItsLines(data) {
+		result.Errors[0].Message += " (the input has no line breaks: curl -d strips them, so use --data-binary)"
 	}
 	return result
 }
@@ -77,27 +79,23 @@ func (p *parser) input(data []byte) {
 	empty := true
 	for root, err := range document.Read(data) {
 		empty = false
-		switch {
-		case err == nil:
-			p.document(p.log.Scope(root))
-		case err.Syntax:
-			p.log.Error(report.Entry{Line: err.Line, Message: err.Message + p.curlHint(data)})
-		default:
+		if err != nil {
 			p.log.Error(report.Entry{Line: err.Line, Message: err.Message})
+		} else {
+			p.document(p.log.Scope(root))
 		}
 		if p.log.Stopped() {
 			return
 		}
 	}
 	if empty {
-		p.log.Error(report.Entry{Message: "the input is empty or all comments; write [] to declare no pods" + p.curlHint(data)})
+		p.log.Error(report.Entry{Message: "the input is empty or all comments; write [] to declare no pods"})
 	}
 }
 
-// curlHint is for a body that is all on one line.
-func (p *parser) curlHint(data []byte) string {
-	if p.options.FileName != "" || len(bytes.TrimSpace(data)) == 0 || bytes.ContainsAny(data, "\r\n") {
-		return ""
-	}
-	return " (it has no line breaks: curl -d strips them, so use --data-binary)"
+// lostItsLines reports whether data looks like YAML that was joined into one
+// line. JSON does not suffer from that.
+func lostItsLines(data []byte) bool {
+	text := bytes.TrimLeft(data, "\ufeff \t")
+	return len(data) <= MaxSize && !bytes.ContainsAny(text, "\r\n") && bytes.ContainsAny(text, ":#") && text[0] != '{' && text[0] != '['
 }

@@ -119,8 +119,8 @@ func quantity(node *document.Node, _ *report.Path) (string, error) {
 	// The library takes minutes over a huge exponent.
 	_, exponent, _ := strings.Cut(strings.ToLower(typed), "e")
 	if len(typed) <= longest && len(strings.TrimLeft(exponent, "+-")) <= longestExponent && strings.ContainsAny(typed, "0123456789") {
-		if parsed, err := resource.ParseQuantity(typed); err == nil {
-			return strconv.Quote(parsed.String()), nil
+		if _, err := resource.ParseQuantity(typed); err == nil {
+			return strconv.Quote(typed), nil
 		}
 	}
 	return "0", errors.New("must be a quantity such as 128Mi, 1G, 250m or 0.5")

@@ -20,8 +20,8 @@ const (
 type Error struct {
 	Line    int
 	Message string
-	// Syntax is set when the text is not YAML at all.
-	Syntax bool
+	// syntax is set when the text is not YAML at all.
+	syntax bool
 	// fatal ends the reading of the whole input.
 	fatal bool
 }

@@ -58,7 +58,7 @@ func readSection(part section, used *usage) ([]*Node, *Error) {
 		*used = before
 	}
 	roots, err := readYAML(part, used)
-	if err != nil && err.Syntax && jsonErr != nil && opensLikeJSON(part.text) {
+	if err != nil && err.syntax && jsonErr != nil && opensLikeJSON(part.text) {
 		return nil, jsonErr
 	}
 	return roots, err

@@ -22,7 +22,7 @@ func explain(err error, part section, used *usage) *Error {
 	if index < 0 {
 		index = max(reported, 1) - 1
 	}
-	return &Error{Line: part.firstLine + index, Message: "cannot parse YAML: " + advise(cause, lineText(part.text, index)), Syntax: true}
+	return &Error{Line: part.firstLine + index, Message: "cannot parse YAML: " + advise(cause, lineText(part.text, index)), syntax: true}
 }
 
 func splitError(err error) (line int, cause string) {

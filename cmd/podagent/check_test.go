@@ -1,0 +1,99 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+type checkOutcome struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+func checkWith(stdin string, args ...string) checkOutcome {
+	var stdout, stderr strings.Builder
+	code := runCheck(args, strings.NewReader(stdin), &stdout, &stderr)
+	return checkOutcome{code, stdout.String(), stderr.String()}
+}
+
+const checkedManifest = "containers: [{image: app}]\n"
+
+func enterCheckedFiles(t *testing.T) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for path, text := range map[string]string{
+		"pods/a.yaml":     checkedManifest,
+		"pods/b":          "[]",
+		"pods/a.yaml.bak": "broken",
+		"empty/.hidden":   "broken",
+		"again.txt":       "# the same pod\nid: a\n" + checkedManifest,
+		"typo.yaml":       checkedManifest + "volumse: []\n",
+		"root.yaml":       "containers: [{image: app, privileged: true}]\n",
+		"-odd-name":       checkedManifest,
+		"bad\x1b.yaml":    "containers:\n- name: a\n- name: b\n",
+	} {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestCheck(t *testing.T) {
+	enterCheckedFiles(t)
+	const typo = "typo.yaml:2: volumse: unknown field, ignored; did you mean \"volumes\"?\n"
+	const podsOK = "pods/a.yaml: ok, 1 pod\npods/b: ok, 0 pods\n"
+	for args, want := range map[string]checkOutcome{
+		"pods":                           {0, podsOK, ""},
+		"pods ./pods/a.yaml":             {0, podsOK, ""},
+		"-":                              {0, "stdin: ok, 1 pod\n", ""},
+		"-- -odd-name":                   {0, "-odd-name: ok, 1 pod\n", ""},
+		"empty":                          {0, "", "warning: empty: the directory holds no manifest files\n"},
+		"typo.yaml":                      {0, "typo.yaml: ok, 1 pod\n", "warning: " + typo},
+		"typo.yaml --strict":             {1, "", "error: " + typo},
+		"-allow_privileged root.yaml":    {0, "root.yaml: ok, 1 pod\n", ""},
+		"root.yaml --allow-privileged -": {0, "root.yaml: ok, 1 pod\nstdin: ok, 1 pod\n", ""},
+		"root.yaml":                      {1, "", "error: root.yaml:1: containers[0].privileged: privileged containers are not allowed without -allow_privileged\n"},
+		"pods again.txt":                 {1, podsOK, "error: again.txt:2: pod default/a is already declared at pods/a.yaml:1\n"},
+		"missing pods":                   {1, podsOK, "error: cannot read missing: no such file or directory\n"},
+		"-o json pods/b":                 {0, "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": []\n}\n", ""},
+		"-o=json pods bad\x1b.yaml": {1, "", `error: bad\x1b.yaml:2: containers[0].image: is required` + "\n" +
+			`error: bad\x1b.yaml:3: containers[1].image: is required` + "\n"},
+	} {
+		if diff := cmp.Diff(want, checkWith(checkedManifest, strings.Fields(args)...)); diff != "" {
+			t.Errorf("check %q (-want +got):\n%s", args, diff)
+		}
+	}
+}
+
+func TestCheckUsage(t *testing.T) {
+	for args, cause := range map[string]string{
+		"":          "name at least one PATH",
+		"-o yaml a": `invalid value "yaml" for flag -o: the only format is json`,
+		"a -loose":  "flag provided but not defined: -loose",
+	} {
+		got := checkWith("", strings.Fields(args)...)
+		if got.Code != 2 || got.Stdout != "" || !strings.HasPrefix(got.Stderr, "podagent check: "+cause+"\nusage: ") {
+			t.Errorf("check %q: got %+v", args, got)
+		}
+	}
+	if got := checkWith("", "-h"); got.Code != 0 || !strings.Contains(got.Stdout, "-allow_privileged") {
+		t.Errorf("check -h: got %+v", got)
+	}
+}
+
+func TestCheckOutputParsesBackToItself(t *testing.T) {
+	first := checkWith(`containers: [{image: app, memory: 50000000, command: ["$(A) && \x9b\U000E0001é"]}]`, "-o", "json", "-")
+	if want := `"$$(A) && \u009b\udb40\udc01é"`; first.Code != 0 || !strings.Contains(first.Stdout, want) {
+		t.Fatalf("got %+v, want it to hold %s", first, want)
+	}
+	if diff := cmp.Diff(first, checkWith(first.Stdout, "-strict", "-o", "json", "-")); diff != "" {
+		t.Error(diff)
+	}
+}

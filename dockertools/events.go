@@ -10,6 +10,9 @@ import (
 	"podagent/agent/container"
 )
 
+// subscribeSettleTime only decides who reports a refusal: a later one comes from Next.
+const subscribeSettleTime = 20 * time.Millisecond
+
 // Events implements container.Runtime.
 func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
 	// The engine answers before it subscribes; Since covers that gap. The filter
@@ -28,6 +31,8 @@ func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
 		select {
 		case err := <-stream.failure:
 			return err
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-time.After(subscribeSettleTime):
 			return nil
 		}
@@ -37,9 +42,6 @@ func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
 	}
 	return stream, nil
 }
-
-// subscribeSettleTime only decides who reports a refusal: a later one comes from Next.
-const subscribeSettleTime = 20 * time.Millisecond
 
 type eventStream struct {
 	runtime  *Runtime
@@ -70,8 +72,10 @@ func (s *eventStream) translate(message events.Message) (container.Event, bool) 
 	attributes := message.Actor.Attributes
 	who, ours := recognise(s.runtime.owner, attributes, attributes["name"])
 	id := container.ID(message.Actor.ID)
-	if message.Action == events.ActionDestroy {
+	if !ours || message.Action == events.ActionDestroy {
 		s.runtime.known.forget(id)
+	} else {
+		s.runtime.known.put(id, knownContainer{role: who.role, died: message.Action == events.ActionDie})
 	}
 	return container.Event{Pod: who.pod.UID, ID: id}, ours
 }

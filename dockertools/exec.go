@@ -120,7 +120,8 @@ func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string)
 	if err == nil && state.Pid != 0 {
 		err = killCommand(state.Pid, inCgroupOf(id))
 	}
-	if unlessMissing(err) != nil && !(errors.Is(err, errProcessNotSeen) && execEnded(state)) {
+	endedAlready := errors.Is(err, errProcessNotSeen) && execEnded(state)
+	if unlessMissing(err) != nil && !endedAlready {
 		r.warnOfAbandonedExec.Do(func() {
 			glog.Warningf("Cannot kill a command that ran out of time in container %.12s, so such commands may pile up "+
 				"(run the agent as root, in the engine's PID namespace): %v", id, err)

@@ -70,14 +70,35 @@ func (r *Runtime) listOwned(ctx context.Context, filter filters.Args) ([]listed,
 	owned := make([]listed, 0, len(all))
 	for _, entry := range all {
 		id := container.ID(entry.ID)
-		if who, ours := recognise(r.owner, entry.Labels, entry.Names...); ours {
-			owned = append(owned, listed{container.Summary{ID: id, State: stateOf(entry.State)}, who})
-		} else {
+		who, ours := recognise(r.owner, entry.Labels, entry.Names...)
+		if !ours {
 			// It may have been renamed since it was last seen.
 			r.known.forget(id)
+			continue
+		}
+		state, err := r.settledState(ctx, id, stateOf(entry.State))
+		if unlessMissing(err) != nil {
+			return nil, err
+		}
+		if err == nil {
+			owned = append(owned, listed{container.Summary{ID: id, State: state}, who})
 		}
 	}
 	return owned, nil
+}
+
+// settledState corrects a listing that lags behind the events. The engine
+// announces an exit before it cleans up, and lists the container as running
+// until then; an inspect waits for that.
+func (r *Runtime) settledState(ctx context.Context, id container.ID, state container.State) (container.State, error) {
+	if entry, _ := r.known.get(id); !entry.died || state == container.StateExited {
+		return state, nil
+	}
+	found, err := r.inspect(ctx, roleEither, id)
+	if err != nil {
+		return "", err
+	}
+	return found.status().State, nil
 }
 
 func (r *Runtime) list(ctx context.Context, options dockercontainer.ListOptions) (all []dockercontainer.Summary, err error) {

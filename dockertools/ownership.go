@@ -24,6 +24,8 @@ type knownContainer struct {
 	role role
 	// unstarted is set between this process's create and its first start.
 	unstarted bool
+	// died is set once the engine has announced its exit.
+	died bool
 }
 
 func (k *knownContainers) get(id container.ID) (knownContainer, bool) {

@@ -1,0 +1,189 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/container"
+)
+
+// Cause says why the agent stops a container.
+type Cause string
+
+// The causes. Their values are stored.
+const (
+	CauseRemoved        Cause = "Removed"
+	CauseDuplicate      Cause = "Duplicate"
+	CauseEdited         Cause = "Edited"
+	CauseRestarted      Cause = "Restarted"
+	CauseSandboxChanged Cause = "SandboxChanged"
+	CauseSandboxLost    Cause = "SandboxLost"
+	CauseUnhealthy      Cause = "Unhealthy"
+	CauseHookFailed     Cause = "PostStartHookFailed"
+)
+
+// Fault tells a stop that counts as a failure, whatever the exit code, from
+// one that the user asked for.
+func (c Cause) Fault() bool {
+	return c == CauseSandboxLost || c == CauseUnhealthy || c == CauseHookFailed
+}
+
+// Describe completes "stopped because ...".
+func (c Cause) Describe() string {
+	switch c {
+	case CauseRemoved:
+		return "it is no longer declared"
+	case CauseDuplicate:
+		return "a newer instance exists"
+	case CauseEdited:
+		return "its declaration changed"
+	case CauseRestarted:
+		return "a restart was requested"
+	case CauseSandboxChanged:
+		return "the pod's host ports changed"
+	case CauseSandboxLost:
+		return "the pod's sandbox died"
+	case CauseUnhealthy:
+		return "its liveness probe failed"
+	case CauseHookFailed:
+		return "its postStart hook failed"
+	}
+	return string(c)
+}
+
+// reasonVanished is given to a container that was deleted before its exit was seen.
+const reasonVanished = "ContainerStatusUnknown"
+
+// remembered is how many runs of a container outlive their deletion from the
+// runtime: enough for the state and the last state.
+const remembered = 2
+
+// Run is one started instance of a container, with what only the agent knows of it.
+type Run struct {
+	container.Status
+	// Stop is set once the agent has decided to stop it.
+	Stop Cause `json:"stop,omitempty"`
+	// PreStop is the hook that it was declared with, which later edits leave alone.
+	PreStop *corev1.LifecycleHandler `json:"preStop,omitempty"`
+	// Gone is set once the runtime no longer has it.
+	Gone bool `json:"gone,omitempty"`
+	// ExitedAt is FinishedAt on the monotonic clock.
+	ExitedAt time.Time `json:"-"`
+}
+
+// Running reports whether its process lives.
+func (r Run) Running() bool { return r.State == container.StateRunning }
+
+// Failed reports whether an exited run ended badly.
+func (r Run) Failed() bool { return r.ExitCode != 0 || r.Stop.Fault() }
+
+// Observed is all that is known to exist of a pod.
+type Observed struct {
+	// Sandboxes is sorted newest first.
+	Sandboxes []container.SandboxStatus
+	// Runs is sorted by name, then newest first.
+	Runs []Run
+	// Unstarted holds containers that were created and have not run.
+	Unstarted []container.Status
+}
+
+// RunsOf returns a container's runs, newest first.
+func (o Observed) RunsOf(name string) []Run {
+	first := slices.IndexFunc(o.Runs, func(run Run) bool { return run.Name == name })
+	if first < 0 {
+		return nil
+	}
+	end := first
+	for end < len(o.Runs) && o.Runs[end].Name == name {
+		end++
+	}
+	return o.Runs[first:end]
+}
+
+// Sandbox returns the sandbox with that ID, or the zero status.
+func (o Observed) Sandbox(id container.ID) container.SandboxStatus {
+	for _, sandbox := range o.Sandboxes {
+		if sandbox.ID == id {
+			return sandbox
+		}
+	}
+	return container.SandboxStatus{}
+}
+
+// LiveSandbox returns the oldest running sandbox, or the zero status.
+func (o Observed) LiveSandbox() container.SandboxStatus {
+	for _, sandbox := range slices.Backward(o.Sandboxes) {
+		if sandbox.State == container.StateRunning {
+			return sandbox
+		}
+	}
+	return container.SandboxStatus{}
+}
+
+// AnyRunning reports whether a container runs.
+func (o Observed) AnyRunning() bool { return slices.ContainsFunc(o.Runs, Run.Running) }
+
+// Observe joins the runtime's account of a pod with the runs known before.
+// Restart counts and finished work thus outlive a `docker container prune`.
+func Observe(status container.PodStatus, known []Run, now time.Time) Observed {
+	observed := Observed{Sandboxes: slices.Clone(status.Sandboxes)}
+	unseen := make(map[container.ID]Run, len(known))
+	for _, run := range known {
+		unseen[run.ID] = run
+	}
+	var runs []Run
+	for _, current := range status.Containers {
+		if current.State == container.StateCreated {
+			observed.Unstarted = append(observed.Unstarted, current)
+			continue
+		}
+		run := unseen[current.ID]
+		delete(unseen, current.ID)
+		run.Status, run.Gone = current, false
+		runs = append(runs, run)
+	}
+	for _, run := range unseen {
+		runs = append(runs, vanish(run, now))
+	}
+
+	slices.SortFunc(observed.Sandboxes, func(a, b container.SandboxStatus) int {
+		return cmp.Or(cmp.Compare(b.Attempt, a.Attempt), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
+	slices.SortFunc(runs, func(a, b Run) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(b.Attempt, a.Attempt), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
+	newer := map[string]int{}
+	for _, run := range runs {
+		if !run.Gone || newer[run.Name] < remembered {
+			observed.Runs = append(observed.Runs, timeExit(run, now))
+		}
+		newer[run.Name]++
+	}
+	return observed
+}
+
+func vanish(run Run, now time.Time) Run {
+	run.Gone = true
+	if run.Running() {
+		const killed = 137
+		run.State, run.FinishedAt, run.PID = container.StateExited, now.Round(0), 0
+		run.ExitCode, run.Reason, run.Message = killed, reasonVanished, "the container was deleted from the runtime"
+	}
+	return run
+}
+
+// timeExit reads the wall clock once for each exit, so that a later jump of
+// that clock cannot stretch or cut a back-off.
+func timeExit(run Run, now time.Time) Run {
+	switch {
+	case run.Running():
+		run.ExitedAt = time.Time{}
+	case run.ExitedAt.IsZero():
+		const longAgo = 365 * 24 * time.Hour
+		run.ExitedAt = now.Add(-min(max(now.Sub(run.FinishedAt), 0), longAgo))
+	}
+	return run
+}

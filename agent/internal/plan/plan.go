@@ -1,0 +1,187 @@
+// Package plan decides what to do about one pod. Everything here is a pure
+// function of what is declared, what is observed, and the time.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/podspec"
+)
+
+// Policy holds the settings that apply to every pod.
+type Policy struct {
+	MaxBackoff time.Duration
+	// MaxDead is how many exited instances of each container are kept.
+	MaxDead int
+	// MinAge protects an exited instance from removal.
+	MinAge time.Duration
+}
+
+// Desired is what should become of a pod.
+type Desired struct {
+	// Version is nil while it is unknown; the pod is then left as it is.
+	Version *podspec.Version
+	Removed bool
+}
+
+// Kind names a step.
+type Kind string
+
+// The steps.
+const (
+	RunSandbox    Kind = "RunSandbox"
+	KillSandbox   Kind = "KillSandbox"
+	RemoveSandbox Kind = "RemoveSandbox"
+	Start         Kind = "Start"
+	// Replace creates the new instance, stops the old one, and starts the new.
+	Replace Kind = "Replace"
+	Stop    Kind = "Stop"
+	Remove  Kind = "Remove"
+)
+
+// Action is one step that can be taken now.
+type Action struct {
+	Kind Kind
+	// Name is the container's; empty for a sandbox.
+	Name string
+	// ID is what is stopped, replaced or removed.
+	ID    container.ID
+	Cause Cause
+	// Meta describes what is started, and Sandbox says where.
+	Meta    container.Meta
+	Sandbox container.ID
+}
+
+// Plan is the next steps. Once one is done, the pod is observed and planned again.
+type Plan struct {
+	// Actions has containers in their declared order, and cleaning up last.
+	Actions []Action
+	// Outlooks covers each declared container.
+	Outlooks map[string]Outlook
+	// Review is when time alone changes the plan; zero for never.
+	Review time.Time
+}
+
+// Decide plans a pod. A pod that is as declared gets no actions.
+func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Plan {
+	switch {
+	case desired.Removed:
+		return Plan{Actions: tearDown(observed)}
+	case desired.Version == nil:
+		return Plan{}
+	}
+	p := planner{policy: policy, version: desired.Version, observed: observed, now: now}
+	p.Outlooks = map[string]Outlook{}
+	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() {
+		p.sandbox = live.ID
+	}
+	p.stopUnwanted()
+	wanted := false
+	for i := range p.version.Pod.Spec.Containers {
+		name := p.version.Pod.Spec.Containers[i].Name
+		p.planContainer(name)
+		wanted = wanted || p.Outlooks[name].Stage != Finished
+	}
+	p.planSandbox(wanted)
+	p.collectGarbage()
+	return p.Plan
+}
+
+type planner struct {
+	Plan
+	policy   Policy
+	version  *podspec.Version
+	observed Observed
+	now      time.Time
+	// sandbox is the one that containers belong in; empty if there is none.
+	sandbox container.ID
+}
+
+func (p *planner) add(action Action) { p.Actions = append(p.Actions, action) }
+
+func (p *planner) reviewAt(at time.Time) { p.Review = backoff.Earliest(p.Review, at) }
+
+func (p *planner) stopUnwanted() {
+	for _, run := range p.observed.Runs {
+		if cause := p.causeToStop(run); cause != "" {
+			p.add(Action{Kind: Stop, Name: run.Name, ID: run.ID, Cause: cause})
+		}
+	}
+}
+
+func (p *planner) causeToStop(run Run) Cause {
+	switch {
+	case !run.Running():
+		return ""
+	case run.Stop != "":
+		return run.Stop
+	case p.version.Container(run.Name) == nil:
+		return CauseRemoved
+	case p.observed.RunsOf(run.Name)[0].ID != run.ID:
+		return CauseDuplicate
+	case p.observed.Sandbox(run.Sandbox).State != container.StateRunning:
+		return CauseSandboxLost
+	case run.Sandbox != p.sandbox:
+		return CauseSandboxChanged
+	}
+	return ""
+}
+
+func (p *planner) planContainer(name string) {
+	runs := p.observed.RunsOf(name)
+	outlook, crashes := p.assess(runs)
+	p.Outlooks[name] = outlook
+	if outlook.Stage == BackingOff {
+		p.reviewAt(runs[0].ExitedAt.Add(outlook.Delay))
+	}
+	stopping := slices.ContainsFunc(runs, func(run Run) bool { return p.causeToStop(run) != "" })
+	if stopping || p.sandbox == "" || p.version.Images[name] == "" {
+		return
+	}
+
+	action := Action{Kind: Start, Name: name, Sandbox: p.sandbox, Meta: container.Meta{
+		Name:    name,
+		Hash:    p.version.Hash(name),
+		Crashes: crashes,
+		Restart: p.version.Restart,
+		Image:   p.version.Container(name).Image,
+		Grace:   p.version.Grace(),
+	}}
+	if len(runs) > 0 {
+		action.Meta.Attempt = runs[0].Attempt + 1
+	}
+	switch outlook.Stage {
+	case Due:
+		p.add(action)
+	case Outdated:
+		action.Kind, action.ID, action.Cause = Replace, runs[0].ID, p.outdated(runs[0])
+		p.add(action)
+	case Running, BackingOff, Finished:
+	}
+}
+
+// planSandbox keeps one sandbox while any container has work left, and none
+// after that, so that a finished pod frees its ports.
+func (p *planner) planSandbox(wanted bool) {
+	live := false
+	for _, sandbox := range p.observed.Sandboxes {
+		if sandbox.State != container.StateRunning {
+			continue
+		}
+		live = true
+		occupied := slices.ContainsFunc(p.observed.Runs, func(run Run) bool { return run.Running() && run.Sandbox == sandbox.ID })
+		if !occupied && (!wanted || sandbox.ID != p.sandbox) {
+			p.add(Action{Kind: KillSandbox, ID: sandbox.ID})
+		}
+	}
+	if wanted && !live && !p.observed.AnyRunning() {
+		meta := container.Meta{Name: container.SandboxName, Hash: p.version.SandboxHash()}
+		if len(p.observed.Sandboxes) > 0 {
+			meta.Attempt = p.observed.Sandboxes[0].Attempt + 1
+		}
+		p.add(Action{Kind: RunSandbox, Meta: meta})
+	}
+}

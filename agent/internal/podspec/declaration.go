@@ -1,0 +1,28 @@
+package podspec
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/container"
+)
+
+// Declaration is a pod as its source wants it. It is part of a stored format.
+type Declaration struct {
+	container.PodIdentity
+	// Origin is the file, URL or route within the source; empty if unknown.
+	Origin  string    `json:"origin"`
+	Created time.Time `json:"created"`
+	// Pod is nil for a pod that was found running with no stored state. It
+	// keeps its address until it is edited, and is never changed in place.
+	Pod     *corev1.Pod `json:"pod"`
+	Restart Restart     `json:"restart,omitzero"`
+}
+
+// Restart is the last explicit request to restart a pod.
+type Restart struct {
+	ID string `json:"id"`
+	// Pull asks for each image's tag to be looked up again first.
+	Pull bool `json:"pull,omitempty"`
+}

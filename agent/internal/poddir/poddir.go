@@ -1,0 +1,80 @@
+// Package poddir keeps a pod's own files under the root directory: its
+// record, its hosts file and its volumes.
+package poddir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/moby/sys/mountinfo"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Dir is the path of one pod's directory, which is made on first use.
+type Dir string
+
+// For returns the directory of the pod with that UID.
+func For(root string, uid types.UID) Dir {
+	// A UID can come from a container's label, so it is held to one path element.
+	name := string(uid)
+	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
+		name = fmt.Sprintf("_%x", name)
+	}
+	return Dir(filepath.Join(root, "pods", name))
+}
+
+// List returns the pod directories under root.
+func List(root string) ([]Dir, error) {
+	entries, err := os.ReadDir(filepath.Join(root, "pods"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var dirs []Dir
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, For(root, types.UID(entry.Name())))
+		}
+	}
+	return dirs, err
+}
+
+func (d Dir) join(elements ...string) string {
+	return filepath.Join(string(d), filepath.Join(elements...))
+}
+
+// Remove deletes the directory. It follows no symlink, and refuses while
+// anything is mounted inside, since that data is not the pod's. The record
+// goes in any case, so that the pod is not taken for one that lost its store.
+func (d Dir) Remove() error {
+	if err := os.Remove(d.join(recordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(string(d)))
+	if err != nil {
+		return fmt.Errorf("cannot check %s for mounts: %w", d, err)
+	}
+	if len(mounts) > 0 {
+		return fmt.Errorf("%s is still mounted", mounts[0].Mountpoint)
+	}
+	return os.RemoveAll(string(d))
+}
+
+// Discard moves a directory that cannot be removed out of the way, so that a
+// later pod with the same UID starts empty. It returns the new path.
+func (d Dir) Discard() (string, error) {
+	trash := filepath.Join(filepath.Dir(filepath.Dir(string(d))), "trash")
+	if err := os.MkdirAll(trash, 0o700); err != nil {
+		return "", err
+	}
+	holder, err := os.MkdirTemp(trash, "")
+	if err != nil {
+		return "", err
+	}
+	if err := os.Rename(string(d), filepath.Join(holder, filepath.Base(string(d)))); err != nil {
+		return "", errors.Join(err, os.Remove(holder))
+	}
+	return holder, nil
+}

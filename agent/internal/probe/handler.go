@@ -1,0 +1,99 @@
+// Package probe carries out liveness probes and lifecycle hooks.
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"podagent/agent/container"
+	"podagent/internal/errclass"
+)
+
+// outputLimit is how much of a failing command's output is quoted.
+const outputLimit = 512
+
+// ErrInconclusive marks a failure of the agent or the runtime, which says
+// nothing about the container.
+var ErrInconclusive = errors.New("inconclusive")
+
+// Target is a running container.
+type Target struct {
+	Runtime container.Runtime
+	ID      container.ID
+	IP      string
+}
+
+// Hook returns handler with a named port replaced by its number, so that it
+// can be run when spec is no longer at hand. It returns nil for nil.
+func Hook(handler *corev1.LifecycleHandler, spec *corev1.Container) *corev1.LifecycleHandler {
+	if handler == nil || handler.HTTPGet == nil {
+		return handler
+	}
+	resolved := handler.DeepCopy()
+	resolved.HTTPGet.Port = resolvePort(handler.HTTPGet.Port, spec)
+	return resolved
+}
+
+func resolvePort(port intstr.IntOrString, spec *corev1.Container) intstr.IntOrString {
+	for _, declared := range spec.Ports {
+		if port.Type == intstr.String && declared.Name == port.StrVal {
+			return intstr.FromInt32(declared.ContainerPort)
+		}
+	}
+	return port
+}
+
+// RunHook runs what Hook returned, for as long as ctx allows.
+func (t Target) RunHook(ctx context.Context, handler *corev1.LifecycleHandler) error {
+	switch {
+	case handler.Exec != nil:
+		return t.exec(ctx, handler.Exec.Command)
+	case handler.HTTPGet != nil:
+		return t.httpGet(ctx, *handler.HTTPGet)
+	}
+	return nil
+}
+
+func (t Target) check(ctx context.Context, handler corev1.ProbeHandler, spec *corev1.Container) error {
+	switch {
+	case handler.Exec != nil:
+		return t.exec(ctx, handler.Exec.Command)
+	case handler.HTTPGet != nil:
+		request := *handler.HTTPGet
+		request.Port = resolvePort(request.Port, spec)
+		return t.httpGet(ctx, request)
+	case handler.TCPSocket != nil:
+		return t.connect(ctx, handler.TCPSocket.Host, resolvePort(handler.TCPSocket.Port, spec))
+	}
+	return errclass.Errorf(ErrInconclusive, "this kind of probe is not supported")
+}
+
+func (t Target) exec(ctx context.Context, command []string) error {
+	_, err := t.Runtime.Exec(ctx, t.ID, command, outputLimit)
+	if err == nil {
+		return nil
+	}
+	if exit, ok := errors.AsType[*container.ExitError](err); ok {
+		if output := strings.TrimSpace(string(exit.Output)); output != "" {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+		return err
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && t.runtimeAnswers(ctx) {
+		return errors.New("command timed out")
+	}
+	return errclass.Mark(ErrInconclusive, err)
+}
+
+// runtimeAnswers tells a command that hangs from a runtime that does.
+func (t Target) runtimeAnswers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), promptAnswer)
+	defer cancel()
+	_, err := t.Runtime.ContainerStatus(ctx, t.ID)
+	return err == nil
+}

@@ -1,0 +1,78 @@
+package status
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// describe fills in addresses, class and conditions. Transition times come
+// from the runs, so that they are the same after a restart of the agent.
+func (b builder) describe(pod *corev1.Pod, notReady, outdated Trouble) {
+	status := &pod.Status
+	created := b.declared.Created
+	status.StartTime = &metav1.Time{Time: created}
+	status.QOSClass = qosClass(pod.Spec.Containers)
+	if b.Host.IP != "" {
+		status.HostIP, status.HostIPs = b.Host.IP, []corev1.HostIP{{IP: b.Host.IP}}
+	}
+	sandbox := b.Observed.LiveSandbox()
+	if sandbox.IP != "" {
+		status.PodIP, status.PodIPs = sandbox.IP, []corev1.PodIP{{IP: sandbox.IP}}
+	}
+	var noSandbox Trouble
+	if sandbox.ID == "" {
+		noSandbox = Trouble{Reason: "NoSandbox"}
+	}
+
+	lastStart, lastExit := created, created
+	for _, run := range b.Observed.Runs {
+		lastStart, lastExit = later(lastStart, run.StartedAt), later(lastExit, run.FinishedAt)
+	}
+	readySince := lastStart
+	if notReady.Reason != "" {
+		readySince = lastExit
+	}
+	status.Conditions = []corev1.PodCondition{
+		condition(corev1.PodScheduled, created, Trouble{}),
+		condition(corev1.PodReadyToStartContainers, later(created, sandbox.StartedAt), noSandbox),
+		condition(corev1.PodInitialized, created, Trouble{}),
+		condition(corev1.ContainersReady, readySince, notReady),
+		condition(corev1.PodReady, readySince, notReady),
+		condition(ConditionUpToDate, lastStart, outdated),
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func condition(kind corev1.PodConditionType, since time.Time, against Trouble) corev1.PodCondition {
+	holds := corev1.ConditionTrue
+	if against.Reason != "" {
+		holds = corev1.ConditionFalse
+	}
+	return corev1.PodCondition{Type: kind, Status: holds, LastTransitionTime: metav1.NewTime(since), Reason: against.Reason, Message: against.Message}
+}
+
+func qosClass(containers []corev1.Container) corev1.PodQOSClass {
+	declared, guaranteed := false, true
+	for i := range containers {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			request, limit := containers[i].Resources.Requests[name], containers[i].Resources.Limits[name]
+			declared = declared || !request.IsZero() || !limit.IsZero()
+			guaranteed = guaranteed && !limit.IsZero() && request.Cmp(limit) == 0
+		}
+	}
+	switch {
+	case !declared:
+		return corev1.PodQOSBestEffort
+	case guaranteed:
+		return corev1.PodQOSGuaranteed
+	}
+	return corev1.PodQOSBurstable
+}

@@ -1,0 +1,144 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/plan"
+)
+
+const (
+	reasonCompleted = "PodCompleted"
+	reasonCreating  = "ContainerCreating"
+)
+
+// container returns a container's status, and why it is not ready.
+func (b builder) container(spec *corev1.Container) (corev1.ContainerStatus, Trouble) {
+	status := corev1.ContainerStatus{Name: spec.Name, Image: spec.Image, Started: new(false)}
+	runs := b.Observed.RunsOf(spec.Name)
+	if len(runs) > 0 {
+		status.ContainerID, status.ImageID, status.RestartCount = b.uri(runs[0].ID), runs[0].ImageID, count(runs[0].Attempt)
+	}
+
+	var trouble Trouble
+	earlier := runs
+	switch {
+	case len(runs) > 0 && runs[0].Running():
+		status.Image, earlier = runs[0].Image, runs[1:]
+		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(runs[0].StartedAt)}
+		trouble = b.whileRunning(runs[0])
+		status.Ready, status.Started = trouble.Reason == "" && !b.removed, new(trouble.Reason != reasonCreating)
+	case len(runs) > 0 && b.finished(runs[0]):
+		status.Image, earlier = runs[0].Image, runs[1:]
+		status.State.Terminated = b.terminated(runs[0])
+		trouble = Trouble{Reason: reasonCompleted, Message: DescribeExit(runs[0])}
+		if runs[0].Failed() {
+			trouble.Reason, trouble.Failing = "ContainerFailed", true
+		}
+	default:
+		trouble = b.whileWaiting(spec.Name, runs)
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: trouble.Reason, Message: trouble.Message}
+	}
+	if len(earlier) > 0 && !earlier[0].Running() {
+		status.LastTerminationState.Terminated = b.terminated(earlier[0])
+	}
+	if trouble.Reason != "" {
+		trouble.Message = fmt.Sprintf("container %s: %s", spec.Name, trouble.Message)
+	}
+	return status, trouble
+}
+
+func (b builder) whileRunning(run plan.Run) Trouble {
+	switch {
+	case run.Stop != "":
+		return Trouble{Reason: string(run.Stop), Message: "stopping because " + run.Stop.Describe(), Failing: run.Stop.Fault()}
+	case b.Starting[run.Name] && b.Outlooks[run.Name].Stage != plan.Outdated:
+		return Trouble{Reason: reasonCreating, Message: "starting, or running its postStart hook"}
+	}
+	return Trouble{}
+}
+
+func (b builder) whileWaiting(name string, runs []plan.Run) Trouble {
+	if outlook := b.Outlooks[name]; outlook.Stage == plan.BackingOff {
+		return Trouble{
+			Reason:  "CrashLoopBackOff",
+			Message: fmt.Sprintf("%s; restarting after a back-off of %s", DescribeExit(runs[0]), outlook.Delay),
+			Failing: true,
+		}
+	}
+	return cmp.Or(worse(b.Troubles[name], b.Troubles[""]), b.Blind, Trouble{Reason: reasonCreating, Message: "starting"})
+}
+
+// DescribeExit says how a run ended.
+func DescribeExit(run plan.Run) string {
+	switch {
+	case run.Stop != "":
+		return "stopped because " + run.Stop.Describe()
+	case run.Reason == container.ReasonOOMKilled:
+		return "killed for running out of memory: raise its memory limit"
+	case run.Reason == container.ReasonStartError:
+		return "could not be started: " + run.Message
+	case run.Message != "":
+		return run.Message
+	}
+	return fmt.Sprintf("exited with code %d", run.ExitCode)
+}
+
+func (b builder) terminated(run plan.Run) *corev1.ContainerStateTerminated {
+	state := &corev1.ContainerStateTerminated{
+		ContainerID: b.uri(run.ID),
+		ExitCode:    run.ExitCode,
+		Reason:      run.Reason,
+		Message:     run.Message,
+		StartedAt:   metav1.NewTime(run.StartedAt),
+		FinishedAt:  metav1.NewTime(run.FinishedAt),
+	}
+	if run.Stop != "" {
+		state.Message = DescribeExit(run)
+	}
+	// Runtimes report death by signal n as the code 128+n.
+	if signal := run.ExitCode - 128; signal >= 1 && signal <= 64 {
+		state.Signal = signal
+	}
+	return state
+}
+
+func (b builder) sandbox() corev1.ContainerStatus {
+	sandbox := b.Observed.LiveSandbox()
+	if sandbox.ID == "" && len(b.Observed.Sandboxes) > 0 {
+		sandbox = b.Observed.Sandboxes[0]
+	}
+	status := corev1.ContainerStatus{Name: container.SandboxName, Image: sandbox.Image, RestartCount: count(sandbox.Attempt)}
+	switch {
+	case sandbox.State == container.StateRunning:
+		status.Ready = true
+		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(sandbox.StartedAt)}
+	case b.allFinished():
+		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: container.ReasonCompleted, StartedAt: metav1.NewTime(sandbox.StartedAt)}
+		for _, run := range b.Observed.Runs {
+			status.State.Terminated.FinishedAt.Time = later(status.State.Terminated.FinishedAt.Time, run.FinishedAt)
+		}
+	default:
+		trouble := cmp.Or(b.Troubles[""], b.Blind, Trouble{Reason: reasonCreating})
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: trouble.Reason, Message: trouble.Message}
+	}
+	return status
+}
+
+func (b builder) allFinished() bool {
+	for _, outlook := range b.Outlooks {
+		if outlook.Stage != plan.Finished {
+			return false
+		}
+	}
+	return len(b.Observed.Runs) > 0
+}
+
+func (b builder) uri(id container.ID) string { return b.Host.RuntimeName + "://" + string(id) }
+
+func count(n int) int32 { return int32(min(n, math.MaxInt32)) }

@@ -1,0 +1,200 @@
+// Package status words what is known of a pod as a v1 status. It is pure.
+package status
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/plan"
+	"podagent/agent/internal/podspec"
+)
+
+// ConditionUpToDate is false while an edit or a restart is not fully in force.
+const ConditionUpToDate corev1.PodConditionType = "podagent/UpToDate"
+
+// Trouble says why something is not as declared. The zero value is none.
+type Trouble struct {
+	Reason  string
+	Message string
+	// Failing tells what has gone wrong from what only takes time.
+	Failing bool
+}
+
+// Host describes the machine and its runtime.
+type Host struct {
+	Name        string
+	IP          string
+	RuntimeName string
+}
+
+// Facts is what a worker knows of its pod.
+type Facts struct {
+	Host     Host
+	Observed plan.Observed
+	// Applied and Restart are the version in force; Applied is nil without one.
+	Applied  *corev1.Pod
+	Restart  string
+	Outlooks map[string]plan.Outlook
+	// Starting holds the containers whose start or postStart hook is under way.
+	Starting map[string]bool
+	// Troubles is by container name; the empty name is the whole pod.
+	Troubles map[string]Trouble
+	// Pending is what holds up an edit.
+	Pending Trouble
+	// Blind says why Observed may be out of date.
+	Blind Trouble
+}
+
+// Report is a pod's status at one moment.
+type Report struct {
+	container.PodIdentity
+	Object   *corev1.Pod
+	Sandbox  corev1.ContainerStatus
+	Observed plan.Observed
+	// Unsettled is zero once the declared version is ready or has succeeded.
+	Unsettled Trouble
+	// Final is set when waiting cannot settle the pod.
+	Final bool
+}
+
+// Build reports on a pod. removedAt is zero unless it is being removed.
+func Build(declared podspec.Declaration, removedAt time.Time, facts Facts) *Report {
+	b := builder{Facts: facts, declared: declared, removed: !removedAt.IsZero()}
+	pod := b.object(removedAt)
+	containers := pod.Spec.Containers
+	if b.Applied != nil {
+		containers = b.Applied.Spec.Containers
+	}
+	var notReady, notDone Trouble
+	for i := range containers {
+		status, trouble := b.container(&containers[i])
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
+		notReady = worse(notReady, trouble)
+		if trouble.Reason != reasonCompleted {
+			notDone = worse(notDone, trouble)
+		}
+	}
+	pod.Status.Phase = b.phase(containers)
+	whole, outdated := b.wholePod(), b.outdated(containers)
+	b.describe(pod, cmp.Or(whole, notDone, notReady), outdated)
+
+	report := &Report{PodIdentity: declared.PodIdentity, Object: pod, Sandbox: b.sandbox(), Observed: b.Observed}
+	report.Unsettled = cmp.Or(whole, outdated, notDone)
+	report.Final = pod.Status.Phase == corev1.PodFailed && cmp.Or(whole, outdated) == Trouble{}
+	pod.Status.Reason, pod.Status.Message = report.Unsettled.Reason, report.Unsettled.Message
+	return report
+}
+
+type builder struct {
+	Facts
+	declared podspec.Declaration
+	removed  bool
+}
+
+// worse keeps the first trouble, unless only the second is a failure.
+func worse(first, second Trouble) Trouble {
+	if first.Reason == "" || (second.Failing && !first.Failing) {
+		return second
+	}
+	return first
+}
+
+// object copies the declared pod, shallowly, with what the agent adds to it.
+func (b builder) object(removedAt time.Time) *corev1.Pod {
+	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}}
+	if known := cmp.Or(b.declared.Pod, b.Applied); known != nil {
+		pod = *known
+	} else {
+		for _, run := range b.Observed.Runs {
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: run.Name, Image: run.Image})
+		}
+		pod.Spec.Containers = slices.CompactFunc(pod.Spec.Containers, func(a, b corev1.Container) bool { return a.Name == b.Name })
+	}
+	pod.Name, pod.Namespace, pod.UID = b.declared.Name, b.declared.Namespace, b.declared.UID
+	pod.CreationTimestamp = metav1.NewTime(b.declared.Created)
+	if b.removed {
+		pod.DeletionTimestamp = &metav1.Time{Time: removedAt}
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, pod.Annotations)
+	annotations["kubernetes.io/config.source"] = b.declared.Source
+	pod.Annotations = annotations
+	pod.Spec.NodeName = b.Host.Name
+	pod.Status = corev1.PodStatus{}
+	return &pod
+}
+
+func (b builder) phase(containers []corev1.Container) corev1.PodPhase {
+	if b.Blind.Failing && len(b.Observed.Runs) > 0 {
+		return corev1.PodUnknown
+	}
+	if len(containers) == 0 {
+		return corev1.PodPending
+	}
+	finished, failed := true, false
+	for i := range containers {
+		runs := b.Observed.RunsOf(containers[i].Name)
+		if len(runs) == 0 {
+			return corev1.PodPending
+		}
+		finished = finished && b.finished(runs[0])
+		failed = failed || runs[0].Failed()
+	}
+	switch {
+	case !finished:
+		return corev1.PodRunning
+	case failed:
+		return corev1.PodFailed
+	}
+	return corev1.PodSucceeded
+}
+
+// finished reports whether nothing will follow a container's latest run.
+func (b builder) finished(latest plan.Run) bool {
+	return !latest.Running() && (b.removed || b.Applied == nil || b.Outlooks[latest.Name].Stage == plan.Finished)
+}
+
+// wholePod is the trouble that outweighs anything about single containers.
+func (b builder) wholePod() Trouble {
+	if b.Blind.Reason != "" || !b.removed {
+		return b.Blind
+	}
+	terminating := Trouble{Reason: "Terminating", Message: "the pod is being removed"}
+	for _, name := range slices.Sorted(maps.Keys(b.Troubles)) {
+		if trouble := b.Troubles[name]; trouble.Failing {
+			terminating.Message += ": " + trouble.Message
+			terminating.Failing = true
+			break
+		}
+	}
+	return terminating
+}
+
+func (b builder) outdated(containers []corev1.Container) Trouble {
+	updating := Trouble{Reason: "Updating", Message: "the declared version is being started"}
+	switch {
+	case b.removed:
+		return Trouble{}
+	case b.declared.Pod == nil:
+		return Trouble{
+			Reason:  "NotDeclared",
+			Message: "the pod was found running with no stored declaration, so it cannot be restarted: declare it again, or delete it",
+			Failing: true,
+		}
+	case b.Applied != b.declared.Pod || b.Restart != b.declared.Restart.ID:
+		return cmp.Or(b.Pending, updating)
+	}
+	for _, run := range b.Observed.Runs {
+		declared := slices.ContainsFunc(containers, func(spec corev1.Container) bool { return spec.Name == run.Name })
+		if run.Running() && (!declared || b.Outlooks[run.Name].Stage == plan.Outdated) {
+			return cmp.Or(b.Troubles[run.Name], updating)
+		}
+	}
+	return Trouble{}
+}

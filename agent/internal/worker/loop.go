@@ -1,0 +1,237 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/events"
+	"podagent/agent/internal/plan"
+	"podagent/agent/internal/poddir"
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/probe"
+	"podagent/agent/internal/status"
+)
+
+// recheck is how often a worker looks again at what no event tells of.
+const recheck = 2 * time.Second
+
+// ErrNotListed is what Shared.Host gives until the runtime was first listed.
+var ErrNotListed = errors.New("the runtime has not answered yet")
+
+// pod is what the parts of one worker have in common.
+type pod struct {
+	*Shared
+	dir    poddir.Dir
+	events events.Subject
+	// tasks holds the goroutines beside the loop. Each calls wake when it has news.
+	tasks *sync.WaitGroup
+	wake  func()
+}
+
+// loop is the state that only the worker's own goroutine touches.
+type loop struct {
+	pod
+	worker     *Worker
+	versions   versions
+	operations operations
+	liveness   liveness
+	memory     memory
+
+	observed plan.Observed
+	outlooks map[string]plan.Outlook
+	// verdicts holds decisions to stop until their run has been observed.
+	verdicts map[container.ID]plan.Cause
+}
+
+func newLoop(w *Worker, declared podspec.Declaration) *loop {
+	p := pod{
+		Shared: w.shared,
+		dir:    poddir.For(w.shared.RootDir, declared.UID),
+		events: w.shared.Events.Pod(declared.PodIdentity),
+		tasks:  &sync.WaitGroup{},
+		wake:   w.Wake,
+	}
+	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}
+	l.operations, l.liveness, l.memory = newOperations(p), newLiveness(p), memory{pod: p}
+	applied, runs := l.memory.recall()
+	l.versions, l.observed.Runs = newVersions(p, applied), runs
+	return l
+}
+
+// sync makes one pass. It returns when the next is due even if nothing
+// happens, and whether the pod is gone for good.
+func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
+	declared, removed := l.worker.wanted()
+	freedPorts := l.collect(declared)
+	host, err := l.Host()
+	if err != nil {
+		l.publish(host, blind(err))
+		return time.Time{}, false
+	}
+	before := l.observed
+	// Nothing else can begin while the sandbox changes, so looking would only slow it.
+	if !l.operations.changingSandbox() {
+		if err := l.observe(ctx, declared); err != nil {
+			l.publish(host, blind(err))
+			return time.Now().Add(recheck), false
+		}
+	}
+
+	if removed {
+		l.versions.abandon(declared.UID)
+	} else if l.versions.prepare(ctx, declared, l.observed) || l.worker.retry.Swap(false) {
+		l.operations.forgive()
+	}
+	l.annotate()
+	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, time.Now())
+	l.outlooks = next.Outlooks
+	l.announceExits(before)
+	retryAt := l.act(ctx, declared, removed, next.Actions)
+	l.liveness.follow(ctx, l.versions.applied, l.observed, l.operations.starting(), removed)
+	l.publish(host, status.Trouble{})
+
+	if vacated := removed && l.vacant() && !l.worker.vacated.Swap(true); vacated || freedPorts {
+		l.Vacated()
+	}
+	if removed && len(next.Actions) == 0 && l.operations.idle() {
+		l.memory.erase()
+		l.events.Normalf("Removed", "removed the pod")
+		return time.Time{}, true
+	}
+	review = backoff.Earliest(next.Review, retryAt)
+	if saved := removed || l.memory.save(declared, l.versions.applied, l.observed.Runs); !saved || l.versions.polling() {
+		review = backoff.Earliest(review, time.Now().Add(recheck))
+	}
+	return review, false
+}
+
+// collect takes in what has ended beside the loop, and reports whether that
+// freed the pod's ports.
+func (l *loop) collect(declared podspec.Declaration) (freedPorts bool) {
+	for _, op := range l.operations.collect() {
+		l.Cache.Invalidate(declared.UID, op.touched()...)
+		if op.stopped {
+			l.verdicts[op.ID] = op.Cause
+		}
+		if op.hookFailed {
+			l.verdicts[op.created] = plan.CauseHookFailed
+		}
+		if op.imageGone {
+			l.versions.unpin(op.imageID)
+		}
+		freedPorts = freedPorts || op.Kind == plan.KillSandbox
+	}
+	for _, id := range l.liveness.collect() {
+		l.verdicts[id] = plan.CauseUnhealthy
+	}
+	return freedPorts
+}
+
+func (l *loop) observe(ctx context.Context, declared podspec.Declaration) error {
+	current, err := l.Cache.Get(ctx, declared.UID, time.Time{})
+	if err != nil {
+		return err
+	}
+	l.observed = plan.Observe(current, l.observed.Runs, time.Now())
+	return nil
+}
+
+// annotate adds to the runs what the runtime does not know of them.
+func (l *loop) annotate() {
+	applied := l.versions.applied
+	for i := range l.observed.Runs {
+		run := &l.observed.Runs[i]
+		if cause := l.verdicts[run.ID]; cause != "" && run.Stop == "" {
+			run.Stop = cause
+		}
+		if !run.Running() {
+			run.PreStop = nil
+		} else if applied != nil && applied.Hash(run.Name) == run.Hash {
+			if spec := applied.Container(run.Name); spec != nil && spec.Lifecycle != nil {
+				run.PreStop = probe.Hook(spec.Lifecycle.PreStop, spec)
+			}
+		}
+	}
+	clear(l.verdicts)
+	l.observed.Runs = slices.DeleteFunc(l.observed.Runs, func(run plan.Run) bool {
+		return run.Gone && applied != nil && applied.Container(run.Name) == nil
+	})
+}
+
+// act begins the actions that can begin, and returns when a failed one is due again.
+func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bool, actions []plan.Action) time.Time {
+	l.operations.supersede(l.versions.applied, removed)
+	due, retryAt := l.operations.due(actions, l.versions.applied)
+
+	// An exit code cannot tell a stopped container from a finished one, so the
+	// cause is on the disk before the signal is sent.
+	stops := false
+	for _, action := range due {
+		if action.Kind == plan.Stop {
+			l.verdicts[action.ID], stops = action.Cause, true
+		}
+	}
+	if stops {
+		l.annotate()
+		if !removed {
+			l.memory.save(declared, l.versions.applied, l.observed.Runs)
+		}
+	}
+	for _, action := range due {
+		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed)
+	}
+	return retryAt
+}
+
+// announceExits records each exit that the agent did not cause, once.
+func (l *loop) announceExits(before plan.Observed) {
+	for _, run := range l.observed.Runs {
+		known := slices.ContainsFunc(before.Runs, func(old plan.Run) bool { return old.ID == run.ID && !old.Running() })
+		if known || run.Running() || l.operations.stopping(run.ID) {
+			continue
+		}
+		subject := l.events.Container(run.Name)
+		if run.Stop == "" && run.Failed() {
+			subject.Warningf("Exited", "%s", status.DescribeExit(run))
+		} else if run.Stop == "" {
+			subject.Normalf("Exited", "%s", status.DescribeExit(run))
+		}
+		if outlook := l.outlooks[run.Name]; outlook.Stage == plan.BackingOff {
+			subject.Warningf("BackOff", "restarting after a back-off of %s", outlook.Delay)
+		}
+	}
+}
+
+func (l *loop) vacant() bool {
+	return l.operations.onlyCleaning() && !l.observed.AnyRunning() && l.observed.LiveSandbox().ID == ""
+}
+
+func (l *loop) publish(host status.Host, blind status.Trouble) {
+	facts := status.Facts{
+		Host:     host,
+		Observed: l.observed,
+		Outlooks: l.outlooks,
+		Starting: l.operations.starting(),
+		Troubles: l.operations.troubles(),
+		Pending:  l.versions.holdUp,
+		Blind:    blind,
+	}
+	facts.Observed.Runs = slices.Clone(l.observed.Runs)
+	if applied := l.versions.applied; applied != nil {
+		facts.Applied, facts.Restart = applied.Pod, applied.Restart
+		l.versions.addImageTroubles(facts.Troubles)
+	}
+	l.worker.publish(facts)
+}
+
+func blind(err error) status.Trouble {
+	if errors.Is(err, ErrNotListed) {
+		return status.Trouble{Reason: ReasonStarting, Message: err.Error()}
+	}
+	return status.Trouble{Reason: "RuntimeUnavailable", Message: err.Error(), Failing: true}
+}

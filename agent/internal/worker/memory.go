@@ -1,0 +1,72 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+
+	"podagent/agent/internal/plan"
+	"podagent/agent/internal/poddir"
+	"podagent/agent/internal/podspec"
+)
+
+// memory keeps the pod's record. A record that cannot be read or written costs
+// detail after a restart of the agent, and never stops the pod.
+type memory struct {
+	pod
+	// saved digests what is on the disk, to spare flash storage needless writes.
+	saved [sha256.Size]byte
+}
+
+func (m *memory) recall() (*podspec.Version, []plan.Run) {
+	record, err := m.dir.Load()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		m.events.Warningf("StateUnreadable", "cannot read the pod's record: %v", err)
+	}
+	if record.Pod == nil {
+		return nil, nil
+	}
+	m.saved = digest(record)
+	version := podspec.NewVersion(record.Pod, record.Restart.ID)
+	maps.Copy(version.Images, record.Images)
+	return version, record.Runs
+}
+
+// save reports whether the disk is up to date.
+func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, runs []plan.Run) bool {
+	if applied == nil {
+		return true
+	}
+	declared.Pod, declared.Restart = applied.Pod, podspec.Restart{ID: applied.Restart}
+	record := poddir.Record{Declaration: declared, Images: applied.Images, Runs: runs}
+	sum := digest(record)
+	if sum == m.saved {
+		return true
+	}
+	if err := m.dir.Save(record); err != nil {
+		m.events.Warningf("StateUnsaved", "cannot save the pod's record: %v", err)
+		return false
+	}
+	m.saved = sum
+	return true
+}
+
+func (m *memory) erase() {
+	err := m.dir.Remove()
+	if err == nil {
+		return
+	}
+	left, discardErr := m.dir.Discard()
+	if discardErr != nil {
+		left = string(m.dir)
+	}
+	m.events.Warningf("FilesLeft", "cannot delete the pod's files, so delete %s by hand: %v", left, err)
+}
+
+func digest(record poddir.Record) [sha256.Size]byte {
+	// A record that does not encode fails again, and is reported, when it is saved.
+	encoded, _ := json.Marshal(record)
+	return sha256.Sum256(encoded)
+}

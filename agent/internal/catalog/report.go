@@ -1,0 +1,115 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"podagent/agent/source"
+	"podagent/manifests"
+)
+
+// State says how far a file, URL or posted object is in force.
+type State string
+
+// The states, as package agent documents them.
+const (
+	Applied  State = "applied"
+	Conflict State = "conflict"
+	Stale    State = "stale"
+	Failed   State = "failed"
+	Pending  State = "pending"
+)
+
+// Report is the state of one file, URL or posted object.
+type Report struct {
+	Source   source.Kind
+	Origin   string
+	State    State
+	Pods     []string
+	Errors   []manifests.Problem
+	Warnings []manifests.Problem
+}
+
+type place struct {
+	kind   source.Kind
+	origin string
+}
+
+// Reports covers every source, every file, and every origin that holds a pod.
+func (c *Catalog) Reports() []Report {
+	var reports []Report
+	held := map[place][]string{}
+	for _, key := range slices.SortedFunc(maps.Keys(c.pods), func(a, b Key) int { return cmp.Compare(a.String(), b.String()) }) {
+		e := c.pods[key]
+		if e.kind() == source.KindAPI && e.Origin != "" {
+			reports = append(reports, Report{Source: source.KindAPI, Origin: e.Origin, State: Applied, Pods: []string{key.String()}, Warnings: e.Warnings})
+		} else {
+			at := place{e.kind(), e.Origin}
+			held[at] = append(held[at], key.String())
+		}
+	}
+	for _, f := range c.feeds {
+		if !f.read || f.err != nil {
+			at := place{f.kind, f.location}
+			reports = append(reports, c.absent(at, held[at]))
+			delete(held, at)
+		}
+		for _, u := range f.units {
+			at := place{u.kind, u.Origin}
+			reports = append(reports, u.report(held[at]))
+			delete(held, at)
+		}
+	}
+	for at, pods := range held {
+		reports = append(reports, c.absent(at, pods))
+	}
+	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Origin, b.Origin)) })
+	return reports
+}
+
+func (u *unit) report(pods []string) Report {
+	report := Report{Source: u.kind, Origin: u.Origin, State: Applied, Pods: pods}
+	if u.Err != nil {
+		return report.unusable(u.Err.Error())
+	}
+	report.Warnings = u.Result.Warnings
+	switch {
+	case u.refusal != "":
+		return report.unusable(u.refusal)
+	case !u.valid():
+		report.State, report.Errors = unusableState(pods), u.Result.Errors
+	case len(u.conflicts) > 0:
+		report.State, report.Errors = Conflict, u.conflicts
+	case u.awaited:
+		report.State = Pending
+	}
+	return report
+}
+
+// absent reports on an origin that no source lists.
+func (c *Catalog) absent(at place, pods []string) Report {
+	report := Report{Source: at.kind, Origin: at.origin, State: Pending, Pods: pods}
+	switch f := c.feed(at.kind); {
+	case at.origin == "":
+		report.Origin = "unknown"
+		return report.unusable("these pods were found running with no stored declaration: declare them again, or delete them through the API")
+	case f == nil:
+		return report.unusable("the agent was started without this source: give its flag again, or delete its pods through the API")
+	case f.err != nil:
+		return report.unusable(f.err.Error())
+	}
+	return report
+}
+
+func (r Report) unusable(why string) Report {
+	r.State, r.Errors = unusableState(r.Pods), []manifests.Problem{{Origin: r.Origin, Message: why}}
+	return r
+}
+
+func unusableState(pods []string) State {
+	if len(pods) > 0 {
+		return Stale
+	}
+	return Failed
+}

@@ -1,0 +1,234 @@
+// Package agent makes a container runtime match the pods that its sources and
+// posts declare. It knows neither which runtime it drives nor who asks.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/events"
+	"podagent/agent/internal/images"
+	"podagent/agent/internal/plan"
+	"podagent/agent/internal/poddir"
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/ports"
+	"podagent/agent/internal/stats"
+	"podagent/agent/internal/worker"
+	"podagent/agent/source"
+	"podagent/internal/statefile"
+	"podagent/manifests"
+)
+
+// Defaults for the zero values of Config.
+const (
+	DefaultSyncFrequency = 10 * time.Second
+	DefaultMaxBackoff    = 5 * time.Minute
+)
+
+// storeRetry is how soon a failed write of the catalog is tried again.
+const storeRetry = 5 * time.Second
+
+// Config holds an agent's settings. RootDir and Runtime are required.
+type Config struct {
+	// RootDir is absolute, free of symlinks, and used by no other agent.
+	RootDir  string
+	Hostname string
+	Runtime  container.Runtime
+	// LocalRuntime says that the runtime publishes ports on this machine.
+	LocalRuntime bool
+	// Sources holds at most one of each kind.
+	Sources []source.Source
+
+	AllowPrivileged bool
+	// MaxPods bounds the declared pods; zero is no bound.
+	MaxPods int
+	// SyncFrequency is the time between full listings, which repair what events missed.
+	SyncFrequency time.Duration
+	MaxBackoff    time.Duration
+	// RegistryQPS bounds the pulls begun in a second; zero is no bound.
+	RegistryQPS   float64
+	RegistryBurst int
+	// MaxDeadContainers is how many exited instances of a container are kept,
+	// beyond those younger than MinContainerAge.
+	MaxDeadContainers int
+	MinContainerAge   time.Duration
+}
+
+// Agent is safe for concurrent use. Its queries answer from memory.
+type Agent struct {
+	config  Config
+	events  *events.Recorder
+	cache   *container.Cache
+	monitor *monitor
+	fleet   *fleet
+	stats   *stats.Collector
+
+	// mu orders the changes to the catalog, and their way to the fleet.
+	mu      sync.Mutex
+	catalog *catalog.Catalog
+	// due is when the catalog needs attention if nothing else happens.
+	due      time.Time
+	dueMoved signal
+	// announced holds the manifests' problems that were recorded as events.
+	announced map[manifests.Problem]bool
+}
+
+// New loads the stored state. The agent acts once it runs.
+func New(config Config) (*Agent, error) {
+	config.SyncFrequency = cmp.Or(config.SyncFrequency, DefaultSyncFrequency)
+	config.MaxBackoff = cmp.Or(config.MaxBackoff, DefaultMaxBackoff)
+	a := &Agent{
+		config:   config,
+		events:   events.NewRecorder(config.Hostname),
+		cache:    container.NewCache(config.Runtime),
+		dueMoved: newSignal(),
+	}
+	a.monitor = newMonitor(config, a.events.Node())
+	a.fleet = newFleet(worker.Shared{
+		Runtime:         config.Runtime,
+		Cache:           a.cache,
+		Images:          images.NewResolver(config.Runtime, config.RegistryQPS, config.RegistryBurst, config.MaxBackoff),
+		Ports:           ports.NewChecker(config.Runtime, config.LocalRuntime),
+		Events:          a.events,
+		Policy:          plan.Policy{MaxBackoff: config.MaxBackoff, MaxDead: config.MaxDeadContainers, MinAge: config.MinContainerAge},
+		RootDir:         config.RootDir,
+		AllowPrivileged: config.AllowPrivileged,
+		Host:            a.monitor.host,
+	})
+	a.stats = stats.New(config.Runtime, a.statsPods)
+	if err := a.load(); err != nil {
+		return nil, err
+	}
+	a.reconcile()
+	return a, nil
+}
+
+func (a *Agent) load() error {
+	var problem, err error
+	if a.catalog, problem, err = catalog.Open(a.config.RootDir, a.config.MaxPods, a.config.Sources); err != nil {
+		return err
+	}
+	if problem != nil {
+		a.events.Node().Warningf("StateUnreadable", "%v", problem)
+	}
+	dirs, err := poddir.List(a.config.RootDir)
+	if err != nil {
+		return fmt.Errorf("cannot read the stored pods: %w", err)
+	}
+	var records []podspec.Declaration
+	for _, dir := range dirs {
+		switch record, err := dir.Load(); {
+		case err == nil:
+			records = append(records, record.Declaration)
+		case errors.Is(err, statefile.ErrNewer):
+			return err
+		case !errors.Is(err, fs.ErrNotExist):
+			a.events.Node().Warningf("StateUnreadable", "%v", err)
+		}
+	}
+	for _, pod := range a.catalog.Recover(records) {
+		a.events.Pod(pod).Warningf("Recovered", "the pod was missing from the store, and goes on as it last ran")
+	}
+	return nil
+}
+
+// Run works until ctx ends, and leaves every container as it is.
+func (a *Agent) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { a.fleet.run(ctx) })
+	tasks.Go(func() { a.stats.Run(ctx) })
+	tasks.Go(func() { a.keepCatalog(ctx) })
+	relist := newSignal()
+	tasks.Go(func() { a.followEvents(ctx, relist) })
+	for _, s := range a.config.Sources {
+		tasks.Go(func() {
+			s.Run(ctx, func(snapshot source.Snapshot) {
+				a.mu.Lock()
+				defer a.mu.Unlock()
+				a.catalog.Observe(s.Kind(), snapshot)
+				a.reconcile()
+			})
+		})
+	}
+	a.followRuntime(ctx, relist)
+	tasks.Wait()
+}
+
+// keepCatalog reconciles when a pod has been torn down, and when a delayed
+// removal or a failed write is due.
+func (a *Agent) keepCatalog(ctx context.Context) {
+	for {
+		a.mu.Lock()
+		due := a.due
+		a.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.dueMoved:
+			continue
+		case <-backoff.Alarm(due):
+		case <-a.fleet.departures:
+		}
+		a.mu.Lock()
+		a.reconcile()
+		a.mu.Unlock()
+	}
+}
+
+// reconcile settles the catalog and hands it to the workers. It needs a.mu.
+func (a *Agent) reconcile() {
+	due := a.catalog.Reconcile(time.Now())
+	finished := a.fleet.finished()
+	if err := a.catalog.Flush(finished); err != nil {
+		a.events.Node().Warningf("StateUnsaved", "%v", err)
+		due, finished = backoff.Earliest(due, time.Now().Add(storeRetry)), nil
+	}
+	a.fleet.assign(a.catalog.Declared(), a.catalog.Removed(), finished)
+	a.announceProblems()
+	if a.due != due {
+		a.due = due
+		a.dueMoved.raise()
+	}
+}
+
+// announceProblems records each problem of a manifest once while it lasts.
+func (a *Agent) announceProblems() {
+	current := map[manifests.Problem]bool{}
+	announce := func(reason string, problems []manifests.Problem) {
+		for _, problem := range problems {
+			if !a.announced[problem] && !current[problem] {
+				a.events.Node().Warningf(reason, "%s", problem)
+			}
+			current[problem] = true
+		}
+	}
+	for _, report := range a.catalog.Reports() {
+		// Whoever posts is told in the reply.
+		if report.Source != source.KindAPI || len(report.Errors) > 0 {
+			announce("ManifestError", report.Errors)
+			announce("ManifestWarning", report.Warnings)
+		}
+	}
+	a.announced = current
+}
+
+// adopt takes in a full listing.
+func (a *Agent) adopt(listing []container.Pod) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	adopted, changed := a.catalog.Adopt(listing)
+	for _, pod := range adopted {
+		a.events.Pod(pod).Warningf("Adopted", "the pod was found running with no stored state")
+	}
+	if changed {
+		a.reconcile()
+	}
+}

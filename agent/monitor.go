@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/events"
+	"podagent/agent/internal/hostnet"
+	"podagent/agent/internal/status"
+	"podagent/agent/internal/worker"
+)
+
+// stuckAfter is how long a relist may take before the agent calls itself unhealthy.
+const stuckAfter = 10 * time.Second
+
+// monitor knows whether the runtime answers, from the outcome of each relist.
+type monitor struct {
+	runtime container.Runtime
+	events  events.Subject
+
+	mu      sync.Mutex
+	current status.Host
+	version container.Version
+	err     error
+	// checking is when the relist under way began; zero between them.
+	checking time.Time
+}
+
+func newMonitor(config Config, subject events.Subject) *monitor {
+	return &monitor{runtime: config.Runtime, events: subject, current: status.Host{Name: config.Hostname}, err: worker.ErrNotListed}
+}
+
+func (m *monitor) host() (status.Host, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.current, m.err
+}
+
+// checked reports whether the first relist has ended, well or badly.
+func (m *monitor) checked() bool {
+	_, err := m.host()
+	return !errors.Is(err, worker.ErrNotListed)
+}
+
+// identify learns what is missing about the machine, and which runtime has
+// come back after an outage.
+func (m *monitor) identify(ctx context.Context) error {
+	host, outage := m.host()
+	if outage == nil && host.IP != "" {
+		return nil
+	}
+	ip := hostnet.PrimaryIP()
+	m.mu.Lock()
+	m.current.IP = ip
+	m.mu.Unlock()
+	if outage == nil {
+		return nil
+	}
+	version, err := m.runtime.Version(ctx)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.version, m.current.RuntimeName = version, version.Name
+	return nil
+}
+
+func (m *monitor) beginCheck() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.checking = time.Now()
+}
+
+// endCheck reports whether the outcome is news.
+func (m *monitor) endCheck(err error) bool {
+	m.mu.Lock()
+	before, version := m.err, m.version
+	m.err, m.checking = err, time.Time{}
+	m.mu.Unlock()
+	switch {
+	case err == nil && before != nil:
+		m.events.Normalf("RuntimeReady", "connected to %s %s (API %s)", version.Name, version.Version, version.APIVersion)
+	case err != nil && (before == nil || before.Error() != err.Error()):
+		m.events.Warningf("RuntimeUnavailable", "%v", err)
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *monitor) health() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if waited := time.Since(m.checking); m.err == nil && !m.checking.IsZero() && waited > stuckAfter {
+		return fmt.Errorf("the sync loop has been stuck for %s: check the container runtime and the disk of the root directory", waited.Round(time.Second))
+	}
+	return m.err
+}

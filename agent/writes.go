@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"podagent/agent/internal/catalog"
+	"podagent/internal/errclass"
+	"podagent/manifests"
+)
+
+const postOrigin = "request body"
+
+// Post applies a body of manifests. When it returns nil, the change is on the disk.
+func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
+	posted := manifests.Parse(post.Body, manifests.Options{
+		Origin: postOrigin,
+		// What could be posted under other flags can always be deleted.
+		AllowPrivileged: a.config.AllowPrivileged || post.Mode == Delete,
+		MaxPods:         a.config.MaxPods,
+	})
+	refuse := func(message string) error {
+		return &InvalidError{Errors: []manifests.Problem{{Origin: postOrigin, Message: message}}, Warnings: posted.Warnings}
+	}
+	switch {
+	case len(posted.Errors) > 0:
+		return Outcome{}, &InvalidError{Errors: posted.Errors, Warnings: posted.Warnings}
+	case post.Mode == ReplaceWithOne && len(posted.Pods) != 1:
+		return Outcome{}, refuse(fmt.Sprintf("holds %d pods, and /container takes one: use /containers or /manifests", len(posted.Pods)))
+	case post.Mode == ReplaceWithList && len(posted.Pods) == 0 && posted.Skipped > 0:
+		return Outcome{}, refuse("holds no pod: post [] to remove every pod that /containers declared")
+	}
+
+	outcome, err := a.write(post.DryRun, func() (*catalog.Write, error) {
+		switch post.Mode {
+		case Merge:
+			return a.catalog.Merge(posted)
+		case Delete:
+			keys := make([]catalog.Key, len(posted.Pods))
+			for i, pod := range posted.Pods {
+				keys[i] = catalog.Key{Namespace: pod.Object.Namespace, Name: pod.Object.Name}
+			}
+			return a.catalog.Delete(keys)
+		default:
+			return a.catalog.Replace(posted)
+		}
+	})
+	if errors.Is(err, catalog.ErrTooMany) {
+		return Outcome{}, refuse(err.Error())
+	}
+	if err == nil && post.Mode != Delete {
+		outcome.Warnings = slices.Concat(posted.Warnings, outcome.Warnings)
+	}
+	return outcome, err
+}
+
+// DeletePod removes a pod that no file or URL holds.
+func (a *Agent) DeletePod(_ context.Context, namespace, name string) (Outcome, error) {
+	key := catalog.Key{Namespace: namespace, Name: name}
+	outcome, err := a.write(false, func() (*catalog.Write, error) { return a.catalog.Delete([]catalog.Key{key}) })
+	switch {
+	case len(outcome.Missing) == 0:
+		return outcome, err
+	case a.fleet.report(key) != nil:
+		// Its removal is under way, and can be waited for again.
+		return Outcome{Removed: outcome.Missing}, nil
+	}
+	return Outcome{}, errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
+}
+
+// RestartPod replaces every container of a pod. With pull, each image's tag is
+// looked up again first.
+func (a *Agent) RestartPod(_ context.Context, namespace, name string, pull bool) (Outcome, error) {
+	return a.write(false, func() (*catalog.Write, error) {
+		return a.catalog.Restart(catalog.Key{Namespace: namespace, Name: name}, pull)
+	})
+}
+
+func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcome, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	write, err := draft()
+	if err == nil && !dryRun {
+		err = write.Commit()
+		a.reconcile()
+	}
+	switch {
+	case errors.Is(err, catalog.ErrConflict):
+		return Outcome{}, errclass.Mark(ErrConflict, err)
+	case errors.Is(err, catalog.ErrNotFound):
+		return Outcome{}, errclass.Mark(ErrNotFound, err)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return Outcome{}, errclass.Errorf(ErrNoSpace, "%w: free some space and try again", err)
+	case err != nil:
+		return Outcome{}, err
+	}
+	outcome := Outcome{Created: write.Created, Updated: write.Updated, Unchanged: write.Unchanged, Removed: write.Removed, Missing: write.Missing}
+	for _, note := range write.Notes {
+		outcome.Warnings = append(outcome.Warnings, manifests.Problem{Origin: "request", Message: note})
+	}
+	return outcome, nil
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/golang/glog"
+
+	"podagent/agent"
+	"podagent/agent/container"
+	"podagent/agent/source"
+	"podagent/dockertools"
+	"podagent/internal/rootdir"
+	"podagent/internal/safetext"
+	"podagent/manifests"
+	"podagent/server"
+)
+
+// patience bounds the steps of start-up and shutdown that wait for the runtime.
+const patience = 2 * time.Second
+
+func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
+	root, err := rootdir.Lock(s.agent.RootDir)
+	if err != nil {
+		return err
+	}
+	defer root.Unlock()
+	s.agent.RootDir, s.server.RootDir, s.docker.Owner = root.Path, root.Path, root.Path
+	if s.agent.Hostname == "" {
+		if s.agent.Hostname, err = os.Hostname(); err != nil {
+			return fmt.Errorf("cannot learn the host name: %w; give -hostname_override", err)
+		}
+	}
+	if s.agent.Sources, err = s.sources(); err != nil {
+		return err
+	}
+	docker, err := dockertools.New(s.docker)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = docker.Close() }()
+	if err := checkRuntime(ctx, docker, s.runOnce); err != nil {
+		return err
+	}
+	s.agent.Runtime, s.agent.LocalRuntime = docker, docker.SocketPath() != ""
+	s.server.Hostname, s.server.RuntimeSocket = s.agent.Hostname, docker.SocketPath()
+
+	var api *server.Server
+	if s.enableServer && !s.runOnce {
+		if api, err = server.Listen(s.server); err != nil {
+			return err
+		}
+	}
+	pods, err := agent.New(s.agent)
+	if err != nil {
+		return err
+	}
+	glog.Infof("podagent %s, root directory %s", buildVersion(), safetext.Line(root.Path))
+	defer releaseNetwork(ctx, docker, pods)
+
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { pods.Run(ctx) })
+	switch {
+	case s.runOnce:
+		return reportOnce(ctx, pods, stdout)
+	case api != nil:
+		return serve(ctx, api, pods)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (s *settings) sources() ([]source.Source, error) {
+	options := manifests.Options{AllowPrivileged: s.agent.AllowPrivileged, MaxPods: s.agent.MaxPods}
+	var sources []source.Source
+	if s.config != "" {
+		path, err := filepath.Abs(s.config)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use -config: %w", err)
+		}
+		sources = append(sources, source.NewDirectory(source.DirectoryConfig{
+			Path: path, RescanEvery: s.fileCheckFrequency, StateDir: filepath.Join(s.agent.RootDir, "sources"), Options: options,
+		}))
+	}
+	if s.manifestURL != "" {
+		polled, err := source.NewURL(source.URLConfig{URL: s.manifestURL, PollEvery: s.httpCheckFrequency, Options: options})
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, polled)
+	}
+	return sources, nil
+}
+
+// checkRuntime fails on what waiting cannot mend. A daemon outwaits an engine
+// that is down, since at boot it may simply be late.
+func checkRuntime(ctx context.Context, runtime container.Runtime, needed bool) error {
+	if !needed {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	if _, err := runtime.Version(ctx); needed || errors.Is(err, container.ErrPermission) {
+		return err
+	}
+	return nil
+}
+
+// serve holds the first requests back until adopted pods have their status.
+func serve(ctx context.Context, api *server.Server, pods *agent.Agent) error {
+	adopting, cancel := context.WithTimeout(ctx, patience)
+	pods.WaitAdopted(adopting)
+	cancel()
+	glog.Infof("serving on %s", api.URL())
+	return api.Serve(ctx, pods)
+}
+
+// releaseNetwork gives an unused pod network back: an engine has room for few.
+func releaseNetwork(ctx context.Context, docker *dockertools.Runtime, pods *agent.Agent) {
+	if len(pods.Pods()) > 0 || pods.Healthy() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	if err := docker.RemoveNetwork(ctx); err != nil {
+		glog.Warning(safetext.Line(err.Error()))
+	}
+}

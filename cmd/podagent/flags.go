@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"podagent/agent"
+	"podagent/dockertools"
+	"podagent/internal/rootdir"
+	"podagent/server"
+)
+
+const usage = `usage: podagent [FLAGS]          run the agent
+       podagent check PATH...    check manifests, with no agent
+       podagent version
+
+Flags take one or two dashes, and _ or - between words. glog's flags
+(-v, -vmodule, -log_dir, -logtostderr, ...) work too.
+
+`
+
+// settings is the command line, sorted by the part that each flag is for.
+type settings struct {
+	agent  agent.Config
+	server server.Config
+	docker dockertools.Options
+
+	config, manifestURL                    string
+	fileCheckFrequency, httpCheckFrequency time.Duration
+	enableServer, runOnce, printVersion    bool
+}
+
+func (s *settings) flags() *flag.FlagSet {
+	f := flag.NewFlagSet("podagent", flag.ContinueOnError)
+	f.SetOutput(io.Discard)
+
+	f.StringVar(&s.config, "config", "", "manifest file or directory to watch")
+	f.StringVar(&s.manifestURL, "manifest_url", "", "URL to poll for manifests")
+	f.DurationVar(&s.fileCheckFrequency, "file_check_frequency", 20*time.Second, "time between rescans of -config, beside inotify")
+	f.DurationVar(&s.httpCheckFrequency, "http_check_frequency", 20*time.Second, "time between polls of -manifest_url")
+	f.BoolVar(&s.runOnce, "runonce", false, "start the pods, report on each and exit; they go on running")
+	f.BoolVar(&s.printVersion, "version", false, "print the version and exit")
+
+	f.StringVar(&s.agent.RootDir, "root_dir", "", "directory for state, volumes and tokens (default "+rootdir.System+", or $XDG_STATE_HOME/podagent when not root)")
+	f.StringVar(&s.agent.Hostname, "hostname_override", "", "name to use for this machine")
+	f.DurationVar(&s.agent.SyncFrequency, "sync_frequency", agent.DefaultSyncFrequency, "time between full listings of the runtime, beside its events")
+	f.DurationVar(&s.agent.MaxBackoff, "max_backoff", agent.DefaultMaxBackoff, "longest wait before a crashed container is restarted or a failed pull is retried")
+	f.IntVar(&s.agent.MaxPods, "max_pods", 250, "most pods that may be declared")
+	f.BoolVar(&s.agent.AllowPrivileged, "allow_privileged", false, "accept privileged containers")
+	f.Float64Var(&s.agent.RegistryQPS, "registry_qps", 0, "most image pulls begun in a second; 0 is no limit")
+	f.IntVar(&s.agent.RegistryBurst, "registry_burst", 10, "pulls that may begin at once under -registry_qps")
+	f.DurationVar(&s.agent.MinContainerAge, "minimum_container_ttl_duration", 0, "time for which an exited container is kept in any case")
+	f.IntVar(&s.agent.MaxDeadContainers, "maximum_dead_containers_per_container", 2, "exited instances of each container that are kept")
+
+	f.StringVar(&s.docker.Endpoint, "docker_endpoint", "", "Docker's address (default $DOCKER_HOST, or its usual socket)")
+	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "image for pod sandboxes, in place of the built-in one")
+
+	f.BoolVar(&s.enableServer, "enable_server", true, "serve the HTTP API")
+	f.StringVar(&s.server.Address, "address", "127.0.0.1", "address to serve on; any but loopback needs TLS and a token")
+	f.IntVar(&s.server.Port, "port", 10250, "port to serve on")
+	f.BoolVar(&s.server.DebuggingHandlers, "enable_debugging_handlers", true, "serve the routes that write, run commands or read logs")
+	f.BoolVar(&s.server.RequireToken, "require_token", false, "ask local callers for a token too, as behind a reverse proxy")
+	f.StringVar(&s.server.TLSCertFile, "tls_cert_file", "", "certificate to serve, in place of a self-signed one")
+	f.StringVar(&s.server.TLSKeyFile, "tls_private_key_file", "", "key of -tls_cert_file")
+	f.StringVar(&s.server.LogDir, "node_log_dir", "/var/log", "directory served under /logs/")
+	return f
+}
+
+func printUsage(out io.Writer) {
+	_, _ = io.WriteString(out, usage)
+	flags := new(settings).flags()
+	flags.SetOutput(out)
+	flags.PrintDefaults()
+}
+
+// glogFlags are taken over from the global set, where other libraries leave flags too.
+var glogFlags = []string{
+	"v", "vmodule", "logtostderr", "alsologtostderr", "stderrthreshold",
+	"log_dir", "log_backtrace_at", "log_link", "logbuflevel",
+}
+
+func parseFlags(args []string) (*settings, error) {
+	s := &settings{}
+	flags := s.flags()
+	for _, name := range glogFlags {
+		flags.Var(flag.Lookup(name).Value, name, "")
+	}
+	if err := flags.Parse(underscoreFlags(flags, args)); err != nil {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q (a manifest path goes after -config, and a switch is written -flag=false)", flags.Arg(0))
+	}
+	// glog would write files to the temporary directory unasked.
+	choseFiles := false
+	flags.Visit(func(given *flag.Flag) {
+		choseFiles = choseFiles || given.Name == "logtostderr" || given.Name == "log_dir"
+	})
+	if !choseFiles {
+		if err := flags.Set("logtostderr", "true"); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.validate()
+}
+
+// underscoreFlags rewrites -a-b as -a_b where that names a flag, and leaves values alone.
+func underscoreFlags(flags *flag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		written, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if name := strings.ReplaceAll(written, "-", "_"); strings.HasPrefix(arg, "-") && flags.Lookup(name) != nil {
+			args[i] = strings.Replace(arg, written, name, 1)
+		}
+	}
+	return args
+}
+
+func (s *settings) validate() error {
+	for _, rule := range []struct {
+		holds bool
+		text  string
+	}{
+		{s.agent.SyncFrequency > 0, "-sync_frequency must be above zero"},
+		{s.fileCheckFrequency > 0, "-file_check_frequency must be above zero"},
+		{s.httpCheckFrequency > 0, "-http_check_frequency must be above zero"},
+		{s.agent.MaxBackoff > 0, "-max_backoff must be above zero"},
+		{s.agent.MaxPods > 0, "-max_pods must be above zero"},
+		{s.agent.RegistryQPS >= 0, "-registry_qps must not be negative"},
+		{s.agent.RegistryBurst > 0, "-registry_burst must be above zero"},
+		{s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"},
+		{s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"},
+		{s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"},
+		{!s.runOnce || s.config != "" || s.manifestURL != "", "-runonce needs -config or -manifest_url"},
+	} {
+		if !rule.holds {
+			return errors.New(rule.text)
+		}
+	}
+	return nil
+}

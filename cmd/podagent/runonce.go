@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"podagent/agent"
+)
+
+// reportOnce waits for the pods to start, and prints a line for each of them
+// and for each error in a manifest.
+func reportOnce(ctx context.Context, pods *agent.Agent, out io.Writer) error {
+	unsettled := pods.WaitStarted(ctx)
+	failed := len(unsettled) > 0
+	for _, manifest := range pods.Manifests() {
+		for _, problem := range manifest.Errors {
+			printLine(out, "error: %s", problem)
+			failed = true
+		}
+	}
+	for _, pod := range pods.Pods() {
+		name := pod.Namespace + "/" + pod.Name
+		if i := slices.IndexFunc(unsettled, func(u agent.Unsettled) bool { return u.Pod == name }); i >= 0 {
+			printLine(out, "%s: failed: %s: %s", name, unsettled[i].Reason, unsettled[i].Message)
+		} else {
+			printLine(out, "%s: %s", name, pod.Object.Status.Phase)
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted")
+	case failed:
+		return errors.New("not every pod has started")
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package dockertools
+
+import (
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/google/go-cmp/cmp"
+
+	"podagent/agent/container"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const testOwner = "/var/lib/podagent"
+
+var testPod = container.PodIdentity{UID: "uid-1", Namespace: "default", Name: "web.v2", Source: "file"}
+
+// withoutZeros leaves what a request sets, out of the many fields that it sends.
+func withoutZeros(object map[string]any) map[string]any {
+	for key, value := range object {
+		if key == "Init" || key == "Labels" {
+			continue
+		}
+		if inner, ok := value.(map[string]any); ok {
+			withoutZeros(inner)
+		} else if value == nil || reflect.ValueOf(value).IsZero() || key == "ConsoleSize" {
+			delete(object, key)
+		}
+	}
+	return object
+}
+
+func TestCreateRequests(t *testing.T) {
+	for name, b := range map[string]blueprint{
+		"sandbox": sandboxBlueprint(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
+			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12"}, Hostname: "web",
+			Ports: []container.PortMapping{
+				{HostPort: 8080, ContainerPort: 80},
+				{HostIP: "127.0.0.1", HostPort: 8081, ContainerPort: 80, Protocol: "TCP"},
+				{HostPort: 53, ContainerPort: 53, Protocol: "UDP"},
+				{ContainerPort: 443, Protocol: "TCP"},
+			},
+		}),
+		"container-plain": containerBlueprint(testOwner, "sandbox-id", container.Config{
+			Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}, ImageID: "sha256:1234", Command: []string{}, Args: []string{},
+		}),
+		"container-full": containerBlueprint(testOwner, "sandbox-id", container.Config{
+			Pod: testPod, ImageID: "sha256:1234", Command: []string{"/demo"}, Args: []string{"serve"}, WorkingDir: "/srv", Privileged: true,
+			Meta:      container.Meta{Name: "app", Hash: "cd34", Attempt: 4, Crashes: 2, Restart: "r1", Image: "app:1", Grace: 1500 * time.Millisecond},
+			Env:       []container.EnvVar{{Name: "A", Value: "b=c"}, {Name: "EMPTY"}},
+			Mounts:    []container.Mount{{HostPath: "/a:b", ContainerPath: "/data", ReadOnly: true}, {HostPath: "/hosts", ContainerPath: "/etc/hosts"}},
+			Resources: container.Resources{MemoryLimit: 64 << 20, CPUShares: 1, CPULimit: 1},
+		}),
+	} {
+		sent, _ := json.Marshal(dockercontainer.CreateRequest{Config: b.config, HostConfig: b.host})
+		var body map[string]any
+		if err := json.Unmarshal(sent, &body); err != nil {
+			t.Fatal(err)
+		}
+		got, _ := json.MarshalIndent(withoutZeros(body), "", "  ")
+		got = append(got, '\n')
+		path := filepath.Join("testdata", "create-"+name+".json")
+		if *update {
+			if err := os.WriteFile(path, got, 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want, err := os.ReadFile(path)
+		if diff := cmp.Diff(string(want), string(got)); err != nil || diff != "" {
+			t.Errorf("%s: %v (-want +got):\n%s", path, err, diff)
+		}
+	}
+}
+
+func TestNames(t *testing.T) {
+	who := identity{owner: testOwner, role: roleContainer, pod: testPod, meta: container.Meta{Name: "app", Hash: "cd34"}}
+	name := who.newName()
+	if !regexp.MustCompile(`^k8s_app\.cd34_web\.v2\.default\.file_uid-1_[0-9a-f]{8}$`).MatchString(name) || name == who.newName() {
+		t.Errorf("name %q", name)
+	}
+	if got, ours := recognise(testOwner, who.labels(), "/linker/alias", "/"+name); !ours || got != who {
+		t.Errorf("recognised as %+v, %v", got, ours)
+	}
+	for _, other := range []string{"", "brave_turing", name + "0", name[:len(name)-1] + "g", strings.Replace(name, "uid-1", "uid-2", 1), "/x/" + name} {
+		if _, ours := recognise(testOwner, who.labels(), other); ours {
+			t.Errorf("the labels alone made %q ours", other)
+		}
+	}
+	for _, key := range []string{labelOwner, labelRole, labelPodUID} {
+		labels := maps.Clone(who.labels())
+		labels[key] = "other"
+		if _, ours := recognise(testOwner, labels, name); ours {
+			t.Errorf("ours with another %s", key)
+		}
+	}
+
+	who.pod.UID = "a/b é"
+	name = who.newName()
+	if got, ours := recognise(testOwner, who.labels(), name); !ours || got != who || !strings.Contains(name, "_a-b--_") {
+		t.Errorf("an odd UID: %q recognised as %+v, %v", name, got, ours)
+	}
+}
+
+func TestExitReasons(t *testing.T) {
+	const started, never = "2026-01-02T03:04:06Z", "0001-01-01T00:00:00Z"
+	for _, test := range []struct {
+		state dockercontainer.State
+		want  string
+	}{
+		{dockercontainer.State{Status: "created", StartedAt: never}, "created 0 "},
+		{dockercontainer.State{Status: "created", StartedAt: never, ExitCode: 126, Error: "denied"}, "exited 126 StartError"},
+		{dockercontainer.State{Status: "removing", StartedAt: never}, "exited 128 StartError"},
+		{dockercontainer.State{Status: "paused", StartedAt: started}, "running 0 "},
+		{dockercontainer.State{Status: "running", StartedAt: started, OOMKilled: true}, "running 0 "},
+		{dockercontainer.State{Status: "exited", StartedAt: started, OOMKilled: true}, "exited 0 Completed"},
+		{dockercontainer.State{Status: "exited", StartedAt: started, OOMKilled: true, ExitCode: 137}, "exited 137 OOMKilled"},
+		{dockercontainer.State{Status: "exited", StartedAt: started, ExitCode: 137}, "exited 137 Error"},
+		{dockercontainer.State{Status: "dead", StartedAt: started, ExitCode: 255, Error: "busy"}, "exited 255 Error"},
+	} {
+		var found inspection
+		found.ContainerJSONBase = &dockercontainer.ContainerJSONBase{State: &test.state}
+		status := found.status()
+		if got := string(status.State) + " " + strconv.Itoa(int(status.ExitCode)) + " " + status.Reason; got != test.want {
+			t.Errorf("%+v: got %q, want %q", test.state, got, test.want)
+		}
+	}
+}
+
+func TestImageNames(t *testing.T) {
+	id := "sha256:" + strings.Repeat("c", 64)
+	for ref, want := range map[string]string{
+		"db": "db:latest", "host.test:5000/a/b": "host.test:5000/a/b:latest", "app@" + id: "app@" + id, id: id,
+		"": "", "../containers/x": "", "UPPER": "",
+	} {
+		if got, err := imageName(ref); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q: got %q, %v; want %q", ref, got, err, want)
+		}
+	}
+}
+
+func TestKnownContainersAreBounded(t *testing.T) {
+	var known knownContainers
+	for i := range 3 * maxKnownContainers {
+		known.put(container.ID(strconv.Itoa(i)), knownContainer{})
+		if len(known.entries) > maxKnownContainers {
+			t.Fatalf("%d entries", len(known.entries))
+		}
+	}
+}

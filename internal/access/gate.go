@@ -63,7 +63,7 @@ func (g *Gate) loadSecrets(config Config) error {
 	if err != nil {
 		return err
 	}
-	g.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
+	g.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	g.tokens, err = loadTokens(filepath.Join(config.RootDir, "tokens"))
 	return err
 }

@@ -46,7 +46,7 @@ type host struct {
 
 func newHost(proc string, tree cgroupTree) *host {
 	h := &host{proc: proc, tree: tree}
-	if self, err := openProcess(proc, os.Getpid()); err == nil {
+	if self, err := openProcessDir(proc + "/self"); err == nil {
 		defer self.close()
 		h.ownCgroups, _ = self.read("cgroup")
 		h.ownNetwork = self.network()

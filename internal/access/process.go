@@ -37,7 +37,11 @@ const (
 var errUnknownFormat = errors.New("unknown format in /proc")
 
 func openProcess(proc string, pid int) (process, error) {
-	dir, err := unix.Open(proc+"/"+strconv.Itoa(pid), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	return openProcessDir(proc + "/" + strconv.Itoa(pid))
+}
+
+func openProcessDir(path string) (process, error) {
+	dir, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	return process{dir}, err
 }
 

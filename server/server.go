@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -134,13 +135,19 @@ func (s *Server) Serve(ctx context.Context, backend Agent) error {
 	go func() { stopped <- server.Serve(s.gate) }()
 	select {
 	case err := <-stopped:
-		return fmt.Errorf("cannot serve the API on %s: %w", s.gate.Addr(), err)
+		return s.failure(err)
 	case <-ctx.Done():
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeouts.shutdown)
 	defer cancel()
 	// Whatever outlasts the grace is cut by Close.
 	_ = server.Shutdown(grace)
-	<-stopped
+	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+		return s.failure(err)
+	}
 	return nil
+}
+
+func (s *Server) failure(err error) error {
+	return fmt.Errorf("cannot serve the API on %s: %w", s.gate.Addr(), err)
 }

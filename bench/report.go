@@ -54,7 +54,7 @@ func (c comparison) row(measure string, most float64) row {
 	ratio := c.agent.median() / c.floor.median()
 	return row{
 		measure, c.agent.format(0, "ms"), c.floor.format(0, "ms"),
-		fmt.Sprintf("%.2fx", ratio), fmt.Sprintf("<= %gx", most), verdict(ratio <= most),
+		fmt.Sprintf("%.3fx", ratio), fmt.Sprintf("<= %gx", most), verdict(ratio <= most),
 	}
 }
 

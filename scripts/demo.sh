@@ -35,9 +35,11 @@ stop_agent() {
 }
 
 build_image() {
+  local output
   mkdir -p "$root/image"
   CGO_ENABLED=0 "${GO:-go}" build -trimpath -buildvcs=false -ldflags '-s -w' -o "$root/image/demo" ./internal/demo
-  docker build --quiet --force-rm --tag "$image" --file internal/demo/Dockerfile "$root/image" >/dev/null
+  output=$(docker build --quiet --force-rm --tag "$image" --file internal/demo/Dockerfile "$root/image" 2>&1) ||
+    fail "cannot build the demo image: $output"
   rm -r "$root/image"
 }
 

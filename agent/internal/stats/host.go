@@ -34,9 +34,9 @@ type host struct {
 	filesystems filesystems
 }
 
-func newHost(root string, runtime UsageReader) *host {
+func newHost(runtime UsageReader) *host {
 	return &host{
-		root:        root,
+		root:        "/",
 		runtime:     runtime,
 		warn:        glog.Warningf,
 		filesystems: filesystems{statfs: unix.Statfs, pending: map[string]*statfsCall{}},

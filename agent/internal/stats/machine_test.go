@@ -150,7 +150,7 @@ func TestThisMachineIsDescribedQuietly(t *testing.T) {
 }
 
 func BenchmarkMachineSample(b *testing.B) {
-	benchmarkMeter(b, machineMeter{newHost("/", nil)}, Pod{})
+	benchmarkMeter(b, machineMeter{newHost(nil)}, Pod{})
 }
 
 func benchmarkMeter(b *testing.B, m meter, pod Pod) {

@@ -56,7 +56,7 @@ type Collector struct {
 // memory; what is known of a pod or container is dropped once pods omits it.
 func New(runtime UsageReader, pods func() []Pod) *Collector {
 	quietLibraries()
-	return &Collector{host: newHost("/", runtime), pods: pods, tracker: newTracker(systemClock())}
+	return &Collector{host: newHost(runtime), pods: pods, tracker: newTracker(systemClock())}
 }
 
 // Run samples what has been asked for lately, until ctx ends.

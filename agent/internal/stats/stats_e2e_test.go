@@ -124,10 +124,10 @@ func TestFiguresMatchKnownWork(t *testing.T) {
 
 func BenchmarkContainerSample(b *testing.B) {
 	pod := Pod{Sandbox: start(b, "net", 8080, "--network=none", "echo")}
-	benchmarkMeter(b, newContainerMeter(newHost("/", noRuntime{}), pod.Sandbox), pod)
+	benchmarkMeter(b, newContainerMeter(newHost(noRuntime{}), pod.Sandbox), pod)
 }
 
 func BenchmarkPodSample(b *testing.B) {
 	pod := Pod{Sandbox: start(b, "net", 8080, "--network=none", "echo"), Containers: []Process{start(b, "app", 8080, "--network=none", "echo")}}
-	benchmarkMeter(b, newPodMeter(newHost("/", noRuntime{})), pod)
+	benchmarkMeter(b, newPodMeter(newHost(noRuntime{})), pod)
 }

@@ -66,6 +66,10 @@ func (r *jsonReader) token() (json.Token, *Error) {
 	if !r.skipSpace() || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, &Error{Line: r.line, Message: "cannot parse JSON: it ends before all its quotes and brackets are closed"}
 	}
+	if rest := r.text[r.offset:]; bytes.HasPrefix(rest, []byte("//")) || bytes.HasPrefix(rest, []byte("/*")) {
+		// YAML would take the comment for part of the next value.
+		return nil, &Error{Line: r.line, Message: "cannot parse JSON: it has no comments; remove this one", final: true}
+	}
 	return nil, &Error{Line: r.line, Message: "cannot parse JSON: " + err.Error()}
 }
 

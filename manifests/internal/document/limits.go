@@ -5,10 +5,11 @@ import "fmt"
 const (
 	maxDepth     = 100
 	maxDocuments = 10_000
-	// maxValues counts keys too, and an alias as all that it stands for.
-	maxValues = 500_000
-	// maxAliasText bounds the bytes that aliases add to an input.
-	maxAliasText = 4 << 20
+	// maxValues counts keys too.
+	maxValues = 250_000
+	// maxAliasValues and maxAliasText bound what aliases add to an input.
+	maxAliasValues = 100_000
+	maxAliasText   = 4 << 20
 	// maxSeparators bounds the tree that the YAML library builds before any
 	// other limit can be applied.
 	maxSeparators = 250_000
@@ -22,13 +23,15 @@ type Error struct {
 	Message string
 	// syntax is set when the text is not YAML at all.
 	syntax bool
+	// final is set on a JSON error that reading the text as YAML would hide.
+	final bool
 	// fatal ends the reading of the whole input.
 	fatal bool
 }
 
 // usage is what one input has spent of its limits.
 type usage struct {
-	documents, values, aliasText, separators, reparsed int
+	documents, values, aliasValues, aliasText, separators, reparsed int
 }
 
 func overLimit(line int, format string, limit int) *Error {
@@ -57,11 +60,11 @@ func (u *usage) addValue(line int) *Error {
 }
 
 func (u *usage) addAlias(line int, target extent) *Error {
-	u.values += target.values
+	u.aliasValues += target.values
 	u.aliasText += target.text
 	switch {
-	case u.values > maxValues:
-		return overLimit(line, "aliases expand to more than %d values", maxValues)
+	case u.aliasValues > maxAliasValues:
+		return overLimit(line, "aliases expand to more than %d values", maxAliasValues)
 	case u.aliasText > maxAliasText:
 		return overLimit(line, "aliases expand to more than %d MiB", maxAliasText>>20)
 	}

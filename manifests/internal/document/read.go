@@ -52,7 +52,7 @@ func readSection(part section, used *usage) ([]*Node, *Error) {
 	if part.text[0] == '{' || part.text[0] == '[' {
 		before := *used
 		var roots []*Node
-		if roots, jsonErr = readJSON(part, used); jsonErr == nil || jsonErr.fatal {
+		if roots, jsonErr = readJSON(part, used); jsonErr == nil || jsonErr.final || jsonErr.fatal {
 			return roots, jsonErr
 		}
 		*used = before

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const tabAdvice = "this line is indented with a tab; use spaces"
+
 // explain turns an error of the YAML library, which is only text, into a line
 // and a cause.
 func explain(err error, part section, used *usage) *Error {
@@ -22,7 +24,35 @@ func explain(err error, part section, used *usage) *Error {
 	if index < 0 {
 		index = max(reported, 1) - 1
 	}
-	return &Error{Line: part.firstLine + index, Message: "cannot parse YAML: " + advise(cause, lineText(part.text, index)), syntax: true}
+	// Stray text often breaks only a later line than its own.
+	for _, suspect := range []int{index, index - 1, 0} {
+		if stray := strayText(lineText(part.text, suspect)); stray != "" {
+			return syntaxError(part.firstLine+suspect, stray)
+		}
+	}
+	return syntaxError(part.firstLine+index, advise(cause))
+}
+
+func syntaxError(line int, cause string) *Error {
+	return &Error{Line: line, Message: "cannot parse YAML: " + cause, syntax: true}
+}
+
+// strayText describes what editors and web pages leave in a line, if anything.
+func strayText(line string) string {
+	content := strings.TrimLeft(line, " \t-")
+	switch {
+	case strings.TrimSpace(content) == "" || content[0] == '#':
+		return ""
+	case strings.Contains(line[:len(line)-len(content)], "\t"):
+		return tabAdvice
+	case strings.HasPrefix(content, "\u00a0") || strings.Contains(content, ":\u00a0"):
+		return "this line has a no-break space; use plain spaces"
+	case strings.HasPrefix(line, "```"):
+		return "this line is a Markdown code fence; remove it"
+	case strings.HasPrefix(content, "// "):
+		return `a comment starts with "#", not "//"`
+	}
+	return ""
 }
 
 func splitError(err error) (line int, cause string) {
@@ -81,13 +111,12 @@ func firstFailingLine(text []byte, ends []int, whole error, used *usage) int {
 	return index
 }
 
-func advise(cause, line string) string {
-	indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
+func advise(cause string) string {
 	switch {
-	case strings.Contains(indent, "\t") || strings.Contains(cause, "tab character"):
-		return "this line is indented with a tab; use spaces"
-	case strings.HasPrefix(line[len(indent):], "\u00a0"):
-		return "this line is indented with a no-break space; use plain spaces"
+	case strings.Contains(cause, "tab character"):
+		return tabAdvice
+	case cause == "found character that cannot start any token":
+		return cause + `; remove any tab, and quote text that starts with "@", "%" or a backtick`
 	case strings.HasPrefix(cause, "unknown anchor"):
 		// The library's message holds the name, which may be a password.
 		return `an alias names no anchor in this document; quote text that starts with "*"`

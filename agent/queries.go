@@ -145,9 +145,7 @@ func (a *Agent) Stats(ctx context.Context, query StatsQuery) (*cadvisor.Containe
 func (a *Agent) statsPods() []stats.Pod {
 	var pods []stats.Pod
 	for _, report := range a.fleet.reports() {
-		if pod := statsPod(report.PodIdentity, report.Observed); pod.Sandbox.ID != "" {
-			pods = append(pods, pod)
-		}
+		pods = append(pods, statsPod(report.PodIdentity, report.Observed))
 	}
 	return pods
 }

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestFlagSpellings(t *testing.T) {
+	s, err := parseFlags([]string{"--root-dir", "/a-b", "-sync_frequency=3s", "--enable-server=false", "-config=root-dir", "--v=0", "-max_pods", "7"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s.agent.RootDir != "/a-b" || s.agent.SyncFrequency != 3*time.Second || s.enableServer || s.config != "root-dir" || s.agent.MaxPods != 7 {
+		t.Errorf("got %+v", s)
+	}
+	if got := flag.Lookup("logtostderr").Value.String(); got != "true" {
+		t.Errorf("logtostderr = %s", got)
+	}
+}
+
+func TestCommandLineReplies(t *testing.T) {
+	for args, want := range map[string]struct {
+		code int
+		text string
+	}{
+		"version":              {0, "podagent dev\n"},
+		"--version":            {0, "podagent dev\n"},
+		"-help":                {0, "-manifest_url"},
+		"pod.yaml":             {exitMisused, "goes after -config"},
+		"-boot_id_file=x":      {exitMisused, "not defined"},
+		"-sync_frequency=0":    {exitMisused, "-sync_frequency must be above zero"},
+		"-runonce":             {exitMisused, "needs -config"},
+		"-root_dir=/dev/null/": {exitFailed, "choose a writable one with -root_dir"},
+	} {
+		var out strings.Builder
+		if code := run([]string{args}, nil, &out, &out); code != want.code || !strings.Contains(out.String(), want.text) {
+			t.Errorf("%s: exit %d, %q; want %+v", args, code, out.String(), want)
+		}
+	}
+}
+
+func TestEveryFlagIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/flags.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	new(settings).flags().VisitAll(func(f *flag.Flag) {
+		if !strings.Contains(string(page), "`-"+f.Name+"`") {
+			t.Errorf("docs/flags.md lacks -%s", f.Name)
+		}
+	})
+}

@@ -1,0 +1,106 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	cadvisor "github.com/google/cadvisor/info/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestEveryReadingRoute(t *testing.T) {
+	logs := t.TempDir()
+	n := startNode(t, "-node_log_dir", logs)
+	n.apply(n.simple("web", "env: [{name: SECRET, value: hunter2}], args: [warn, oops, --, burn, 50ms, --, tick, 100ms]"))
+	pod := decode[corev1.PodList](n, n.get("/pods/")).Items[0]
+	uid := string(pod.UID)
+
+	n.contains(n.get("/healthz"), "ok")
+	if machine := decode[cadvisor.MachineInfo](n, n.get("/spec")); machine.NumCores == 0 || machine.MemoryCapacity == 0 {
+		t.Errorf("machine: %+v", machine)
+	}
+	for _, query := range []string{"web", "web.default.api", "web&UUID=" + uid, "web&podNamespace=default"} {
+		n.contains(n.get("/podInfo?podID="+query), `"c":{"state":{"running"`, `"podIP":"`+pod.Status.PodIP+`"`)
+	}
+	n.call(http.StatusBadRequest, "GET", "/podInfo", "")
+	n.call(http.StatusNotFound, "GET", "/podInfo?podID=web&UUID=other", "")
+
+	for _, path := range []string{"", "/web", "/web/c", "/web/net", "/web/" + uid + "/c", "/default/web/" + uid + "/c"} {
+		samples := decode[cadvisor.ContainerInfo](n, n.call(http.StatusOK, "POST", "/stats"+path, `{"num_stats": 1}`)).Stats
+		if len(samples) != 1 || samples[0].Cpu.Usage.Total == 0 || samples[0].Memory.Usage == 0 || len(samples[0].Network.Interfaces) == 0 {
+			t.Errorf("/stats%s: %+v", path, samples)
+		}
+	}
+	n.call(http.StatusNotFound, "GET", "/stats/web/other", "")
+
+	for _, path := range []string{"web/c", "web/" + uid + "/c", "default/web/c", "default/web/" + uid + "/c"} {
+		n.contains(n.run(path, "hostname"), "web")
+	}
+	if got := n.try("POST", "/run/web/c?cmd=/demo+echo+why+--+exit+7", ""); got.status != 500 || got.body != "why\n" || got.header.Get("X-Exit-Code") != "7" {
+		t.Errorf("failing command: %+v", got)
+	}
+
+	n.awaitBody("/containerLogs/default/web/c", "tick 2\n")
+	n.contains(n.get("/containerLogs/web/c"), "oops\n")
+	if tail := n.get("/containerLogs/web/c?tail=1&timestamps=true"); strings.Count(tail, "\n") != 1 || !strings.Contains(tail, "Z tick") {
+		t.Errorf("tail: %q", tail)
+	}
+	n.call(http.StatusNotFound, "GET", "/containerLogs/web/c?previous=true", "")
+	followed, err := http.Get(n.url + "/containerLogs/web/c?follow=true&tail=0")
+	n.must(err)
+	line, err := bufio.NewReader(followed.Body).ReadString('\n')
+	n.must(err)
+	n.contains(line, "tick")
+	n.must(followed.Body.Close())
+
+	n.must(os.WriteFile(filepath.Join(logs, "syslog"), []byte("booted"), 0o644))
+	n.must(os.Symlink(n.root, filepath.Join(logs, "out")))
+	n.contains(n.get("/logs/syslog"), "booted")
+	n.call(http.StatusForbidden, "GET", "/logs/out/tokens/admin", "")
+	n.contains(n.get("/events"), `"reason":"Started"`)
+
+	token, err := os.ReadFile(filepath.Join(n.root, "tokens", "admin"))
+	n.must(err)
+	for _, secret := range []string{"hunter2", strings.TrimSpace(string(token))} {
+		if strings.Contains(n.log()+n.get("/events")+n.get("/stats/web/c"), secret) {
+			t.Error("a secret is in the log, the events or the stats")
+		}
+	}
+}
+
+func TestEveryWritingRoute(t *testing.T) {
+	n := startNode(t, "-max_pods=3")
+	manifest := fmt.Sprintf("{version: v1beta1, containers: [{name: c, image: %s}]}", n.image)
+	post := func(want int, path, body string, parts ...string) {
+		t.Helper()
+		n.contains(n.call(want, "POST", path, body), parts...)
+	}
+	post(200, "/manifests?dryRun=true", n.simple("kept"), `"created":["default/kept"]`)
+	n.call(http.StatusNotFound, "GET", "/pods/default/kept", "")
+	n.apply(n.simple("kept"))
+	post(200, "/containers?wait=90s", "["+manifest+","+manifest+"]", `"created":["default/1","default/2"]`)
+	post(400, "/manifests", n.simple("fourth"), "-max_pods")
+	post(200, "/container/?wait=90s", manifest, `"unchanged":["default/1"]`, `"removed":["default/2"]`)
+	post(400, "/containers", "")
+	post(200, "/containers?wait=90s", "[]", `"removed":["default/1"]`)
+
+	post(400, "/manifests", n.simple("ok")+n.simple("bad", "ports: [{containerPort: 0}]"), `"line":10`, "containerPort")
+	post(400, "/manifests", strings.ReplaceAll(n.simple("flat")[4:], "\n", ""), "--data-binary")
+	post(400, "/manifests", n.simple("root", "securityContext: {privileged: true}"), "-allow_privileged")
+	post(400, "/manifests", strings.Repeat("[", 101)+strings.Repeat("]", 101), "100")
+	post(413, "/manifests", strings.Repeat("#", 4<<20+1), "4 MiB")
+	post(504, "/manifests?wait=90s", n.pod("fails", "restartPolicy: Never, containers: [{name: c, image: IMAGE, args: [exit, 4]}]"), "exited with code 4")
+	post(200, "/manifests", n.simple("kept", "imagePulPolicy: Never"), `"unchanged":["default/kept"]`, "imagePullPolicy")
+
+	n.call(http.StatusOK, "DELETE", "/manifests?wait=90s", n.simple("kept")+n.simple("fails"))
+	if left := n.containers(); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}

@@ -1,0 +1,98 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/internal/testkit"
+)
+
+// What a real manifest may not keep when it is run in a test.
+var (
+	imageField    = regexp.MustCompile(`("?image"?: *"?)[^",\n]+`)
+	hostPortField = regexp.MustCompile(`("?hostPort"?: *)\d+`)
+	commandField  = regexp.MustCompile(`("?command"?:)(\s*\[[^\]]*\]|(\n +- ".*")+)`)
+	hostDirField  = regexp.MustCompile(`(hostDir:\s+path: ).*`)
+	varMountField = regexp.MustCompile(`(mountPath: )/`)
+	notRunnable   = regexp.MustCompile(`"kind": "(ReplicationController|Service)"|\.tsv$`)
+)
+
+// harmless keeps a manifest's text and shape, with the test's own image, ports and paths.
+func (n *node) harmless(text string) string {
+	text = imageField.ReplaceAllString(text, "${1}"+n.image)
+	text = commandField.ReplaceAllString(text, `${1} ["sleep"]`)
+	text = hostDirField.ReplaceAllString(text, "${1}"+n.TempDir())
+	text = varMountField.ReplaceAllString(text, "${1}/mnt/")
+	return hostPortField.ReplaceAllStringFunc(text, func(field string) string {
+		return hostPortField.ReplaceAllString(field, fmt.Sprint("${1}", testkit.FreePort(n.T)))
+	})
+}
+
+// sleeperImage is the test image with a default command that holds no port,
+// so that several containers of one pod can run it.
+func sleeperImage(t *testing.T) string {
+	tag := fmt.Sprintf("podagent-test-sleeper:%d", os.Getpid())
+	scratch := testkit.Docker(t, "create", testkit.Image(t), "sleep")
+	testkit.Docker(t, "commit", scratch, tag)
+	testkit.Docker(t, "rm", scratch)
+	t.Cleanup(func() { testkit.Docker(t, "rmi", "--force", tag) })
+	return tag
+}
+
+// TestEarlyManifests runs the 2014 example, and the public manifests of that
+// year where a copy lies beside the checkout, from a directory and by post.
+func TestEarlyManifests(t *testing.T) {
+	image := sleeperImage(t)
+	n := startNode(t)
+	n.image = image
+	paths, err := filepath.Glob(filepath.Join(testkit.RepoRoot(t), "../shared/corpus/2014/*"))
+	n.must(err)
+	for _, path := range append(paths, "testdata/early.manifest") {
+		content, err := os.ReadFile(path)
+		n.must(err)
+		if notRunnable.Match(content) || notRunnable.MatchString(path) {
+			continue
+		}
+		name, text := filepath.Base(path), n.harmless(string(content))
+		if strings.Contains(text, "\n  -name:") {
+			n.contains(n.call(http.StatusBadRequest, "POST", "/manifests", text), `"line":23`, `"field":"volumes"`)
+			continue
+		}
+
+		n.writeFile(name, text)
+		n.awaitBody("/manifests", name)
+		n.expectAllRunning(name)
+		n.must(os.Remove(filepath.Join(n.config, name)))
+		n.awaitBody("/pods", `"items":[]`)
+
+		n.call(http.StatusOK, "POST", "/containers?wait=90s", text)
+		n.expectAllRunning(name)
+		n.call(http.StatusOK, "POST", "/containers?wait=90s", "[]")
+	}
+}
+
+func (n *node) expectAllRunning(file string) {
+	n.Helper()
+	pods := decode[corev1.PodList](n, n.get("/pods")).Items
+	if len(pods) == 0 {
+		n.Fatalf("%s declares nothing: %s", file, n.get("/manifests"))
+	}
+	for _, pod := range pods {
+		for _, container := range n.awaitReady(pod.Name).ContainerStatuses {
+			target := pod.Name + "/" + container.Name
+			n.contains(n.get("/podInfo?podID="+pod.Name), `"`+container.Name+`":{"state":{"running"`)
+			n.contains(n.run(target, "hostname"), pod.Name)
+			n.contains(n.get("/stats/"+target), `"cpu"`)
+			n.get("/containerLogs/" + target)
+		}
+	}
+}

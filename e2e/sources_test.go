@@ -1,0 +1,106 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+)
+
+func TestDirectory(t *testing.T) {
+	n := startNode(t, "-file_check_frequency=1h")
+	path := filepath.Join(n.config, "pods.YAML")
+	n.writeFile("pods.yaml.bak", n.simple("leftover"))
+	n.writeFile("pods.YAML", n.simple("a")+n.simple("b"))
+	n.awaitReady("a")
+	n.awaitReady("b")
+	before := n.containers()
+	n.contains(n.call(http.StatusConflict, "DELETE", "/pods/default/a", ""), path)
+
+	n.writeFile(".saving", n.simple("a")+n.simple("b"))
+	n.must(os.Rename(filepath.Join(n.config, ".saving"), path))
+	n.must(os.Remove(path))
+	writer, err := os.Create(path)
+	n.must(err)
+	_, err = writer.WriteString(n.simple("a"))
+	n.must(err)
+	n.awaitBody("/manifests", "being written")
+
+	// A removal that was wrongly begun above would be done before this one is.
+	n.writeFile("marker.yaml", n.simple("marker"))
+	n.awaitReady("marker")
+	n.must(os.Remove(filepath.Join(n.config, "marker.yaml")))
+	n.eventually("the marker is removed", func() bool { return len(n.containers("label=io.kubernetes.pod.name=marker")) == 0 })
+	if after := n.containers(); !slices.Equal(after, before) {
+		t.Fatalf("saving restarted something: %v, then %v", before, after)
+	}
+
+	n.must(writer.Close())
+	n.eventually("the dropped document is removed", func() bool { return len(n.containers()) == 2 })
+	n.awaitReady("a")
+}
+
+func TestURL(t *testing.T) {
+	var content atomic.Pointer[string]
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if body := content.Load(); body != nil {
+			_, _ = w.Write([]byte(*body))
+		} else {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	t.Cleanup(site.Close)
+	n := startNode(t, "-manifest_url", site.URL, "-http_check_frequency=100ms")
+	content.Store(new("version: v1beta1\ncontainers:\n- image: " + n.image + "\n"))
+	id := n.awaitReady("1").ContainerStatuses[0].ContainerID
+	n.get("/podInfo?podID=1.default.http")
+
+	content.Store(nil)
+	n.stop(syscall.SIGTERM)
+	n.start()
+	n.awaitBody("/manifests", `"stale"`)
+	if got := n.awaitReady("1").ContainerStatuses[0].ContainerID; got != id {
+		t.Errorf("a failing URL restarted the pod")
+	}
+	content.Store(new("[]"))
+	n.eventually("the pod is removed", func() bool { return len(n.containers()) == 0 })
+}
+
+func TestRunOnce(t *testing.T) {
+	n := newNode(t, "-runonce")
+	n.writeFile("web.yaml", n.simple("web"))
+	code, output := n.runToExit()
+	if n.contains(output, "default/web: Running\n"); code != 0 || len(n.containers("status=running")) != 2 {
+		t.Errorf("exit %d, running %v", code, n.containers("status=running"))
+	}
+	n.writeFile("absent.yaml", n.pod("absent", "containers: [{name: c, image: absent, imagePullPolicy: Never}]"))
+	code, output = n.runToExit()
+	if n.contains(output, "default/web: Running\n", "default/absent: failed: ErrImageNeverPull"); code != 1 {
+		t.Errorf("exit %d", code)
+	}
+}
+
+func TestStartUpFailuresTakeOneLine(t *testing.T) {
+	missing := "-docker_endpoint=unix://" + filepath.Join(t.TempDir(), "docker.sock")
+	n := startNode(t, missing)
+	n.contains(n.call(http.StatusServiceUnavailable, "GET", "/healthz", ""), "docker.sock")
+	n.contains(n.log(), "-docker_endpoint")
+
+	elsewhere := "-root_dir=" + t.TempDir()
+	for remedy, flags := range map[string][]string{
+		"-root_dir":        nil,
+		"-port":            {elsewhere, "-port=" + n.url[strings.LastIndex(n.url, ":")+1:]},
+		"-docker_endpoint": {elsewhere, "-runonce"},
+	} {
+		if code, output := n.runToExit(flags...); code != 1 || strings.Count(output, "\n") != 1 || !strings.Contains(output, remedy) {
+			t.Errorf("%v: exit %d, %q", flags, code, output)
+		}
+	}
+}

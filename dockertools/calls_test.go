@@ -178,12 +178,12 @@ func TestDroppedLimitRefusesTheContainer(t *testing.T) {
 	config := container.Config{Resources: container.Resources{MemoryLimit: 64 << 20, CPUShares: 512, CPULimit: 500}}
 	for _, test := range []struct{ kept, dropped, want string }{
 		{`"Memory": 67108864`, `"Memory": 0`, "cgroup_enable=memory"},
-		{`"MemorySwap": 67108864`, `"MemorySwap": -1`, "swapaccount=1"},
 		{`"CpuQuota": 50000`, `"CpuQuota": 0`, "a CPU limit"},
 		{`"CpuShares": 512`, `"CpuShares": 0`, "a CPU weight"},
 	} {
 		engine, runtime := newMock(t, dockertools.Options{})
 		engine.on("POST /containers/create", created(appID, "some warning"))
+		engine.on(route("GET", appID, "/json"), engine.fixture("inspect-app.json", `"MemorySwap": 67108864`, `"MemorySwap": -1`))
 		must(t, errorOf(runtime.CreateContainer(t.Context(), sandboxID, config)))
 		engine.take()
 

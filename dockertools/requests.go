@@ -128,6 +128,7 @@ func resources(limits container.Resources) dockercontainer.Resources {
 }
 
 // droppedLimit names a limit that was asked for and not kept, with the remedy.
+// Swap is left out: no manifest declares it, and small boards often cannot count it.
 func droppedLimit(asked, kept dockercontainer.Resources) error {
 	dropped := func(limit, remedy string) error {
 		return fmt.Errorf("this host cannot enforce %s; %s, or remove the setting", limit, remedy)
@@ -135,8 +136,6 @@ func droppedLimit(asked, kept dockercontainer.Resources) error {
 	switch {
 	case asked.Memory != 0 && kept.Memory != asked.Memory:
 		return dropped("a memory limit", "enable the memory cgroup (boot with cgroup_enable=memory)")
-	case asked.MemorySwap != 0 && kept.MemorySwap != asked.MemorySwap:
-		return dropped("a memory limit without swap", "enable swap accounting (boot with swapaccount=1)")
 	case asked.CPUQuota != 0 && kept.CPUQuota != asked.CPUQuota:
 		return dropped("a CPU limit", "enable the cpu cgroup with CFS quotas")
 	case asked.CPUShares != 0 && kept.CPUShares != asked.CPUShares:

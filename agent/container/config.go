@@ -95,7 +95,7 @@ type Mount struct {
 // Resources holds a container's limits. Zero keeps the runtime's default. A
 // runtime that cannot enforce a limit refuses to create the container.
 type Resources struct {
-	// MemoryLimit is in bytes, and allows no swap on top.
+	// MemoryLimit is in bytes, and allows no swap on top where the kernel counts swap.
 	MemoryLimit int64
 	CPUShares   int64
 	// CPULimit is in millicores.

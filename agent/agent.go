@@ -71,6 +71,9 @@ type Agent struct {
 	fleet   *fleet
 	stats   *stats.Collector
 
+	// parsing takes posts in turn, since the largest needs much memory for a moment.
+	parsing sync.Mutex
+
 	// mu orders the changes to the catalog, and their way to the fleet.
 	mu      sync.Mutex
 	catalog *catalog.Catalog

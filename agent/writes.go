@@ -16,12 +16,7 @@ const postOrigin = "request body"
 
 // Post applies a body of manifests. When it returns nil, the change is on the disk.
 func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
-	posted := manifests.Parse(post.Body, manifests.Options{
-		Origin: postOrigin,
-		// What could be posted under other flags can always be deleted.
-		AllowPrivileged: a.config.AllowPrivileged || post.Mode == Delete,
-		MaxPods:         a.config.MaxPods,
-	})
+	posted := a.parse(post)
 	refuse := func(message string) error {
 		return &InvalidError{Errors: []manifests.Problem{{Origin: postOrigin, Message: message}}, Warnings: posted.Warnings}
 	}
@@ -55,6 +50,17 @@ func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
 		outcome.Warnings = slices.Concat(posted.Warnings, outcome.Warnings)
 	}
 	return outcome, err
+}
+
+func (a *Agent) parse(post Post) manifests.Result {
+	a.parsing.Lock()
+	defer a.parsing.Unlock()
+	return manifests.Parse(post.Body, manifests.Options{
+		Origin: postOrigin,
+		// What could be posted under other flags can always be deleted.
+		AllowPrivileged: a.config.AllowPrivileged || post.Mode == Delete,
+		MaxPods:         a.config.MaxPods,
+	})
 }
 
 // DeletePod removes a pod that no file or URL holds.

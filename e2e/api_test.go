@@ -95,7 +95,7 @@ func TestEveryWritingRoute(t *testing.T) {
 	post(400, "/manifests", strings.ReplaceAll(n.simple("flat")[4:], "\n", ""), "--data-binary")
 	post(400, "/manifests", n.simple("root", "securityContext: {privileged: true}"), "-allow_privileged")
 	post(400, "/manifests", strings.Repeat("[", 101)+strings.Repeat("]", 101), "100")
-	post(413, "/manifests", strings.Repeat("#", 4<<20+1), "4 MiB")
+	post(413, "/manifests", strings.Repeat("#", 4<<20+1), "4MiB")
 	post(504, "/manifests?wait=90s", n.pod("fails", "restartPolicy: Never, containers: [{name: c, image: IMAGE, args: [exit, 4]}]"), "exited with code 4")
 	post(200, "/manifests", n.simple("kept", "imagePulPolicy: Never"), `"unchanged":["default/kept"]`, "imagePullPolicy")
 

@@ -66,13 +66,13 @@ func TestBodyLimit(t *testing.T) {
 	if calls := fake.takeCalls(); !strings.Contains(calls, fmt.Sprintf("(%d bytes)", manifests.MaxSize)) {
 		t.Errorf("the largest body arrived as %s", calls)
 	}
-	s.wantError(http.StatusRequestEntityTooLarge, "4194304 bytes", largest+"x")
+	s.wantError(http.StatusRequestEntityTooLarge, "4MiB", largest+"x")
 	chunked := s.request(largest + "x")
 	chunked.ContentLength = -1
 	if got := s.send(chunked); got.status != http.StatusRequestEntityTooLarge {
 		t.Errorf("a body of unknown length got %d", got.status)
 	}
-	s.wantError(http.StatusRequestEntityTooLarge, "4096 bytes", "POST /stats "+strings.Repeat(" ", maxStatsRequest+1))
+	s.wantError(http.StatusRequestEntityTooLarge, "4KiB", "POST /stats "+strings.Repeat(" ", maxStatsRequest+1))
 	if calls := fake.takeCalls(); calls != "" {
 		t.Errorf("a body that is too large led to %s", calls)
 	}

@@ -24,9 +24,9 @@ func TestBackOffDoublesToItsCeilingAndResets(t *testing.T) {
 		w.post(simple("web", "app:1"))
 		w.exit("web", "c", 1)
 		w.expect("web/c web/c", "")
-		for _, delay := range []time.Duration{1, 2, 4, 5, 5} {
+		for _, seconds := range []int{1, 2, 4, 5, 5} {
 			w.exit("web", "c", 1)
-			w.pass(delay*time.Second - time.Millisecond)
+			w.pass(time.Duration(seconds)*time.Second - time.Millisecond)
 			w.expect("", "")
 			w.expectStatus("web", corev1.PodRunning, "CrashLoopBackOff", "exited with code 1")
 			w.pass(time.Millisecond)

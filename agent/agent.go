@@ -131,6 +131,7 @@ func (a *Agent) load() error {
 		switch record, err := dir.Load(); {
 		case err == nil:
 			records = append(records, record.Declaration)
+			a.fleet.shared.Ports.Hold(record.PodIdentity, record.Ports)
 		case errors.Is(err, statefile.ErrNewer):
 			return err
 		case !errors.Is(err, fs.ErrNotExist):
@@ -156,7 +157,7 @@ func (a *Agent) Run(ctx context.Context) {
 			s.Run(ctx, func(snapshot source.Snapshot) {
 				a.mu.Lock()
 				defer a.mu.Unlock()
-				a.catalog.Observe(s.Kind(), snapshot)
+				a.catalog.Observe(s.Kind(), snapshot, time.Now())
 				a.reconcile()
 			})
 		})

@@ -79,6 +79,8 @@ type Outcome struct {
 	// Missing holds the pods that a deletion named and nothing declares.
 	Missing  []string            `json:"missing,omitempty"`
 	Warnings []manifests.Problem `json:"warnings,omitempty"`
+
+	written time.Time
 }
 
 // Unsettled says why a pod is not yet as a write left it: ready, finished or gone.

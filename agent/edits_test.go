@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
+	"podagent/agent/container/fake"
 )
 
 func TestEditReplacesOnlyWhatChanged(t *testing.T) {
@@ -92,8 +94,88 @@ func TestRefusedReplacementStopsNothing(t *testing.T) {
 		w.post(simple("web", "app:2"))
 		w.expect("web/c", "")
 		w.expectStatus("web", corev1.PodRunning, "CreateContainerError", "no such limit")
-		w.pass(time.Second)
+		w.pass(2 * time.Second)
 		w.expect("web/c", "web/c")
+	})
+}
+
+// refusing is a runtime that will not create a container of app:2.
+type refusing struct{ container.Runtime }
+
+func (r refusing) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
+	if config.Meta.Image == "app:2" {
+		return "", errors.New("refused")
+	}
+	return r.Runtime.CreateContainer(ctx, sandbox, config)
+}
+
+func TestEditThatTheRuntimeRefusesNeverTakesForce(t *testing.T) {
+	for _, edit := range []string{simple("web", "app:2"), simple("web", "app:2", hostPort(8002)), pod("web", "containers: [{name: renamed, image: app:2}]")} {
+		scenario(t, func(w *world) {
+			w.post(simple("web", "app:1"))
+			w.post(edit)
+			w.pass(time.Hour)
+			w.exit("web", "c", 1)
+			w.restartPod("web", false)
+			w.expect("web/c web/c web/c", "web/c")
+			w.expectStatus("web", corev1.PodRunning, "CreateContainerError", "the old one goes on")
+		}, func(c *agent.Config) { c.Runtime = refusing{c.Runtime} })
+	}
+}
+
+func TestWithdrawnEditIsNeverStarted(t *testing.T) {
+	scenario(t, func(w *world) {
+		for _, image := range []string{"app:1", "app:2", "app:1"} {
+			w.post(pod("web", "restartPolicy: Never, containers: [{name: c, image: "+image+", "+ignoresTerm+"}]"))
+		}
+		w.pass(30 * time.Second)
+		w.expect("web/c web/c", "web/c")
+		if got := w.running("web", "c").Image; got != "app:1" {
+			w.Errorf("runs %s", got)
+		}
+	})
+}
+
+func TestWaitingPodCannotSnatchAPort(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.post(simple("web", "app:1", hostPort(8001)))
+		w.post(simple("late", "app:1", hostPort(8001)))
+		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
+			if call.Method == "RunPod" && call.Pod == "web" {
+				time.Sleep(20 * time.Second)
+			}
+			return nil
+		})
+		w.post(simple("web", "app:1", "ports: [{containerPort: 80, hostPort: 8001}, {containerPort: 81, hostPort: 8002}]"))
+		w.pass(time.Minute)
+		w.restart(func() { w.must(w.runtime.KillPod(w.Context(), w.running("web", container.SandboxName).ID)) })
+		w.pass(time.Minute)
+		w.expect("web/c web/c web/c", "web/c web/c")
+		w.expectStatus("late", corev1.PodPending, "HostPortUnavailable", "pod default/web")
+	})
+}
+
+func TestOfTwoEditsToOnePortOneWaits(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.post(simple("a", "app:1", ignoresTerm, hostPort(8001)) + simple("b", "app:1", ignoresTerm, hostPort(8002)))
+		w.post(simple("a", "app:1", ignoresTerm, hostPort(9000)) + simple("b", "app:1", ignoresTerm, hostPort(9000)))
+		w.pass(time.Hour)
+		w.running("a", "c")
+		w.running("b", "c")
+	})
+}
+
+func TestFailingStepBacksOff(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.post(simple("web", "app:1", hostPort(8001)))
+		for range 3 {
+			w.runtime.FailNext("KillPod", errors.New("refused"))
+		}
+		w.post(simple("web", "app:1", hostPort(8002)))
+		w.pass(1749 * time.Millisecond)
+		w.expect("web/c", "web/c")
+		w.pass(time.Millisecond)
+		w.expect("web/c", "")
 	})
 }
 

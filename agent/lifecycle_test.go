@@ -17,7 +17,10 @@ import (
 	"podagent/internal/errclass"
 )
 
-const twoContainers = "containers: [{name: a, image: app:1}, {name: b, image: app:1}]"
+const (
+	twoContainers = "containers: [{name: a, image: app:1}, {name: b, image: app:1}]"
+	ignoresTerm   = "args: [ignore-term, --, sleep]"
+)
 
 func TestBackOffDoublesToItsCeilingAndResets(t *testing.T) {
 	scenario(t, func(w *world) {
@@ -262,7 +265,7 @@ func TestLivenessRestartsOnlyOnTheContainersFault(t *testing.T) {
 		w.pass(10 * time.Second)
 		w.expect("", "")
 		// It exits with 0 when it is stopped, which must not pass for success.
-		w.pass(5 * time.Second)
+		w.pass(6 * time.Second)
 		w.expect("web/c", "web/c")
 		w.expectEvent("Unhealthy", "no database")
 	})
@@ -299,7 +302,41 @@ func TestHooks(t *testing.T) {
 		scenario(t, func(w *world) {
 			recordCommands(w).fail("start", &container.ExitError{Code: 1})
 			w.post(hooked("app:1", "start", "stop"))
+			w.pass(1500 * time.Millisecond)
 			w.expectStatus("web", corev1.PodRunning, "CrashLoopBackOff", "postStart hook failed")
+		})
+	})
+	t.Run("a postStart that was cut off or could not be run is run again", func(t *testing.T) {
+		scenario(t, func(w *world) {
+			execs := recordCommands(w)
+			w.runtime.FailNext("Exec", container.ErrUnavailable)
+			w.post(hooked("app:1", "hang", "stop"))
+			w.pass(time.Minute)
+			w.restart()
+			w.expect("web/a", "")
+			if got := execs.String(); got != "hang hang" || w.pod("web").Status.ContainerStatuses[0].Ready {
+				w.Errorf("ran %q; status %+v", got, w.pod("web").Status)
+			}
+		})
+	})
+	t.Run("a job that ends during its postStart has not failed", func(t *testing.T) {
+		scenario(t, func(w *world) {
+			recordCommands(w).fail("start", &container.ExitError{Code: 137})
+			w.runtime.DropEvents(true)
+			w.post(pod("job", "restartPolicy: OnFailure, containers: [{name: c, image: app:1, lifecycle: {postStart: {exec: {command: [start]}}}}]"))
+			w.exit("job", "c", 0)
+			w.pass(time.Minute)
+			w.expect("job/c", "")
+			w.expectStatus("job", corev1.PodSucceeded, "", "")
+		})
+	})
+	t.Run("postStart does not hold up a new sandbox", func(t *testing.T) {
+		scenario(t, func(w *world) {
+			recordCommands(w)
+			for _, port := range []int{8001, 8002} {
+				w.post(pod("web", "containers: [{name: a, image: app:1, "+hostPort(port)+"}, {name: b, image: app:1, lifecycle: {postStart: {exec: {command: [hang]}}}}]"))
+			}
+			w.expect("web/a web/a web/b web/b", "web/a web/b")
 		})
 	})
 	t.Run("preStop is cut off by the grace period", func(t *testing.T) {
@@ -345,5 +382,31 @@ func TestWait(t *testing.T) {
 				w.Errorf("%s: %q after %s; want %q after %s", test.body, got, took, test.want, test.took)
 			}
 		}
+	})
+}
+
+func TestShortWaitDoesNotBelieveANewContainer(t *testing.T) {
+	scenario(t, func(w *world) {
+		ctx, cancel := context.WithTimeout(w.Context(), 100*time.Millisecond)
+		defer cancel()
+		if got := w.Wait(ctx, w.post(simple("web", "app:1"))); len(got) != 1 {
+			w.Errorf("unsettled: %v", got)
+		}
+	})
+}
+
+func TestWaitStartedOutlastsASiblingsFailure(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
+			if call.Method == "RunPod" {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		w.post(pod("web", "containers: [{name: a, image: app:1}, {name: b, image: absent:1}]"))
+		if got := w.WaitStarted(w.Context()); len(got) != 1 || got[0].Reason != "ErrImagePull" {
+			w.Errorf("unsettled: %v", got)
+		}
+		w.expect("web/a", "")
 	})
 }

@@ -249,3 +249,49 @@ func TestCreateThatEndsAfterItsPodIsRemoved(t *testing.T) {
 		}
 	})
 }
+
+func TestPodsFollowARenameThatIsBroken(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.writeFile("junk.yaml", "kind: [")
+		w.writeFile("web.yaml", simple("web", "app:1"))
+		w.pass(time.Minute)
+		w.writeFile("site.yaml", "kind: [")
+		w.deleteFile("web.yaml")
+		w.pass(time.Minute)
+		w.expect("web/c", "")
+		w.expectManifest("site.yaml", agent.ManifestStale, "site.yaml")
+		if got := fmt.Sprint(w.pod("web").Status.Conditions); !strings.Contains(got, "ManifestUnusable") {
+			w.Errorf("the pod does not show it: %s", got)
+		}
+		w.deleteFile("site.yaml")
+		w.pass(2 * time.Second)
+		w.expect("", "web/c")
+	})
+}
+
+func TestRenamedPodsCountTowardsTheLimit(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.writeFile("a.yaml", simple("a", "app:1"))
+		w.dir.files = map[string]string{"b.yaml": simple("a", "app:1"), "c.yaml": simple("c", "app:1")}
+		w.rescan()
+		w.pass(time.Minute)
+		w.expect("a/c", "")
+		w.expectManifest("c.yaml", agent.ManifestFailed, "-max_pods")
+	}, func(c *agent.Config) { c.MaxPods = 1 })
+}
+
+func TestEditThatCouldNotBeStoredIsNotUndoneByARestart(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.writeFile("web.yaml", simple("web", "app:1"))
+		for _, blocked := range []string{"catalog.json.new", "pods/" + string(w.pod("web").UID) + "/pod.json.new"} {
+			w.must(os.MkdirAll(filepath.Join(w.config.RootDir, blocked, "full"), 0o700))
+		}
+		w.writeFile("web.yaml", simple("web", "app:2"))
+		w.expect("web/c web/c", "web/c")
+		w.restart(func() { w.dir.silent = true })
+		w.pass(time.Second)
+		w.dir.silent = false
+		w.rescan()
+		w.expect("", "")
+	})
+}

@@ -8,8 +8,10 @@ import (
 
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/images"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/worker"
+	"podagent/manifests"
 )
 
 // steadyAfter is how long a container must have run before a wait believes
@@ -32,7 +34,10 @@ func (a *Agent) Wait(ctx context.Context, outcome Outcome) []Unsettled {
 			case report.Unsettled.Reason != "":
 				unsettled, hopeless = append(unsettled, unsettledOf(report)), hopeless || report.Final
 			default:
-				review = backoff.Earliest(review, steadyAt(report))
+				if at := steadyAt(report); !at.IsZero() {
+					unsettled = append(unsettled, Unsettled{Pod: name, Reason: worker.ReasonStarting, Message: "a container has only just started"})
+					review = backoff.Earliest(review, at)
+				}
 			}
 		}
 		for _, name := range outcome.Removed {
@@ -40,9 +45,23 @@ func (a *Agent) Wait(ctx context.Context, outcome Outcome) []Unsettled {
 				unsettled = append(unsettled, unsettledOf(report))
 			}
 		}
-		return hopeless || (unsettled == nil && review.IsZero()), review
+		return hopeless || unsettled == nil, review
 	})
 	return unsettled
+}
+
+// Caveats returns what went other than asked on the way to a write's pods,
+// though it did not keep them from running.
+func (a *Agent) Caveats(outcome Outcome) []manifests.Problem {
+	var caveats []manifests.Problem
+	for _, event := range a.events.List() {
+		pod := event.InvolvedObject.Namespace + "/" + event.InvolvedObject.Name
+		concerned := slices.Contains(outcome.Created, pod) || slices.Contains(outcome.Updated, pod)
+		if concerned && event.Reason == images.ReasonFellBack && !event.LastTimestamp.Time.Before(outcome.written) {
+			caveats = append(caveats, manifests.Problem{Origin: pod, Message: event.Message})
+		}
+	}
+	return caveats
 }
 
 // WaitAdopted returns once the agent has looked at every stored pod, or has
@@ -69,7 +88,7 @@ func (a *Agent) WaitStarted(ctx context.Context) []Unsettled {
 				review = backoff.Earliest(review, steadyAt(report))
 				continue
 			}
-			unsettled, done = append(unsettled, unsettledOf(report)), done && report.Unsettled.Failing
+			unsettled, done = append(unsettled, unsettledOf(report)), done && report.Unsettled.Failing && !report.Busy
 		}
 		return done && review.IsZero(), review
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"time"
 
 	"podagent/agent/internal/catalog"
 	"podagent/internal/errclass"
@@ -88,6 +89,7 @@ func (a *Agent) RestartPod(_ context.Context, namespace, name string, pull bool)
 func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcome, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	written := time.Now()
 	write, err := draft()
 	if err == nil && !dryRun {
 		err = write.Commit()
@@ -103,7 +105,7 @@ func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcom
 	case err != nil:
 		return Outcome{}, err
 	}
-	outcome := Outcome{Created: write.Created, Updated: write.Updated, Unchanged: write.Unchanged, Removed: write.Removed, Missing: write.Missing}
+	outcome := Outcome{written: written, Created: write.Created, Updated: write.Updated, Unchanged: write.Unchanged, Removed: write.Removed, Missing: write.Missing}
 	for _, note := range write.Notes {
 		outcome.Warnings = append(outcome.Warnings, manifests.Problem{Origin: "request", Message: note})
 	}

@@ -178,7 +178,10 @@ func TestRestartTakesUpAMovedTagOnlyWithPull(t *testing.T) {
 	moved := testkit.Docker(t, "commit", "--change=ENV MOVED=1", scratch, tag)
 	testkit.Docker(t, "rm", scratch)
 	for i, test := range []struct{ query, want string }{{"", first.ImageID}, {"&pull=true", moved}} {
-		n.call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s"+test.query, "")
+		reply := n.call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s"+test.query, "")
+		if warned := strings.Contains(reply, "using the local copy"); warned != (test.query != "") {
+			t.Errorf("restart%s: %s", test.query, reply)
+		}
 		if got := n.status("web").ContainerStatuses[0]; got.ImageID != test.want || int(got.RestartCount) != i+1 {
 			t.Errorf("restart%s: %+v; want image %s", test.query, got, test.want)
 		}

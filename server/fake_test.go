@@ -15,6 +15,7 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
+	"podagent/manifests"
 )
 
 // secret stands wherever a pod can hold one.
@@ -167,3 +168,5 @@ func (f *fakeAgent) Stats(_ context.Context, query agent.StatsQuery) (*cadvisor.
 	}}
 	return info, f.record("stats %s n=%d years=%d-%d", target, query.NumStats, query.Start.Year(), query.End.Year())
 }
+
+func (*fakeAgent) Caveats(agent.Outcome) []manifests.Problem { return nil }

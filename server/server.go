@@ -17,6 +17,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/internal/access"
+	"podagent/manifests"
 )
 
 // Agent is what the server asks of the agent.
@@ -37,6 +38,7 @@ type Agent interface {
 	// Wait returns nil once all is ready or gone. It returns what is not when a
 	// pod has failed for good, or when ctx ends.
 	Wait(ctx context.Context, outcome agent.Outcome) []agent.Unsettled
+	Caveats(outcome agent.Outcome) []manifests.Problem
 
 	// Logs returns a stream that ends with ctx.
 	Logs(ctx context.Context, pod *agent.Pod, name string, previous bool, options container.LogOptions) (io.ReadCloser, error)

@@ -37,7 +37,9 @@ func (a *api) write(c *call, dryRun bool, change func(context.Context) (agent.Ou
 	}
 	ctx, cancel := context.WithTimeout(c.request.Context(), wait)
 	defer cancel()
-	if result.Unsettled = a.agent.Wait(ctx, outcome); len(result.Unsettled) == 0 {
+	result.Unsettled = a.agent.Wait(ctx, outcome)
+	result.Warnings = append(result.Warnings, a.agent.Caveats(outcome)...)
+	if len(result.Unsettled) == 0 {
 		return c.reply.sendJSON(http.StatusOK, result)
 	}
 	problem := "a pod has failed"

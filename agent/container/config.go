@@ -58,10 +58,10 @@ type SandboxConfig struct {
 // PortMapping publishes a pod's port on the host.
 type PortMapping struct {
 	// HostIP is empty for every address.
-	HostIP        string
-	HostPort      int32
-	ContainerPort int32
-	Protocol      corev1.Protocol
+	HostIP        string          `json:"hostIP,omitempty"`
+	HostPort      int32           `json:"hostPort"`
+	ContainerPort int32           `json:"containerPort"`
+	Protocol      corev1.Protocol `json:"protocol"`
 }
 
 // Config describes one run of a container.

@@ -106,8 +106,16 @@ func Open(root string, maxPods int, sources []source.Source) (catalog *Catalog, 
 
 // Declared returns the pods that should run.
 func (c *Catalog) Declared() []podspec.Declaration {
+	stale := map[place]string{}
+	for _, report := range c.Reports() {
+		if report.State == Stale {
+			stale[place{report.Source, report.Origin}] = report.Errors[0].String()
+		}
+	}
 	declared := make([]podspec.Declaration, 0, len(c.pods))
 	for _, e := range c.pods {
+		f := c.feed(e.kind())
+		e.Unconfirmed, e.Stale = f != nil && !f.read, stale[place{e.kind(), e.Origin}]
 		declared = append(declared, e.Declaration)
 	}
 	return declared

@@ -27,6 +27,8 @@ type feed struct {
 type unit struct {
 	source.Unit
 	kind source.Kind
+	// appeared is when it was first listed; zero if it was there from the start.
+	appeared time.Time
 	// refusal is set when it is valid but would exceed the limit on pods.
 	refusal string
 	// conflicts lists its pods that others hold.
@@ -59,14 +61,23 @@ func (c *Catalog) feed(kind source.Kind) *feed {
 }
 
 // Observe takes in what a source now holds. It takes effect in Reconcile.
-func (c *Catalog) Observe(kind source.Kind, snapshot source.Snapshot) {
+func (c *Catalog) Observe(kind source.Kind, snapshot source.Snapshot, now time.Time) {
 	f := c.feed(kind)
-	f.read, f.err, f.units = true, snapshot.Err, nil
+	appeared := map[string]time.Time{}
+	for _, u := range f.units {
+		appeared[u.Origin] = u.appeared
+	}
+	var units []*unit
 	if snapshot.Err == nil {
 		for _, read := range snapshot.Units {
-			f.units = append(f.units, &unit{Unit: read, kind: kind})
+			at, known := appeared[read.Origin]
+			if !known && f.read {
+				at = now
+			}
+			units = append(units, &unit{Unit: read, kind: kind, appeared: at})
 		}
 	}
+	f.read, f.err, f.units = true, snapshot.Err, units
 }
 
 // Read reports whether every source has been heard from.
@@ -95,6 +106,9 @@ func (c *Catalog) Reconcile(now time.Time) time.Time {
 		}
 		if at := since.Add(removalDelay); now.Before(at) {
 			released[key], due = since, backoff.Earliest(due, at)
+		} else if renamed := c.brokenRename(e, since); renamed != nil && c.heir(key) == nil {
+			e.Origin = renamed.Origin
+			c.pods[key], c.changed = e, true
 		} else {
 			c.drop(&c.state, key)
 		}
@@ -122,8 +136,8 @@ func (c *Catalog) units() []*unit {
 // refuseExcess refuses, whole, each unit whose new pods do not fit.
 func (c *Catalog) refuseExcess(units []*unit) {
 	count := 0
-	for _, e := range c.pods {
-		if !c.released(e) {
+	for key, e := range c.pods {
+		if !c.released(e) || c.heir(key) != nil {
 			count++
 		}
 	}
@@ -171,21 +185,44 @@ func (c *Catalog) released(e entry) bool {
 	return !declared
 }
 
+// brokenRename returns a file that appeared as e's file vanished, and is
+// unusable. It may be the same file under a new name, and cannot say so.
+func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
+	units := c.feed(e.kind()).units
+	if slices.ContainsFunc(units, func(u *unit) bool { return u.holds(e) }) {
+		return nil
+	}
+	for _, u := range units {
+		if !u.usable() && u.appeared.After(vanished.Add(-removalDelay)) {
+			return u
+		}
+	}
+	return nil
+}
+
 // drop removes a pod, unless a file or URL declares it too: that one then
 // takes it over as it runs, and is returned.
 func (c *Catalog) drop(s *state, key Key) *unit {
-	for _, u := range c.units() {
-		if !u.usable() {
-			continue
+	if u := c.heir(key); u != nil {
+		pod, _ := u.find(key)
+		if _, taken := s.uidHolder(pod.Object); !taken {
+			s.put(u.kind, u.Origin, pod.Object, nil)
+			return u
 		}
-		if pod, declared := u.find(key); declared {
-			if _, taken := s.uidHolder(pod.Object); !taken {
-				s.put(u.kind, u.Origin, pod.Object, nil)
+	}
+	s.remove(key)
+	return nil
+}
+
+// heir returns the first file or URL that declares key, or nil.
+func (c *Catalog) heir(key Key) *unit {
+	for _, u := range c.units() {
+		if u.usable() {
+			if _, declared := u.find(key); declared {
 				return u
 			}
 		}
 	}
-	s.remove(key)
 	return nil
 }
 

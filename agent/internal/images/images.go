@@ -24,6 +24,9 @@ const (
 	ReasonInspectFail = "ImageInspectError"
 )
 
+// ReasonFellBack is the event of a failed pull for which a local image stands in.
+const ReasonFellBack = "PullFailed"
+
 const (
 	firstRetry = 2 * time.Second
 	// localCheck is how soon an image that is built or loaded by hand is noticed.
@@ -143,7 +146,7 @@ func (f *Fetch) attempt(ctx context.Context) State {
 	case local.ID != "" && err == nil:
 		f.events.Normalf("Pulled", "pulled image %q", image)
 	case local.ID != "":
-		f.events.Warningf("PullFailed", "using the local copy of image %q: %v", image, err)
+		f.events.Warningf(ReasonFellBack, "using the local copy of image %q: %v", image, err)
 	case err == nil:
 		return State{Reason: ReasonPullFailed, Message: fmt.Sprintf("image %q was pulled but is not on this machine", image)}
 	default:

@@ -61,9 +61,16 @@ const reasonVanished = "ContainerStatusUnknown"
 // runtime: enough for the state and the last state.
 const remembered = 2
 
+// Health is what a run's hook and probes have found.
+type Health struct {
+	// Hooked is set once its postStart hook, if any, has ended.
+	Hooked bool `json:"hooked,omitempty"`
+}
+
 // Run is one started instance of a container, with what only the agent knows of it.
 type Run struct {
 	container.Status
+	Health
 	// Stop is set once the agent has decided to stop it.
 	Stop Cause `json:"stop,omitempty"`
 	// PreStop is the hook that it was declared with, which later edits leave alone.

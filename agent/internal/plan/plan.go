@@ -79,13 +79,10 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 		p.sandbox = live.ID
 	}
 	p.stopUnwanted()
-	wanted := false
 	for i := range p.version.Pod.Spec.Containers {
-		name := p.version.Pod.Spec.Containers[i].Name
-		p.planContainer(name)
-		wanted = wanted || p.Outlooks[name].Stage != Finished
+		p.planContainer(p.version.Pod.Spec.Containers[i].Name)
 	}
-	p.planSandbox(wanted)
+	p.planSandbox(!AllFinished(p.Outlooks))
 	p.collectGarbage()
 	return p.Plan
 }
@@ -98,6 +95,8 @@ type planner struct {
 	now      time.Time
 	// sandbox is the one that containers belong in; empty if there is none.
 	sandbox container.ID
+	// hooking is set once a container has been planned whose postStart hook is not done.
+	hooking bool
 }
 
 func (p *planner) add(action Action) { p.Actions = append(p.Actions, action) }
@@ -138,7 +137,9 @@ func (p *planner) planContainer(name string) {
 		p.reviewAt(runs[0].ExitedAt.Add(outlook.Delay))
 	}
 	stopping := slices.ContainsFunc(runs, func(run Run) bool { return p.causeToStop(run) != "" })
-	if stopping || p.sandbox == "" || p.version.Images[name] == "" {
+	held := p.hooking && outlook.Stage == Due
+	p.hooking = p.hooking || (outlook.Stage == Running && !stopping && !runs[0].Hooked)
+	if held || stopping || p.sandbox == "" || p.version.Images[name] == "" {
 		return
 	}
 

@@ -182,6 +182,9 @@ func (m *model) settle(t *testing.T, random *rand.Rand, desired Desired) (Plan, 
 	for range 100 {
 		observed := Observe(m.PodStatus, m.known, at)
 		m.known = observed.Runs
+		for i := range m.known {
+			m.known[i].Hooked = true
+		}
 		switch next := Decide(policy, desired, observed, at); {
 		case len(next.Actions) > 0:
 			m.apply(t, next.Actions[random.IntN(len(next.Actions))])

@@ -38,6 +38,16 @@ type Outlook struct {
 	Delay time.Duration
 }
 
+// AllFinished reports whether no container has work left.
+func AllFinished(outlooks map[string]Outlook) bool {
+	for _, outlook := range outlooks {
+		if outlook.Stage != Finished {
+			return false
+		}
+	}
+	return true
+}
+
 // assess applies the restart policy to a container's runs. It also returns
 // the number of crashes that its next run would follow.
 func (p *planner) assess(runs []Run) (Outlook, int) {

@@ -23,8 +23,8 @@ func blocks(current, next Action, order []string) bool {
 	case current.Name == next.Name:
 		return true
 	}
-	// Containers start in their declared order, each after the postStart hook
-	// of the one before. Nothing waits for a replacement's graceful stop.
+	// Containers start in their declared order. Nothing waits for a
+	// replacement's graceful stop.
 	return current.Kind == Start && next.Kind == Start && slices.Index(order, current.Name) < slices.Index(order, next.Name)
 }
 

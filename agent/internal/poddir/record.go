@@ -3,6 +3,7 @@ package poddir
 import (
 	"os"
 
+	"podagent/agent/container"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 	"podagent/internal/statefile"
@@ -18,7 +19,9 @@ type Record struct {
 	// Declaration holds the version in force, not an edit that is pending.
 	podspec.Declaration
 	Images map[string]string `json:"images"`
-	Runs   []plan.Run        `json:"runs"`
+	// Ports is the host ports that the pod has a right to.
+	Ports []container.PortMapping `json:"ports,omitempty"`
+	Runs  []plan.Run              `json:"runs"`
 }
 
 // Load reads the record, with the errors of statefile.Load.

@@ -18,6 +18,10 @@ type Declaration struct {
 	// keeps its address until it is edited, and is never changed in place.
 	Pod     *corev1.Pod `json:"pod"`
 	Restart Restart     `json:"restart,omitzero"`
+	// Unconfirmed is set while its source has not been heard from since the agent started.
+	Unconfirmed bool `json:"-"`
+	// Stale says why its origin cannot be used, while this is the last good version.
+	Stale string `json:"-"`
 }
 
 // Restart is the last explicit request to restart a pod.

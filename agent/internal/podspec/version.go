@@ -37,6 +37,13 @@ func NewVersion(pod *corev1.Pod, restart string) *Version {
 	return version
 }
 
+// WithRestart returns the version as it is after an explicit restart.
+func (v *Version) WithRestart(restart string) *Version {
+	restarted := *v
+	restarted.Restart = restart
+	return &restarted
+}
+
 // Hash digests what is declared for a container; empty for an unknown name.
 func (v *Version) Hash(name string) string { return v.hashes[name] }
 

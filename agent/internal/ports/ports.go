@@ -1,4 +1,4 @@
-// Package ports finds out who holds a host port that a pod wants.
+// Package ports shares out host ports, and finds who holds one that a pod wants.
 package ports
 
 import (
@@ -28,6 +28,7 @@ type Checker struct {
 	local   bool
 
 	mu      sync.Mutex
+	claims  map[types.UID]claim
 	waiting map[types.UID]wait
 }
 
@@ -40,7 +41,7 @@ type wait struct {
 // NewChecker returns a checker. local says that the runtime publishes ports on
 // this machine, so that ports held by plain processes can be found too.
 func NewChecker(runtime container.Runtime, local bool) *Checker {
-	return &Checker{runtime: runtime, local: local, waiting: map[types.UID]wait{}}
+	return &Checker{runtime: runtime, local: local, claims: map[types.UID]claim{}, waiting: map[types.UID]wait{}}
 }
 
 // Check returns an ErrTaken if anyone but pod holds one of the ports.
@@ -52,33 +53,44 @@ func (c *Checker) Check(ctx context.Context, pod types.UID, wants []container.Po
 	return clashes[0].err
 }
 
-// CheckEdit is Check for a running pod that is about to give up its own ports.
-// Pods that trade ports would wait for each other for ever, so the one that
-// closes such a circle may go ahead. Call Forget when the edit no longer waits.
-func (c *Checker) CheckEdit(ctx context.Context, pod types.UID, wants []container.PortMapping) error {
-	c.Forget(pod)
-	clashes, err := c.clashes(ctx, pod, wants)
-	if err != nil || len(clashes) == 0 {
+// ClaimForEdit is Check and Claim for a running pod that is about to give up
+// its own ports. Call Forget when the edit no longer waits.
+func (c *Checker) ClaimForEdit(ctx context.Context, pod container.PodIdentity, wants []container.PortMapping) error {
+	c.Forget(pod.UID)
+	clashes, err := c.clashes(ctx, pod.UID, wants)
+	if err != nil {
 		return err
 	}
-	first := clashes[0]
-	if first.pod == "" || slices.ContainsFunc(clashes, func(other clash) bool { return other.pod != first.pod }) {
-		return first.err
-	}
-
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for next, steps := first.pod, 0; steps < len(c.waiting); steps++ {
-		other, waits := c.waiting[next]
-		if !waits || slices.ContainsFunc(wants, func(port container.PortMapping) bool { return overlapsAny(port, other.wants) }) {
-			break
+	if clashes = append(clashes, c.claimClashes(pod.UID, wants)...); len(clashes) > 0 {
+		first := clashes[0]
+		if first.pod == "" || slices.ContainsFunc(clashes, func(other clash) bool { return other.pod != first.pod }) {
+			return first.err
 		}
-		if next = other.holder; next == pod {
-			return nil
+		if own := (wait{holder: first.pod, wants: wants}); !c.closesCircle(pod.UID, own) {
+			c.waiting[pod.UID] = own
+			return first.err
 		}
 	}
-	c.waiting[pod] = wait{holder: first.pod, wants: wants}
-	return first.err
+	c.extend(pod, wants)
+	return nil
+}
+
+// closesCircle finds pods that trade ports. They would wait for each other for
+// ever, so the last of them goes ahead.
+func (c *Checker) closesCircle(pod types.UID, own wait) bool {
+	next := own.holder
+	for range len(c.waiting) {
+		other, waits := c.waiting[next]
+		if !waits || slices.ContainsFunc(own.wants, func(port container.PortMapping) bool { return overlapsAny(port, other.wants) }) {
+			return false
+		}
+		if next = other.holder; next == pod {
+			return true
+		}
+	}
+	return false
 }
 
 // Forget ends a pod's wait.
@@ -113,7 +125,7 @@ func (c *Checker) clashes(ctx context.Context, pod types.UID, wants []container.
 			if owner := neighbour.Pod; owner == nil {
 				found = append(found, clash{err: held(port, "container "+neighbour.Name)})
 			} else if owner.UID != pod {
-				found = append(found, clash{pod: owner.UID, err: held(port, "pod "+owner.Namespace+"/"+owner.Name)})
+				found = append(found, heldByPod(port, *owner))
 			}
 		}
 		if !c.local {
@@ -127,6 +139,10 @@ func (c *Checker) clashes(ctx context.Context, pod types.UID, wants []container.
 		}
 	}
 	return found, nil
+}
+
+func heldByPod(port container.PortMapping, pod container.PodIdentity) clash {
+	return clash{pod: pod.UID, err: held(port, "pod "+pod.Namespace+"/"+pod.Name)}
 }
 
 func held(port container.PortMapping, holder string) error {

@@ -57,8 +57,8 @@ func (b builder) whileRunning(run plan.Run) Trouble {
 	switch {
 	case run.Stop != "":
 		return Trouble{Reason: string(run.Stop), Message: "stopping because " + run.Stop.Describe(), Failing: run.Stop.Fault()}
-	case b.Starting[run.Name] && b.Outlooks[run.Name].Stage != plan.Outdated:
-		return Trouble{Reason: reasonCreating, Message: "starting, or running its postStart hook"}
+	case !run.Hooked:
+		return Trouble{Reason: reasonCreating, Message: "running its postStart hook"}
 	}
 	return Trouble{}
 }
@@ -118,7 +118,7 @@ func (b builder) sandbox() corev1.ContainerStatus {
 	case sandbox.State == container.StateRunning:
 		status.Ready = true
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(sandbox.StartedAt)}
-	case b.allFinished():
+	case len(b.Observed.Runs) > 0 && plan.AllFinished(b.Outlooks):
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: container.ReasonCompleted, StartedAt: metav1.NewTime(sandbox.StartedAt)}
 		for _, run := range b.Observed.Runs {
 			status.State.Terminated.FinishedAt.Time = later(status.State.Terminated.FinishedAt.Time, run.FinishedAt)
@@ -128,15 +128,6 @@ func (b builder) sandbox() corev1.ContainerStatus {
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: trouble.Reason, Message: trouble.Message}
 	}
 	return status
-}
-
-func (b builder) allFinished() bool {
-	for _, outlook := range b.Outlooks {
-		if outlook.Stage != plan.Finished {
-			return false
-		}
-	}
-	return len(b.Observed.Runs) > 0
 }
 
 func (b builder) uri(id container.ID) string { return b.Host.RuntimeName + "://" + string(id) }

@@ -41,8 +41,8 @@ type Facts struct {
 	Applied  *corev1.Pod
 	Restart  string
 	Outlooks map[string]plan.Outlook
-	// Starting holds the containers whose start or postStart hook is under way.
-	Starting map[string]bool
+	// Busy is set while a step or a pull is under way.
+	Busy bool
 	// Troubles is by container name; the empty name is the whole pod.
 	Troubles map[string]Trouble
 	// Pending is what holds up an edit.
@@ -61,6 +61,7 @@ type Report struct {
 	Unsettled Trouble
 	// Final is set when waiting cannot settle the pod.
 	Final bool
+	Busy  bool
 }
 
 // Build reports on a pod. removedAt is zero unless it is being removed.
@@ -82,9 +83,13 @@ func Build(declared podspec.Declaration, removedAt time.Time, facts Facts) *Repo
 	}
 	pod.Status.Phase = b.phase(containers)
 	whole, outdated := b.wholePod(), b.outdated(containers)
-	b.describe(pod, cmp.Or(whole, notDone, notReady), outdated)
+	var stale Trouble
+	if declared.Stale != "" {
+		stale = Trouble{Reason: "ManifestUnusable", Message: "the last good version goes on: " + declared.Stale}
+	}
+	b.describe(pod, cmp.Or(whole, notDone, notReady), cmp.Or(outdated, stale))
 
-	report := &Report{PodIdentity: declared.PodIdentity, Object: pod, Sandbox: b.sandbox(), Observed: b.Observed}
+	report := &Report{PodIdentity: declared.PodIdentity, Object: pod, Sandbox: b.sandbox(), Observed: b.Observed, Busy: b.Busy}
 	report.Unsettled = cmp.Or(whole, outdated, notDone)
 	report.Final = pod.Status.Phase == corev1.PodFailed && cmp.Or(whole, outdated) == Trouble{}
 	pod.Status.Reason, pod.Status.Message = report.Unsettled.Reason, report.Unsettled.Message

@@ -39,13 +39,15 @@ type loop struct {
 	worker     *Worker
 	versions   versions
 	operations operations
-	liveness   liveness
+	watches    watches
 	memory     memory
 
 	observed plan.Observed
 	outlooks map[string]plan.Outlook
 	// verdicts holds decisions to stop until their run has been observed.
 	verdicts map[container.ID]plan.Cause
+	// unrecorded is set until a pod that has no record is first observed.
+	unrecorded bool
 }
 
 func newLoop(w *Worker, declared podspec.Declaration) *loop {
@@ -57,9 +59,9 @@ func newLoop(w *Worker, declared podspec.Declaration) *loop {
 		wake:   w.Wake,
 	}
 	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}
-	l.operations, l.liveness, l.memory = newOperations(p), newLiveness(p), memory{pod: p}
+	l.operations, l.watches, l.memory = newOperations(p), newWatches(p), memory{pod: p}
 	applied, runs := l.memory.recall()
-	l.versions, l.observed.Runs = newVersions(p, applied), runs
+	l.versions, l.observed.Runs, l.unrecorded = newVersions(p, applied), runs, applied == nil
 	return l
 }
 
@@ -67,7 +69,7 @@ func newLoop(w *Worker, declared podspec.Declaration) *loop {
 // happens, and whether the pod is gone for good.
 func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	declared, removed := l.worker.wanted()
-	freedPorts := l.collect(declared)
+	l.collect(declared)
 	host, err := l.Host()
 	if err != nil {
 		l.publish(host, blind(err))
@@ -88,11 +90,13 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 		l.operations.forgive()
 	}
 	l.annotate()
+	l.watches.follow(ctx, l.versions.applied, l.observed, l.operations.stopping)
 	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, time.Now())
 	l.outlooks = next.Outlooks
 	l.announceExits(before)
 	retryAt := l.act(ctx, declared, removed, next.Actions)
-	l.liveness.follow(ctx, l.versions.applied, l.observed, l.operations.starting(), removed)
+	l.watches.release(l.observed, l.operations.stopping)
+	freedPorts := l.settlePorts(declared, removed)
 	l.publish(host, status.Trouble{})
 
 	if vacated := removed && l.vacant() && !l.worker.vacated.Swap(true); vacated || freedPorts {
@@ -110,26 +114,36 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	return review, false
 }
 
-// collect takes in what has ended beside the loop, and reports whether that
-// freed the pod's ports.
-func (l *loop) collect(declared podspec.Declaration) (freedPorts bool) {
+// collect takes in the operations that have ended.
+func (l *loop) collect(declared podspec.Declaration) {
 	for _, op := range l.operations.collect() {
 		l.Cache.Invalidate(declared.UID, op.touched()...)
 		if op.stopped {
 			l.verdicts[op.ID] = op.Cause
 		}
-		if op.hookFailed {
-			l.verdicts[op.created] = plan.CauseHookFailed
-		}
 		if op.imageGone {
 			l.versions.unpin(op.imageID)
 		}
-		freedPorts = freedPorts || op.Kind == plan.KillSandbox
 	}
-	for _, id := range l.liveness.collect() {
-		l.verdicts[id] = plan.CauseUnhealthy
+}
+
+// settlePorts keeps the pod's claim to the host ports that it has or is about
+// to have again, and reports whether it gave any up.
+func (l *loop) settlePorts(declared podspec.Declaration, removed bool) (freed bool) {
+	applied, live := l.versions.applied, l.observed.LiveSandbox()
+	switch {
+	case removed && l.vacant():
+		return l.Ports.Hold(declared.PodIdentity, nil)
+	case removed, applied == nil, l.operations.changingSandbox():
+		return false
+	case live.Hash == applied.SandboxHash():
+		return l.Ports.Hold(declared.PodIdentity, podspec.HostPorts(applied.Pod))
+	case live.ID != "":
+		return false
+	case plan.AllFinished(l.outlooks):
+		return l.Ports.Hold(declared.PodIdentity, nil)
 	}
-	return freedPorts
+	return l.Ports.Narrow(declared.PodIdentity, podspec.HostPorts(applied.Pod))
 }
 
 func (l *loop) observe(ctx context.Context, declared podspec.Declaration) error {
@@ -138,6 +152,13 @@ func (l *loop) observe(ctx context.Context, declared podspec.Declaration) error 
 		return err
 	}
 	l.observed = plan.Observe(current, l.observed.Runs, time.Now())
+	if l.unrecorded {
+		// Their hooks ran under an agent whose state is lost.
+		for i := range l.observed.Runs {
+			l.observed.Runs[i].Hooked = true
+		}
+		l.unrecorded = false
+	}
 	return nil
 }
 
@@ -166,6 +187,10 @@ func (l *loop) annotate() {
 // act begins the actions that can begin, and returns when a failed one is due again.
 func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bool, actions []plan.Action) time.Time {
 	l.operations.supersede(l.versions.applied, removed)
+	if declared.Unconfirmed && !removed {
+		// What runs may be newer than what could be stored.
+		actions = slices.DeleteFunc(slices.Clone(actions), func(action plan.Action) bool { return action.Cause != "" && !action.Cause.Fault() })
+	}
 	due, retryAt := l.operations.due(actions, l.versions.applied)
 
 	// An exit code cannot tell a stopped container from a finished one, so the
@@ -216,7 +241,7 @@ func (l *loop) publish(host status.Host, blind status.Trouble) {
 		Host:     host,
 		Observed: l.observed,
 		Outlooks: l.outlooks,
-		Starting: l.operations.starting(),
+		Busy:     !l.operations.onlyCleaning() || l.versions.fetching(),
 		Troubles: l.operations.troubles(),
 		Pending:  l.versions.holdUp,
 		Blind:    blind,

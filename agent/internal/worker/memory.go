@@ -40,7 +40,7 @@ func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, ru
 		return true
 	}
 	declared.Pod, declared.Restart = applied.Pod, podspec.Restart{ID: applied.Restart}
-	record := poddir.Record{Declaration: declared, Images: applied.Images, Runs: runs}
+	record := poddir.Record{Declaration: declared, Images: applied.Images, Ports: m.Ports.Claimed(declared.UID), Runs: runs}
 	sum := digest(record)
 	if sum == m.saved {
 		return true

@@ -27,11 +27,8 @@ const (
 	reasonRemove    = "RemoveError"
 )
 
-const (
-	postStartTimeout = 10 * time.Minute
-	// shortestGrace is left to a container whose preStop hook used up its time.
-	shortestGrace = 2 * time.Second
-)
+// shortestGrace is left to a container whose preStop hook used up its time.
+const shortestGrace = 2 * time.Second
 
 // operation carries out one action, on a goroutine of its own.
 type operation struct {
@@ -46,16 +43,17 @@ type operation struct {
 	podIP   string
 	retry   bool
 
-	cancelHook context.CancelFunc
-	abandoned  atomic.Bool
+	// abandoned is set while what it would start is no longer wanted.
+	abandoned atomic.Bool
+	// stopping is set once it has begun to stop the old run.
+	stopping atomic.Bool
 
 	// The loop reads the rest once done is set.
-	done       atomic.Bool
-	trouble    status.Trouble
-	created    container.ID
-	stopped    bool
-	hookFailed bool
-	imageGone  bool
+	done      atomic.Bool
+	trouble   status.Trouble
+	created   container.ID
+	stopped   bool
+	imageGone bool
 }
 
 func failed(reason string, err error) status.Trouble {
@@ -79,7 +77,7 @@ func (op *operation) touched() []container.ID {
 	return ids
 }
 
-func (op *operation) run(ctx, hookCtx context.Context) status.Trouble {
+func (op *operation) run(ctx context.Context) status.Trouble {
 	switch op.Kind {
 	case plan.RunSandbox:
 		return op.runSandbox(ctx)
@@ -88,7 +86,7 @@ func (op *operation) run(ctx, hookCtx context.Context) status.Trouble {
 	case plan.RemoveSandbox:
 		return failed(reasonRemove, op.Runtime.RemovePod(ctx, op.ID))
 	case plan.Start, plan.Replace:
-		return op.start(ctx, hookCtx)
+		return op.start(ctx)
 	case plan.Stop:
 		return op.stop(ctx)
 	case plan.Remove:
@@ -105,6 +103,9 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 		}
 		return status.Trouble{}
 	}
+	if err := op.Ports.Claim(op.identity, config.Ports); err != nil {
+		return failed(reasonPortTaken, err)
+	}
 	// Asking costs a first try time, but spares the runtime retries that must fail.
 	if op.retry {
 		if trouble := clash(); trouble.Failing {
@@ -120,11 +121,11 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 
 // start creates the new instance before it stops an old one, so that a
 // container which the runtime refuses costs no downtime.
-func (op *operation) start(ctx, hookCtx context.Context) status.Trouble {
+func (op *operation) start(ctx context.Context) status.Trouble {
 	if trouble := op.create(ctx); trouble.Failing {
 		return trouble
 	}
-	if op.Kind == plan.Replace {
+	if op.Kind == plan.Replace && !op.abandoned.Load() {
 		if trouble := op.stop(ctx); trouble.Failing {
 			return trouble
 		}
@@ -136,19 +137,6 @@ func (op *operation) start(ctx, hookCtx context.Context) status.Trouble {
 		return failed(reasonStart, err)
 	}
 	op.events.Normalf("Started", "started the container")
-
-	spec := op.version.Container(op.Name)
-	if spec.Lifecycle == nil || spec.Lifecycle.PostStart == nil {
-		return status.Trouble{}
-	}
-	bounded, cancel := context.WithTimeout(hookCtx, postStartTimeout)
-	defer cancel()
-	err := op.target(op.created).RunHook(bounded, probe.Hook(spec.Lifecycle.PostStart, spec))
-	// A container that has exited by itself is judged by its exit code.
-	if err != nil && hookCtx.Err() == nil && !errors.Is(err, container.ErrNotRunning) {
-		op.hookFailed = true
-		op.events.Warningf("FailedPostStartHook", "postStart hook failed: %v", err)
-	}
 	return status.Trouble{}
 }
 
@@ -172,12 +160,14 @@ func (op *operation) create(ctx context.Context) status.Trouble {
 }
 
 func (op *operation) stop(ctx context.Context) status.Trouble {
+	op.stopping.Store(true)
+	op.wake()
 	op.events.Normalf("Killing", "stopping the container because %s", op.Cause.Describe())
 	grace := op.grace()
 	if op.old.PreStop != nil && grace > 0 {
 		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, grace)
-		err := op.target(op.ID).RunHook(bounded, op.old.PreStop)
+		err := probe.Target{Runtime: op.Runtime, ID: op.ID, IP: op.podIP}.RunHook(bounded, op.old.PreStop)
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			op.events.Warningf("FailedPreStopHook", "preStop hook failed: %v", err)
@@ -199,8 +189,4 @@ func (op *operation) grace() time.Duration {
 		}
 	}
 	return op.version.Grace()
-}
-
-func (op *operation) target(id container.ID) probe.Target {
-	return probe.Target{Runtime: op.Runtime, ID: id, IP: op.podIP}
 }

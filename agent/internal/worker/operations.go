@@ -78,12 +78,9 @@ func (o *operations) begin(ctx context.Context, action plan.Action, identity con
 		op.old = observed.Runs[i]
 	}
 	op.podIP = observed.LiveSandbox().IP
-	hookCtx, cancelHook := context.WithCancel(ctx)
-	op.cancelHook = cancelHook
 	o.underWay = append(o.underWay, op)
 	o.tasks.Go(func() {
-		defer cancelHook()
-		op.trouble = op.run(ctx, hookCtx)
+		op.trouble = op.run(ctx)
 		if op.trouble.Reason != "" && ctx.Err() == nil {
 			op.events.Warningf(op.trouble.Reason, "%s", op.trouble.Message)
 		}
@@ -122,13 +119,10 @@ func (o *operations) forgive() {
 	}
 }
 
-// supersede ends the postStart hooks of containers that are no longer wanted.
+// supersede keeps the operations under way from starting what is no longer wanted.
 func (o *operations) supersede(version *podspec.Version, removed bool) {
 	for _, op := range o.underWay {
-		op.abandoned.Store(removed)
-		if removed || version.Hash(op.Name) != op.Meta.Hash || version.Restart != op.Meta.Restart {
-			op.cancelHook()
-		}
+		op.abandoned.Store(removed || version.Hash(op.Name) != op.Meta.Hash || version.Restart != op.Meta.Restart)
 	}
 }
 
@@ -147,18 +141,7 @@ func (o *operations) changingSandbox() bool {
 }
 
 func (o *operations) stopping(id container.ID) bool {
-	return o.has(func(op *operation) bool { return op.Kind == plan.Replace && op.ID == id })
-}
-
-// starting returns the containers that are being started or replaced.
-func (o *operations) starting() map[string]bool {
-	names := map[string]bool{}
-	for _, op := range o.underWay {
-		if op.Kind == plan.Start || op.Kind == plan.Replace {
-			names[op.Name] = true
-		}
-	}
-	return names
+	return o.has(func(op *operation) bool { return op.ID == id && op.stopping.Load() })
 }
 
 // troubles returns the failures by container name. A failure to clean up shows

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podagent/agent/container"
 	"podagent/agent/internal/images"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
@@ -27,6 +28,8 @@ type versions struct {
 	pullAll bool
 	holdUp  status.Trouble
 	fetches map[images.Request]fetch
+	// accepted holds the containers of target that the runtime agreed to create.
+	accepted map[string]bool
 }
 
 type fetch struct {
@@ -55,12 +58,16 @@ func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, ob
 	// A pod that has never run has nothing to lose, so its containers need not
 	// wait for each other's images.
 	if len(observed.Runs) > 0 {
-		if obstacle := v.obstacle(ctx, declared.UID, observed); obstacle.Reason != "" {
+		if obstacle := v.obstacle(ctx, declared.PodIdentity, observed); obstacle.Reason != "" {
 			obstacle.Message = "the new version waits, and the old one goes on: " + obstacle.Message
 			if obstacle.Failing && obstacle != v.holdUp {
 				v.events.Warningf("UpdatePending", "%s", obstacle.Message)
 			}
 			v.holdUp = obstacle
+			if !v.pullAll && v.applied != nil {
+				// A restart need not wait for the edit.
+				v.applied = v.applied.WithRestart(v.target.Restart)
+			}
 			return false
 		}
 	}
@@ -79,7 +86,7 @@ func (v *versions) retarget(declared podspec.Declaration, observed plan.Observed
 	obeyed = obeyed || (v.applied != nil && v.applied.Restart == restart)
 	v.pullAll = declared.Restart.Pull && !obeyed
 
-	v.target = podspec.NewVersion(declared.Pod, restart)
+	v.target, v.accepted = podspec.NewVersion(declared.Pod, restart), map[string]bool{}
 	if !v.pullAll {
 		v.inheritImages(observed)
 	}
@@ -178,7 +185,7 @@ func (v *versions) abandon(uid types.UID) {
 }
 
 // obstacle is the first thing that would keep the target from starting.
-func (v *versions) obstacle(ctx context.Context, uid types.UID, observed plan.Observed) status.Trouble {
+func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity, observed plan.Observed) status.Trouble {
 	var slow status.Trouble
 	for _, spec := range unpinned(v.target) {
 		trouble := v.imageTrouble(v.target, spec)
@@ -198,14 +205,55 @@ func (v *versions) obstacle(ctx context.Context, uid types.UID, observed plan.Ob
 			return status.Trouble{Reason: reasonMount, Message: err.Error(), Failing: true}
 		}
 	}
-	if live := observed.LiveSandbox(); live.ID != "" && live.Hash != v.target.SandboxHash() {
-		if err := v.Ports.CheckEdit(ctx, uid, podspec.HostPorts(pod)); errors.Is(err, ports.ErrTaken) {
+	live := observed.LiveSandbox()
+	if live.ID == "" {
+		return status.Trouble{}
+	}
+	if trouble := v.rehearse(ctx, identity, live); trouble.Failing {
+		return trouble
+	}
+	if live.Hash != v.target.SandboxHash() {
+		if err := v.Ports.ClaimForEdit(ctx, identity, podspec.HostPorts(pod)); errors.Is(err, ports.ErrTaken) {
 			return status.Trouble{Reason: reasonPortTaken, Message: err.Error(), Failing: true}
 		} else if err != nil {
 			return blind(err)
 		}
 	}
 	return status.Trouble{}
+}
+
+// rehearse creates each changed container, to learn whether the runtime takes
+// it. The planner later removes these as containers that never started.
+func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity, live container.SandboxStatus) status.Trouble {
+	for i := range v.target.Pod.Spec.Containers {
+		name := v.target.Pod.Spec.Containers[i].Name
+		if v.accepted[name] || v.applied == nil || v.applied.Hash(name) == v.target.Hash(name) {
+			continue
+		}
+		op := &operation{pod: v.pod, identity: identity, version: v.target, imageID: v.target.Images[name], podIP: live.IP}
+		op.Name, op.Sandbox, op.Meta = name, live.ID, container.Meta{Name: name, Hash: v.target.Hash(name), Image: v.target.Container(name).Image}
+		trouble := op.create(ctx)
+		v.Cache.Invalidate(identity.UID)
+		if op.imageGone {
+			v.unpin(op.imageID)
+			v.wake()
+		}
+		if trouble.Failing {
+			return trouble
+		}
+		v.accepted[name] = true
+	}
+	return status.Trouble{}
+}
+
+// fetching reports whether an image is on its way.
+func (v *versions) fetching() bool {
+	for _, fetch := range v.fetches {
+		if !fetch.State().Failing() {
+			return true
+		}
+	}
+	return false
 }
 
 // polling reports whether the target waits for something that wakes nobody.

@@ -1,0 +1,154 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/events"
+	"podagent/agent/internal/plan"
+	"podagent/agent/internal/podspec"
+)
+
+const (
+	postStartTimeout = 10 * time.Minute
+	hookRetry        = 2 * time.Second
+	// promptAnswer is how long a runtime that is well takes at most to inspect a container.
+	promptAnswer = time.Second
+	// exitLag is how long a runtime may take to notice an exit.
+	exitLag = 500 * time.Millisecond
+)
+
+// Watch follows one run of a container: first its postStart hook, then its probes.
+type Watch struct {
+	target  Target
+	spec    *corev1.Container
+	events  events.Subject
+	changed func()
+
+	mu      sync.Mutex
+	health  plan.Health
+	verdict plan.Cause
+}
+
+// NewWatch returns a watch that goes on from health, and calls changed whenever it has news.
+func NewWatch(target Target, spec *corev1.Container, health plan.Health, subject events.Subject, changed func()) *Watch {
+	w := &Watch{target: target, spec: spec, events: subject, changed: changed, health: health}
+	w.health.Hooked = health.Hooked || w.postStart() == nil
+	return w
+}
+
+// State returns how the run is doing, and a cause once it should be stopped.
+func (w *Watch) State() (plan.Health, plan.Cause) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.health, w.verdict
+}
+
+func (w *Watch) update(change func(*plan.Health)) {
+	w.mu.Lock()
+	before := w.health
+	change(&w.health)
+	same := w.health == before
+	w.mu.Unlock()
+	if !same {
+		w.changed()
+	}
+}
+
+// Run returns when ctx ends or there is nothing more to learn.
+func (w *Watch) Run(ctx context.Context, startedAt time.Time) {
+	// From here on, only the monotonic clock counts.
+	startedAt = time.Now().Add(-max(time.Since(startedAt), 0))
+	if health, _ := w.State(); !health.Hooked {
+		if !w.runPostStart(ctx) {
+			w.condemn(ctx, plan.CauseHookFailed)
+			return
+		}
+		w.update(func(health *plan.Health) { health.Hooked = true })
+	}
+	if w.spec.LivenessProbe != nil {
+		w.awaitFailure(ctx, startedAt)
+		w.condemn(ctx, plan.CauseUnhealthy)
+	}
+}
+
+func (w *Watch) postStart() *corev1.LifecycleHandler {
+	if w.spec.Lifecycle == nil {
+		return nil
+	}
+	return Hook(w.spec.Lifecycle.PostStart, w.spec)
+}
+
+// runPostStart reports whether the container may go on.
+func (w *Watch) runPostStart(ctx context.Context) bool {
+	bounded, cancel := context.WithTimeout(ctx, postStartTimeout)
+	defer cancel()
+	for {
+		switch err := w.target.RunHook(bounded, w.postStart()); {
+		case err == nil:
+			return true
+		case ctx.Err() != nil:
+			return false
+		case !errors.Is(err, ErrInconclusive):
+			w.events.Warningf("FailedPostStartHook", "postStart hook failed: %v", err)
+			return false
+		default:
+			w.events.Warningf("HookSkipped", "cannot run the postStart hook: %v", err)
+		}
+		if !backoff.Sleep(bounded, hookRetry) {
+			return ctx.Err() == nil
+		}
+	}
+}
+
+// awaitFailure returns when the liveness probe reaches its threshold, or ctx ends.
+func (w *Watch) awaitFailure(ctx context.Context, startedAt time.Time) {
+	probe := w.spec.LivenessProbe
+	seconds := func(n int32) time.Duration { return podspec.Seconds(int64(n)) }
+	// A probe at the very start could only find that nothing listens yet.
+	wait := max(seconds(probe.InitialDelaySeconds), time.Second) - time.Since(startedAt)
+	for failures := int32(0); backoff.Sleep(ctx, wait); {
+		began := time.Now()
+		attempt, cancel := context.WithTimeout(ctx, seconds(max(probe.TimeoutSeconds, 1)))
+		err := w.target.check(attempt, probe.ProbeHandler, w.spec)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err == nil:
+			failures = 0
+		case errors.Is(err, ErrInconclusive):
+			w.events.Warningf("ProbeSkipped", "cannot run the liveness probe: %v", err)
+		default:
+			w.events.Warningf("Unhealthy", "liveness probe failed: %v", err)
+			if failures++; failures >= probe.FailureThreshold {
+				return
+			}
+		}
+		wait = seconds(max(probe.PeriodSeconds, 1)) - time.Since(began)
+	}
+}
+
+// condemn asks for the run to be stopped. Hooks and probes also fail when a
+// container has just ended by itself, and that one is judged by its exit code.
+func (w *Watch) condemn(ctx context.Context, cause plan.Cause) {
+	for backoff.Sleep(ctx, exitLag) {
+		current, err := w.target.Runtime.ContainerStatus(ctx, w.target.ID)
+		if err != nil && !errors.Is(err, container.ErrNotFound) {
+			continue
+		}
+		if current.State == container.StateRunning {
+			w.mu.Lock()
+			w.verdict = cause
+			w.mu.Unlock()
+			w.changed()
+		}
+		return
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/distribution/reference"
@@ -34,8 +36,17 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, progress func(conta
 		_, err = r.ImageStatus(ctx, ref)
 	} else if loginErr != nil && !errors.Is(err, container.ErrUnavailable) {
 		err = fmt.Errorf("%w (tried without credentials: %w)", err, loginErr)
+	} else if login == (registry.AuthConfig{}) && wantsLogin(err) {
+		err = fmt.Errorf("%w (if the image is private, `docker login` as the agent's user: %s/config.json has no login for %s)", err, configDir(), reference.Domain(named))
 	}
 	return failed(withoutSecrets(err, login), "pull %s", ref)
+}
+
+// wantsLogin goes by the text, which is all that an engine passes on. It only adds a hint.
+func wantsLogin(err error) bool {
+	return slices.ContainsFunc([]string{"auth", "denied"}, func(word string) bool {
+		return !errors.Is(err, container.ErrUnavailable) && strings.Contains(err.Error(), word)
+	})
 }
 
 func (r *Runtime) pull(ctx context.Context, ref string, login registry.AuthConfig, progress func(container.PullProgress)) error {

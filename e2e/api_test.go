@@ -23,6 +23,8 @@ func TestEveryReadingRoute(t *testing.T) {
 	uid := string(pod.UID)
 
 	n.contains(n.get("/healthz"), "ok")
+	n.contains(n.get("/pods?namespace=other"), `"items":[]`)
+	n.contains(n.call(http.StatusNotFound, "GET", "/pods/web", ""), "/pods/{namespace}/{pod}")
 	if machine := decode[cadvisor.MachineInfo](n, n.get("/spec")); machine.NumCores == 0 || machine.MemoryCapacity == 0 {
 		t.Errorf("machine: %+v", machine)
 	}
@@ -32,7 +34,7 @@ func TestEveryReadingRoute(t *testing.T) {
 	n.call(http.StatusBadRequest, "GET", "/podInfo", "")
 	n.call(http.StatusNotFound, "GET", "/podInfo?podID=web&UUID=other", "")
 
-	for _, path := range []string{"", "/web", "/web/c", "/web/net", "/web/" + uid + "/c", "/default/web/" + uid + "/c"} {
+	for _, path := range []string{"", "/web", "/web/c", "/web/net", "/default/web/c", "/web/" + uid + "/c", "/default/web/" + uid + "/c"} {
 		samples := decode[cadvisor.ContainerInfo](n, n.call(http.StatusOK, "POST", "/stats"+path, `{"num_stats": 1}`)).Stats
 		if len(samples) != 1 || samples[0].Cpu.Usage.Total == 0 || samples[0].Memory.Usage == 0 || len(samples[0].Network.Interfaces) == 0 {
 			t.Errorf("/stats%s: %+v", path, samples)
@@ -89,6 +91,7 @@ func TestEveryWritingRoute(t *testing.T) {
 	post(400, "/manifests", n.simple("fourth"), "-max_pods")
 	post(200, "/container/?wait=90s", manifest, `"unchanged":["default/1"]`, `"removed":["default/2"]`)
 	post(400, "/containers", "")
+	post(400, "/manifests", "pod.yaml", "@pod.yaml")
 	post(200, "/containers?wait=90s", "[]", `"removed":["default/1"]`)
 
 	post(400, "/manifests", n.simple("ok")+n.simple("bad", "ports: [{containerPort: 0}]"), `"line":10`, "containerPort")

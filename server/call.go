@@ -86,3 +86,23 @@ func (a *api) findPod(c *call, ref podRef) (*agent.Pod, error) {
 	}
 	return pod, nil
 }
+
+// findPodOfContainer reads two segments before the container both as pod and UUID
+// and as namespace and pod.
+func (a *api) findPodOfContainer(c *call) (*agent.Pod, error) {
+	first, second := c.vars["first"], c.vars["second"]
+	if first == "" {
+		return a.findPod(c, c.podInPath())
+	}
+	byUID, uidErr := a.findPod(c, podRef{name: first, uid: second})
+	byNamespace, namespaceErr := a.findPod(c, podRef{namespace: first, name: second})
+	switch {
+	case uidErr != nil && namespaceErr != nil:
+		return nil, statusErrorf(http.StatusNotFound, "no pod %q in namespace %q, and no pod %q with UUID %q", second, first, first, second)
+	case uidErr != nil:
+		return byNamespace, nil
+	case namespaceErr != nil || byUID.PodIdentity == byNamespace.PodIdentity:
+		return byUID, nil
+	}
+	return nil, statusErrorf(http.StatusConflict, "the path fits both %s and %s: give {namespace}/{pod}/{uuid}/{container}", byUID.FullName(), byNamespace.FullName())
+}

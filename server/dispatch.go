@@ -100,12 +100,30 @@ func (a *api) noRoute(c *call) error {
 			allowed = append(allowed, method)
 		}
 	}
+	if near := a.pathsLike(path); len(allowed) == 0 && len(near) > 0 {
+		return statusErrorf(http.StatusNotFound, "no route %q: try %s", path, strings.Join(near, ", "))
+	}
 	if len(allowed) == 0 {
 		return statusErrorf(http.StatusNotFound, "no route %q: try one under %s", path, strings.Join(a.resources(), ", "))
 	}
 	list := strings.Join(allowed, ", ")
 	c.reply.Header().Set("Allow", list)
 	return statusErrorf(http.StatusMethodNotAllowed, "%q does not take %s: use %s", path, c.request.Method, list)
+}
+
+// pathsLike lists the routes that are on and share path's first segment.
+func (a *api) pathsLike(path string) []string {
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	var paths []string
+	for _, row := range a.routes {
+		if a.isOn(row) && strings.HasPrefix(row.paths[0]+"/", "/"+first+"/") {
+			for _, shape := range row.paths {
+				paths = append(paths, strings.Replace(shape, "{first}/{second}", "{namespace}/{pod}", 1))
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // resources lists the first segments of the routes that are on.

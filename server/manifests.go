@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"net/http"
+	"strings"
 
 	"podagent/agent"
 )
@@ -28,8 +30,16 @@ func postManifests(mode agent.PostMode) handler {
 		if len(post.Body) == 0 {
 			return statusErrorf(http.StatusBadRequest, "the body is empty: send a manifest, as with curl --data-binary @pod.yaml")
 		}
+		if strings.HasPrefix(c.request.Header.Get("Content-Type"), "multipart/") || isFileName(post.Body) {
+			return statusErrorf(http.StatusBadRequest, "the body is a form or a file's name: send the file itself, as with curl --data-binary @pod.yaml")
+		}
 		return a.write(c, post.DryRun, func(ctx context.Context) (agent.Outcome, error) {
 			return a.agent.Post(ctx, post)
 		})
 	}
+}
+
+// isFileName spots the body that curl sends when the @ is left out.
+func isFileName(body []byte) bool {
+	return !bytes.ContainsAny(body, ":\n[{") && bytes.Contains(body, []byte("."))
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +15,8 @@ import (
 func v1Kind(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 
 func (a *api) listPods(c *call) error {
-	pods := a.agent.Pods()
+	namespace := c.query.text("namespace")
+	pods := slices.DeleteFunc(slices.Clone(a.agent.Pods()), func(pod *agent.Pod) bool { return namespace != "" && pod.Namespace != namespace })
 	list := corev1.PodList{TypeMeta: v1Kind("PodList"), Items: make([]corev1.Pod, len(pods))}
 	for i, pod := range pods {
 		list.Items[i] = showPod(pod, c.caller)

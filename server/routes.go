@@ -62,12 +62,12 @@ func routes() []route {
 			methods: getOrPost,
 			paths: []string{
 				"/stats", "/stats/{pod}", "/stats/{pod}/{container}",
-				"/stats/{pod}/{uuid}/{container}", "/stats/{namespace}/{pod}/{uuid}/{container}",
+				"/stats/{first}/{second}/{container}", "/stats/{namespace}/{pod}/{uuid}/{container}",
 			},
 			level: access.Open, parameters: []string{"num_stats", "start", "end", "podNamespace"},
 			maxBody: maxStatsRequest, handle: (*api).stats,
 		},
-		{methods: get, paths: []string{"/pods"}, level: access.Read, handle: (*api).listPods},
+		{methods: get, paths: []string{"/pods"}, level: access.Read, parameters: []string{"namespace"}, handle: (*api).listPods},
 		{methods: get, paths: []string{"/pods/{namespace}/{pod}"}, level: access.Read, handle: (*api).getPod},
 		{
 			methods: remove, paths: []string{"/pods/{namespace}/{pod}"}, level: access.Admin, debugging: true,

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"podagent/agent"
 	"podagent/agent/container"
 )
 
@@ -30,7 +29,7 @@ func (a *api) run(c *call) error {
 	if err := c.query.duration("timeout", &timeout); err != nil {
 		return err
 	}
-	pod, err := a.findPodToRun(c)
+	pod, err := a.findPodOfContainer(c)
 	if err != nil {
 		return err
 	}
@@ -59,24 +58,4 @@ func sendOutput(r *reply, status, exitCode int, output []byte) {
 		output = fmt.Appendf(output[:maxRunOutput:maxRunOutput], "\n[podagent: output cut at %d bytes]\n", maxRunOutput)
 	}
 	r.send(status, plainText, output)
-}
-
-// findPodToRun reads two segments before the container both as pod and UUID
-// and as namespace and pod.
-func (a *api) findPodToRun(c *call) (*agent.Pod, error) {
-	first, second := c.vars["first"], c.vars["second"]
-	if first == "" {
-		return a.findPod(c, c.podInPath())
-	}
-	byUID, uidErr := a.findPod(c, podRef{name: first, uid: second})
-	byNamespace, namespaceErr := a.findPod(c, podRef{namespace: first, name: second})
-	switch {
-	case uidErr != nil && namespaceErr != nil:
-		return nil, statusErrorf(http.StatusNotFound, "no pod %q in namespace %q, and no pod %q with UUID %q", second, first, first, second)
-	case uidErr != nil:
-		return byNamespace, nil
-	case namespaceErr != nil || byUID.PodIdentity == byNamespace.PodIdentity:
-		return byUID, nil
-	}
-	return nil, statusErrorf(http.StatusConflict, "the path fits both %s and %s: use /run/{namespace}/{pod}/{uuid}/{container}", byUID.FullName(), byNamespace.FullName())
 }

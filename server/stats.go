@@ -33,8 +33,8 @@ func (a *api) stats(c *call) error {
 	if err != nil {
 		return err
 	}
-	if ref := c.podInPath(); ref.name != "" {
-		if query.Pod, err = a.findPod(c, ref); err != nil {
+	if len(c.vars) > 0 {
+		if query.Pod, err = a.findPodOfContainer(c); err != nil {
 			return err
 		}
 	}

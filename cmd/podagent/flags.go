@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -91,6 +92,9 @@ func parseFlags(args []string) (*settings, error) {
 		flags.Var(flag.Lookup(name).Value, name, "")
 	}
 	if err := flags.Parse(underscoreFlags(flags, args)); err != nil {
+		if strings.Contains(err.Error(), "parse error") {
+			return nil, fmt.Errorf("%w (a time needs a unit, as in 10s)", err)
+		}
 		return nil, err
 	}
 	if flags.NArg() > 0 {
@@ -136,6 +140,8 @@ func (s *settings) validate() error {
 		{s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"},
 		{s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"},
 		{s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"},
+		{(s.server.TLSCertFile == "") == (s.server.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"},
+		{isDirectoryOrUnset(flag.Lookup("log_dir").Value.String()), "-log_dir must be a directory that exists"},
 		{!s.runOnce || s.config != "" || s.manifestURL != "", "-runonce needs -config or -manifest_url"},
 	} {
 		if !rule.holds {
@@ -143,4 +149,9 @@ func (s *settings) validate() error {
 		}
 	}
 	return nil
+}
+
+func isDirectoryOrUnset(path string) bool {
+	info, err := os.Stat(path)
+	return path == "" || (err == nil && info.IsDir())
 }

@@ -32,6 +32,8 @@ func TestCommandLineReplies(t *testing.T) {
 		"pod.yaml":             {exitMisused, "goes after -config"},
 		"-boot_id_file=x":      {exitMisused, "not defined"},
 		"-sync_frequency=0":    {exitMisused, "-sync_frequency must be above zero"},
+		"-max_backoff=10":      {exitMisused, "needs a unit"},
+		"-tls_cert_file=x":     {exitMisused, "go together"},
 		"-runonce":             {exitMisused, "needs -config"},
 		"-root_dir=/dev/null/": {exitFailed, "choose a writable one with -root_dir"},
 	} {

@@ -101,7 +101,7 @@ func TestContract(t *testing.T) {
 			Other:   newAgent(t, dockertools.Options{}),
 			Image:   testkit.Image(t),
 			Publish: func(t *testing.T) (present, absent string) {
-				host := startRegistry(t, false, nil)
+				host := testkit.StartRegistry(t, false, nil)
 				return host + "/app:1", host + "/app:2"
 			},
 			Impersonate: func(t *testing.T, original container.ID) (string, container.ID) {
@@ -279,30 +279,30 @@ func TestOutsideInterference(t *testing.T) {
 }
 
 func TestPullFromPrivateRegistry(t *testing.T) {
-	a, host := newAgent(t, dockertools.Options{}), startRegistry(t, true, nil)
+	a, host := newAgent(t, dockertools.Options{}), testkit.StartRegistry(t, true, nil)
 	ref := host + "/app:1"
 	auths := func(password string) string {
-		return fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte(registryUser+":"+password)))
+		return fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte(testkit.RegistryUser+":"+password)))
 	}
-	installHelper(t, "test", fmt.Sprintf(`[ "$1 $(cat)" = "get %s" ] && echo '{"Username":%q,"Secret":%q}'`, host, registryUser, registryPassword))
+	installHelper(t, "test", fmt.Sprintf(`[ "$1 $(cat)" = "get %s" ] && echo '{"Username":%q,"Secret":%q}'`, host, testkit.RegistryUser, testkit.RegistryPassword))
 
 	for _, refused := range []string{"{}", auths("wrong-password")} {
 		useDockerConfig(t, refused)
-		wantError(t, a.PullImage(t.Context(), ref, nil), nil, "cannot pull "+ref, "auth")
+		wantError(t, a.PullImage(t.Context(), ref, nil, nil), nil, "cannot pull "+ref, "auth")
 	}
-	for _, accepted := range []string{auths(registryPassword), `{"credsStore":"test"}`, fmt.Sprintf(`{"credHelpers":{%q:"test"}}`, host)} {
+	for _, accepted := range []string{auths(testkit.RegistryPassword), `{"credsStore":"test"}`, fmt.Sprintf(`{"credHelpers":{%q:"test"}}`, host)} {
 		useDockerConfig(t, accepted)
-		must(t, a.PullImage(t.Context(), ref, nil))
+		must(t, a.PullImage(t.Context(), ref, nil, nil))
 		must(t, a.RemoveImage(t.Context(), ref))
 	}
 }
 
 func TestPullFromStalledRegistry(t *testing.T) {
 	useDockerConfig(t, "{}")
-	host := startRegistry(t, false, func(w http.ResponseWriter, r *http.Request, blob []byte) {
+	host := testkit.StartRegistry(t, false, func(w http.ResponseWriter, r *http.Request, blob []byte) {
 		_, _ = w.Write(blob[:len(blob)/2])
 		<-r.Context().Done()
 	})
 	a := newAgent(t, dockertools.Options{PullStallTimeout: time.Second})
-	wantError(t, a.PullImage(t.Context(), host+"/app:1", nil), nil, "no progress for 1s")
+	wantError(t, a.PullImage(t.Context(), host+"/app:1", nil, nil), nil, "no progress for 1s")
 }

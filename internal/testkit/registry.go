@@ -1,6 +1,4 @@
-//go:build e2e
-
-package dockertools_test
+package testkit
 
 import (
 	"archive/tar"
@@ -8,55 +6,49 @@ import (
 	"compress/gzip"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 )
 
+// The login that a private registry asks for.
 const (
-	registryUser     = "alice"
-	registryPassword = "s3cret:with-colon"
+	RegistryUser     = "alice"
+	RegistryPassword = "s3cret:with-colon"
 )
 
-// startRegistry serves one new image on loopback, as <host>/app:1. Its blobs
-// go through serveBlob, if that is not nil.
-func startRegistry(t *testing.T, private bool, serveBlob func(http.ResponseWriter, *http.Request, []byte)) (host string) {
+// StartRegistry serves one new image on loopback, as <host>/app:1, which
+// holds no program. Its blobs go through serveBlob, if that is not nil.
+func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWriter, *http.Request, []byte)) (host string) {
 	t.Helper()
-	var layer, compressed bytes.Buffer
-	content := make([]byte, 1<<20)
-	rand.Read(content)
-	archive := tar.NewWriter(&layer)
-	must(t, archive.WriteHeader(&tar.Header{Name: "data", Size: int64(len(content)), Mode: 0o644}))
-	must(t, errorOf(archive.Write(content)))
-	must(t, archive.Close())
-	zipper := gzip.NewWriter(&compressed)
-	must(t, errorOf(zipper.Write(layer.Bytes())))
-	must(t, zipper.Close())
-
+	layer, compressed, err := randomLayer()
+	if err != nil {
+		t.Fatalf("cannot make an image layer: %v", err)
+	}
 	digest := func(blob []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(blob)) }
 	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{},"rootfs":{"type":"layers","diff_ids":[%q]}}`,
-		runtime.GOARCH, digest(layer.Bytes()))
+		runtime.GOARCH, digest(layer))
 	const manifestType = "application/vnd.docker.distribution.manifest.v2+json"
 	manifest := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,
 		"config":{"mediaType":"application/vnd.docker.container.image.v1+json","size":%d,"digest":%q},
 		"layers":[{"mediaType":"application/vnd.docker.image.rootfs.diff.tar.gzip","size":%d,"digest":%q}]}`,
-		manifestType, len(config), digest(config), compressed.Len(), digest(compressed.Bytes()))
+		manifestType, len(config), digest(config), len(compressed), digest(compressed))
 	files := map[string][]byte{
-		"/v2/":                                        []byte("{}"),
-		"/v2/app/manifests/1":                         manifest,
-		"/v2/app/manifests/" + digest(manifest):       manifest,
-		"/v2/app/blobs/" + digest(config):             config,
-		"/v2/app/blobs/" + digest(compressed.Bytes()): compressed.Bytes(),
+		"/v2/":                                  []byte("{}"),
+		"/v2/app/manifests/1":                   manifest,
+		"/v2/app/manifests/" + digest(manifest): manifest,
+		"/v2/app/blobs/" + digest(config):       config,
+		"/v2/app/blobs/" + digest(compressed):   compressed,
 	}
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")
-		if user, password, _ := r.BasicAuth(); private && (user != registryUser || password != registryPassword) {
+		if user, password, _ := r.BasicAuth(); private && (user != RegistryUser || password != RegistryPassword) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			registryError(w, http.StatusUnauthorized, "UNAUTHORIZED")
 			return
@@ -82,13 +74,31 @@ func startRegistry(t *testing.T, private bool, serveBlob func(http.ResponseWrite
 		server.CloseClientConnections()
 		server.Close()
 		// It is absent unless the test pulled it and left it.
-		_ = exec.Command("docker", "rmi", host+"/app:1").Run()
+		_, _ = docker("rmi", host+"/app:1")
 	})
 	return host
+}
+
+// randomLayer returns a layer that no engine has yet, plain and compressed.
+func randomLayer() (plain, compressed []byte, err error) {
+	content := make([]byte, 1<<20)
+	rand.Read(content)
+	var layer, zipped bytes.Buffer
+	archive, zipper := tar.NewWriter(&layer), gzip.NewWriter(&zipped)
+	if err := archive.WriteHeader(&tar.Header{Name: "data", Size: int64(len(content)), Mode: 0o644}); err != nil {
+		return nil, nil, err
+	}
+	_, err = archive.Write(content)
+	if err := errors.Join(err, archive.Close()); err != nil {
+		return nil, nil, err
+	}
+	_, err = zipper.Write(layer.Bytes())
+	err = errors.Join(err, zipper.Close())
+	return layer.Bytes(), zipped.Bytes(), err
 }
 
 func registryError(w http.ResponseWriter, status int, code string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"errors":[{"code":%q,"message":%q}]}`, code, strings.ToLower(code))
+	_, _ = fmt.Fprintf(w, `{"errors":[{"code":%q,"message":%q}]}`, code, strings.ToLower(code))
 }

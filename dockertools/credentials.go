@@ -66,10 +66,7 @@ func findLogin(ctx context.Context, dir, host string, timeout time.Duration) (re
 		return registry.AuthConfig{}, fmt.Errorf("cannot parse %s; correct its JSON", path)
 	}
 
-	server := host
-	if host == defaultRegistry {
-		server = defaultRegistryKey
-	}
+	server := serverAddress(host)
 	helper, ok := entryFor(config.CredHelpers, server)
 	if !ok {
 		helper = config.CredsStore
@@ -92,6 +89,13 @@ func findLogin(ctx context.Context, dir, host string, timeout time.Duration) (re
 	}
 	login.Auth, login.ServerAddress = "", server
 	return login, nil
+}
+
+func serverAddress(host string) string {
+	if host == defaultRegistry {
+		return defaultRegistryKey
+	}
+	return host
 }
 
 // entryFor prefers the exact key, then any that names the same host.

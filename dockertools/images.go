@@ -3,6 +3,7 @@ package dockertools
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/client"
@@ -24,7 +25,11 @@ func (r *Runtime) ImageStatus(ctx context.Context, ref string) (container.Image,
 	if err != nil {
 		return container.Image{}, failed(err, "inspect image %s", ref)
 	}
-	return container.Image{ID: found.ID, Tags: found.RepoTags, Size: found.Size}, nil
+	status := container.Image{ID: found.ID, Tags: found.RepoTags, Size: found.Size}
+	if found.Config != nil {
+		status.User, _, _ = strings.Cut(found.Config.User, ":")
+	}
+	return status, nil
 }
 
 // ListImages implements container.Runtime.

@@ -21,14 +21,17 @@ import (
 )
 
 // PullImage implements container.Runtime.
-func (r *Runtime) PullImage(ctx context.Context, ref string, progress func(container.PullProgress)) error {
+func (r *Runtime) PullImage(ctx context.Context, ref string, given *container.Login, progress func(container.PullProgress)) error {
 	named, err := reference.ParseNormalizedNamed(ref)
 	if err != nil {
 		return fmt.Errorf("cannot pull %q: %w", ref, refusal{err})
 	}
-	// A broken credential store should not keep a public image from being pulled.
-	login, loginErr := findLogin(ctx, configDir(), reference.Domain(named), r.engine.queryTimeout)
-	if loginErr != nil {
+	var login registry.AuthConfig
+	var loginErr error
+	if given != nil {
+		login = registry.AuthConfig{Username: given.Username, Password: given.Password, ServerAddress: serverAddress(reference.Domain(named))}
+	} else if login, loginErr = findLogin(ctx, configDir(), reference.Domain(named), r.engine.queryTimeout); loginErr != nil {
+		// A broken credential store should not keep a public image from being pulled.
 		glog.Warningf("Pulling %s without credentials: %v", ref, loginErr)
 	}
 	if err = r.pull(ctx, ref, login, progress); err == nil {
@@ -37,7 +40,7 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, progress func(conta
 	} else if loginErr != nil && !errors.Is(err, container.ErrUnavailable) {
 		err = fmt.Errorf("%w (tried without credentials: %w)", err, loginErr)
 	} else if login == (registry.AuthConfig{}) && wantsLogin(err) {
-		err = fmt.Errorf("%w (if the image is private, `docker login` as the agent's user: %s/config.json has no login for %s)", err, configDir(), reference.Domain(named))
+		err = fmt.Errorf("%w (if the image is private, give the pod imagePullSecrets, or `docker login` as the agent's user: %s/config.json has no login for %s)", err, configDir(), reference.Domain(named))
 	}
 	return failed(withoutSecrets(err, login), "pull %s", ref)
 }

@@ -32,7 +32,7 @@ func TestPullProgress(t *testing.T) {
 		downloading("a", 10, 100)+downloading("b", 5, 50)+`{"id":"a","status":"Download complete"}`+
 		`{"id":"a","status":"Extracting","progressDetail":{"current":1,"total":100}}{"id":"b","status":"Pull complete"}`))
 	var got []container.PullProgress
-	must(t, runtime.PullImage(t.Context(), privateImage, func(p container.PullProgress) { got = append(got, p) }))
+	must(t, runtime.PullImage(t.Context(), privateImage, nil, func(p container.PullProgress) { got = append(got, p) }))
 	wantEqual(t, got, []container.PullProgress{{Done: 10, Total: 100}, {Done: 15, Total: 150}, {Done: 105, Total: 150}, {Done: 150, Total: 150}})
 }
 
@@ -52,7 +52,7 @@ func TestPullFailures(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			runtime := newPullMock(t, dockertools.Options{}, test.answer)
-			wantError(t, runtime.PullImage(t.Context(), "other:1", nil), test.class, test.want)
+			wantError(t, runtime.PullImage(t.Context(), "other:1", nil, nil), test.class, test.want)
 		})
 	}
 }
@@ -70,9 +70,9 @@ func TestPullGivesUpOnStallsOnly(t *testing.T) {
 			}
 		}
 	}
-	must(t, newPullMock(t, options, trickle(1)).PullImage(t.Context(), privateImage, nil))
+	must(t, newPullMock(t, options, trickle(1)).PullImage(t.Context(), privateImage, nil, nil))
 	for _, stuck := range []http.HandlerFunc{trickle(0), hang} {
-		wantError(t, newPullMock(t, options, stuck).PullImage(t.Context(), privateImage, nil), nil, "no progress")
+		wantError(t, newPullMock(t, options, stuck).PullImage(t.Context(), privateImage, nil, nil), nil, "no progress")
 	}
 }
 
@@ -107,7 +107,7 @@ func TestPullCredentials(t *testing.T) {
 		{"app", `{"credsStore":"echo"}`, registry.AuthConfig{Username: "get", Password: defaultKey, ServerAddress: defaultKey}},
 	} {
 		useDockerConfig(t, test.config)
-		must(t, runtime.PullImage(t.Context(), test.ref, nil))
+		must(t, runtime.PullImage(t.Context(), test.ref, nil, nil))
 		if got := <-sent; *got != test.want {
 			t.Errorf("%s with %s:\n got %+v\nwant %+v", test.ref, test.config, *got, test.want)
 		}
@@ -134,7 +134,7 @@ func TestPullErrorsHoldNoSecret(t *testing.T) {
 		`{"credsStore":"a/b"}`:     "without a slash",
 	} {
 		useDockerConfig(t, config)
-		err := runtime.PullImage(t.Context(), privateImage, nil)
+		err := runtime.PullImage(t.Context(), privateImage, nil, nil)
 		wantError(t, err, container.ErrNotFound, want)
 		if strings.Contains(err.Error(), secret) {
 			t.Errorf("%q holds the secret", err)

@@ -100,7 +100,7 @@ func containerBlueprint(owner string, sandbox container.ID, config container.Con
 
 	b.host.NetworkMode = dockercontainer.NetworkMode("container:" + sandbox)
 	b.host.IpcMode = dockercontainer.IpcMode("container:" + sandbox)
-	b.host.Privileged = config.Privileged
+	b.host.Privileged = config.Security.Privileged
 	b.host.Resources = resources(config.Resources)
 	b.host.LogConfig = dockercontainer.LogConfig{
 		Type:   "json-file",

@@ -65,7 +65,7 @@ func (r *Runtime) ensureSandboxImage(ctx context.Context) (string, error) {
 	if r.sandboxImage != "" {
 		_, err := r.ImageStatus(ctx, r.sandboxImage)
 		if errors.Is(err, container.ErrNotFound) {
-			err = r.PullImage(ctx, r.sandboxImage, nil)
+			err = r.PullImage(ctx, r.sandboxImage, nil, nil)
 		}
 		return r.sandboxImage, err
 	}

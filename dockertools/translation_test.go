@@ -55,7 +55,7 @@ func TestCreateRequests(t *testing.T) {
 			Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}, ImageID: "sha256:1234", Command: []string{}, Args: []string{},
 		}),
 		"container-full": containerBlueprint(testOwner, "sandbox-id", container.Config{
-			Pod: testPod, ImageID: "sha256:1234", Command: []string{"/demo"}, Args: []string{"serve"}, WorkingDir: "/srv", Privileged: true,
+			Pod: testPod, ImageID: "sha256:1234", Command: []string{"/demo"}, Args: []string{"serve"}, WorkingDir: "/srv", Security: container.Security{Privileged: true},
 			Meta:      container.Meta{Name: "app", Hash: "cd34", Attempt: 4, Crashes: 2, Restart: "r1", Image: "app:1", Grace: 1500 * time.Millisecond},
 			Env:       []container.EnvVar{{Name: "A", Value: "b=c"}, {Name: "EMPTY"}},
 			Mounts:    []container.Mount{{HostPath: "/a:b", ContainerPath: "/data", ReadOnly: true}, {HostPath: "/hosts", ContainerPath: "/etc/hosts"}},

@@ -49,10 +49,24 @@ type Meta struct {
 // SandboxConfig describes a sandbox. Its containers share its network and IPC
 // namespaces and its hostname.
 type SandboxConfig struct {
-	Pod      PodIdentity
-	Meta     Meta
+	Pod  PodIdentity
+	Meta Meta
+	// Hostname is unused on the host's network.
 	Hostname string
-	Ports    []PortMapping
+	// Ports are published. On the host's network they are only noted, so that
+	// ListAllContainers shows them as this sandbox's.
+	Ports      []PortMapping
+	Namespaces Namespaces
+	Sysctls    []corev1.Sysctl
+}
+
+// Namespaces says what a pod shares. A sandbox and its containers get the same.
+type Namespaces struct {
+	HostNetwork bool
+	HostIPC     bool
+	HostPID     bool
+	// PodPID puts the containers in the sandbox's PID namespace.
+	PodPID bool
 }
 
 // PortMapping publishes a pod's port on the host.
@@ -75,8 +89,43 @@ type Config struct {
 	WorkingDir string
 	Env        []EnvVar
 	Mounts     []Mount
+	Devices    []Device
 	Resources  Resources
-	Privileged bool
+	Namespaces Namespaces
+	Security   Security
+	// Stdin keeps standard input open; with StdinOnce, until the first client leaves.
+	Stdin, StdinOnce bool
+	TTY              bool
+}
+
+// Security holds a container's user and confinement. The zero value is the runtime's default.
+type Security struct {
+	// User is a number or a name, and Group a number. Empty keeps the image's.
+	// Group is set only with User.
+	User, Group        string
+	SupplementalGroups []int64
+	// Capabilities are upper case, with no CAP_ prefix, or ALL. They apply as in
+	// Kubernetes: ALL is added, ALL is dropped, then the others are added, and dropped.
+	AddCapabilities, DropCapabilities []string
+	Privileged                        bool
+	ReadOnlyRoot                      bool
+	NoNewPrivileges                   bool
+	// SeccompProfile is the path of a profile that replaces the runtime's default.
+	SeccompProfile string
+	// SeccompUnconfined turns seccomp off.
+	SeccompUnconfined bool
+}
+
+// Device gives a container a device node of the host, and the right to use it.
+type Device struct {
+	HostPath      string
+	ContainerPath string
+	ReadOnly      bool
+}
+
+// Login is a user's name and password for a registry.
+type Login struct {
+	Username, Password string
 }
 
 // EnvVar is one environment variable.
@@ -90,6 +139,8 @@ type Mount struct {
 	HostPath      string
 	ContainerPath string
 	ReadOnly      bool
+	// Propagation is empty for none.
+	Propagation corev1.MountPropagationMode
 }
 
 // Resources holds a container's limits. Zero keeps the runtime's default. A
@@ -97,7 +148,10 @@ type Mount struct {
 type Resources struct {
 	// MemoryLimit is in bytes, and allows no swap on top where the kernel counts swap.
 	MemoryLimit int64
-	CPUShares   int64
+	// MemoryRequest is what the kernel tries to leave it under pressure. A
+	// runtime that cannot do that ignores it.
+	MemoryRequest int64
+	CPUShares     int64
 	// CPULimit is in millicores.
 	CPULimit int64
 }

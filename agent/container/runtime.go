@@ -55,8 +55,9 @@ type Runtime interface {
 	ImageStatus(ctx context.Context, ref string) (Image, error)
 	ListImages(ctx context.Context) ([]Image, error)
 	// PullImage returns when the image is local. It gives up on a lack of
-	// progress, not on total time. progress may be nil.
-	PullImage(ctx context.Context, ref string, progress func(PullProgress)) error
+	// progress, not on total time. With a nil login it uses the machine's own
+	// credentials. progress may be nil.
+	PullImage(ctx context.Context, ref string, login *Login, progress func(PullProgress)) error
 	RemoveImage(ctx context.Context, ref string) error
 
 	// Logs streams stdout and stderr, merged. The stream ends with ctx or Close.

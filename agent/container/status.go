@@ -42,9 +42,11 @@ type SandboxStatus struct {
 	CreatedAt time.Time
 	StartedAt time.Time
 	// IP and PID are set while it runs. PID is in the runtime's host
-	// namespace, which need not be the agent's.
+	// namespace, which need not be the agent's. A sandbox on the host's network has no IP.
 	IP  string
 	PID int
+	// Nameserver is the resolver that the runtime runs for the pod, if it has one.
+	Nameserver string
 }
 
 // Status is the full state of a container.
@@ -80,6 +82,9 @@ type Image struct {
 	ID   string
 	Tags []string
 	Size int64
+	// User is whom it runs as, with no group: a number, a name, or empty for
+	// root. ImageStatus alone fills it in.
+	User string
 }
 
 // PullProgress counts bytes over the layers known so far.

@@ -32,15 +32,15 @@ func testImages(s *suite) {
 func testPull(s *suite) {
 	present, absent := s.Publish(s.T)
 	s.wantError("before the pull", errorOf(s.Runtime.ImageStatus(s.ctx, present)), container.ErrNotFound)
-	s.wantError("pulling what is absent", s.Runtime.PullImage(s.ctx, absent, nil), container.ErrNotFound)
+	s.wantError("pulling what is absent", s.Runtime.PullImage(s.ctx, absent, nil, nil), container.ErrNotFound)
 
 	var last container.PullProgress
-	s.must(s.Runtime.PullImage(s.ctx, present, func(progress container.PullProgress) { last = progress }))
+	s.must(s.Runtime.PullImage(s.ctx, present, nil, func(progress container.PullProgress) { last = progress }))
 	if last.Total == 0 || last.Done != last.Total {
 		s.Errorf("last progress: %+v", last)
 	}
 	s.must(errorOf(s.Runtime.ImageStatus(s.ctx, present)))
-	s.must(s.Runtime.PullImage(s.ctx, present, nil))
+	s.must(s.Runtime.PullImage(s.ctx, present, nil, nil))
 
 	web := s.runPod("web")
 	s.Image = present

@@ -148,7 +148,7 @@ func (r *Runtime) Usage(ctx context.Context, id container.ID) (container.Usage, 
 		MemoryWorkingSet: 1 << 20,
 		MemoryLimit:      uint64(max(found.config.Resources.MemoryLimit, 0)),
 	}
-	if found.sandbox != nil {
+	if found.sandbox != nil && !found.sandbox.Namespaces.HostNetwork {
 		usage.Interfaces = []container.InterfaceUsage{{Name: "eth0"}}
 	}
 	return usage, nil

@@ -44,6 +44,8 @@ type machine struct {
 	images     []string
 	tags       map[string]string
 	published  map[string]string
+	logins     map[string]container.Login
+	users      map[string]string
 }
 
 // Call is one use of a container.Runtime method.
@@ -57,7 +59,12 @@ type Call struct {
 
 // New returns a runtime with no images and no containers.
 func New() *Runtime {
-	return &Runtime{machine: &machine{tags: map[string]string{}, published: map[string]string{}}}
+	return &Runtime{machine: &machine{
+		tags:      map[string]string{},
+		published: map[string]string{},
+		logins:    map[string]container.Login{},
+		users:     map[string]string{},
+	}}
 }
 
 // OtherAgent returns the runtime of a second agent on the same machine.

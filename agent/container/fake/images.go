@@ -33,6 +33,29 @@ func (r *Runtime) PublishImage(ref string) (id string) {
 	return id
 }
 
+// SetImageUser sets the user of the images, local and published, that ref
+// names now. It panics if there is none.
+func (r *Runtime) SetImageUser(ref, user string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	local, err := r.findImage(ref)
+	if err == nil {
+		r.users[local] = user
+	}
+	if published, ok := r.published[withTag(ref)]; ok {
+		r.users[published] = user
+	} else if err != nil {
+		panic(err)
+	}
+}
+
+// RequireLogin makes PullImage of ref fail without that login.
+func (r *Runtime) RequireLogin(ref string, login container.Login) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.logins[withTag(ref)] = login
+}
+
 func (m *machine) store(ref, id string) {
 	if !slices.Contains(m.images, id) {
 		m.images = append(m.images, id)
@@ -79,7 +102,9 @@ func (r *Runtime) ImageStatus(ctx context.Context, ref string) (container.Image,
 	if err != nil {
 		return container.Image{}, err
 	}
-	return r.describeImage(id), nil
+	image := r.describeImage(id)
+	image.User = r.users[id]
+	return image, nil
 }
 
 // ListImages implements container.Runtime.
@@ -97,13 +122,17 @@ func (r *Runtime) ListImages(ctx context.Context) ([]container.Image, error) {
 }
 
 // PullImage implements container.Runtime.
-func (r *Runtime) PullImage(ctx context.Context, ref string, progress func(container.PullProgress)) error {
+func (r *Runtime) PullImage(ctx context.Context, ref string, login *container.Login, progress func(container.PullProgress)) error {
 	if err := r.enter(ctx, Call{Method: "PullImage", Name: ref}); err != nil {
 		return err
 	}
 	r.mu.Lock()
 	id, ok := r.published[withTag(ref)]
+	required, private := r.logins[withTag(ref)]
 	r.mu.Unlock()
+	if private && (login == nil || *login != required) {
+		return fmt.Errorf("cannot pull %s: unauthorized: authentication required", ref)
+	}
 	if !ok {
 		return errclass.Errorf(container.ErrNotFound, "cannot pull %s: the registry has no such image", ref)
 	}

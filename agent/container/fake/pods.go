@@ -92,20 +92,41 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, neighbour := range r.everyone() {
-		for _, held := range neighbour.Ports {
-			if slices.ContainsFunc(config.Ports, func(wanted container.PortMapping) bool { return clash(held, wanted) }) {
-				return "", fmt.Errorf("cannot start the sandbox: port %d is already allocated", held.HostPort)
-			}
-		}
+	if err := r.checkPorts(config); err != nil {
+		return "", err
 	}
 	sandbox := r.add(config.Pod, config.Meta)
 	sandbox.status.Image = sandboxImage
 	sandbox.sandbox = &config
-	sandbox.ip = fmt.Sprintf("10.%d.%d.%d", byte(r.serial>>16), byte(r.serial>>8), byte(r.serial))
+	if !config.Namespaces.HostNetwork {
+		sandbox.ip = fmt.Sprintf("10.%d.%d.%d", byte(r.serial>>16), byte(r.serial>>8), byte(r.serial))
+	}
 	sandbox.start()
 	r.startedPods = append(r.startedPods, config.Pod.Name)
 	return sandbox.status.ID, nil
+}
+
+// checkPorts refuses to publish a port twice. A sandbox on the host's network
+// publishes nothing, so it is never refused and blocks no other.
+func (r *Runtime) checkPorts(config container.SandboxConfig) error {
+	if config.Namespaces.HostNetwork {
+		return nil
+	}
+	var published []container.PortMapping
+	for _, neighbour := range r.neighbours {
+		published = append(published, neighbour.Ports...)
+	}
+	for _, i := range r.instances {
+		if i.running() && i.sandbox != nil && !i.sandbox.Namespaces.HostNetwork {
+			published = append(published, i.sandbox.Ports...)
+		}
+	}
+	for _, held := range published {
+		if slices.ContainsFunc(config.Ports, func(wanted container.PortMapping) bool { return clash(held, wanted) }) {
+			return fmt.Errorf("cannot start the sandbox: port %d is already allocated", held.HostPort)
+		}
+	}
+	return nil
 }
 
 func clash(a, b container.PortMapping) bool {

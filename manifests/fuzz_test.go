@@ -21,16 +21,16 @@ func checkInvariants(t *testing.T, data []byte) {
 		t.Fatalf("two runs differ:\n%s", diff)
 	}
 	for _, problem := range result.Errors {
-		if len(result.Pods) > 0 || problem.Message == "cannot decode this object" {
-			t.Fatalf("%d pods and the error %s", len(result.Pods), problem)
+		if len(result.Objects) > 0 || problem.Message == "cannot decode this object" {
+			t.Fatalf("%d pods and the error %s", len(result.Objects), problem)
 		}
 	}
-	encoded, err := json.Marshal(append([]*corev1.Pod{}, objects(result)...))
+	encoded, err := json.Marshal(append([]*corev1.Pod{}, result.Pods()...))
 	if err != nil {
 		t.Fatal(err)
 	}
 	again := Parse(encoded, options)
-	if diff := cmp.Diff(objects(result), objects(again)); diff != "" {
+	if diff := cmp.Diff(result.Pods(), again.Pods()); diff != "" {
 		t.Fatalf("the output parses to other pods (errors: %v):\n%s", again.Errors, diff)
 	}
 }
@@ -48,7 +48,7 @@ func FuzzParse(f *testing.F) {
 func TestTruncatedFiles(t *testing.T) {
 	data := []byte("apiVersion: v1\nkind: List\nitems:\n- " + strings.TrimSpace(indent(inContainer("args: [a, 'b']"), "  ")))
 	for end := range data {
-		if result := Parse(data[:end], fromFile); len(result.Errors) == 0 && len(result.Pods) == 0 {
+		if result := Parse(data[:end], fromFile); len(result.Errors) == 0 && len(result.Objects) == 0 {
 			t.Errorf("no pods and no error for %q", data[:end])
 		}
 	}

@@ -45,21 +45,13 @@ func fixture(tb testing.TB, name string) []byte {
 	return data
 }
 
-func objects(result Result) []*corev1.Pod {
-	var pods []*corev1.Pod
-	for _, pod := range result.Pods {
-		pods = append(pods, pod.Object)
-	}
-	return pods
-}
-
 func parseCleanly(t *testing.T, input string, options Options) []*corev1.Pod {
 	t.Helper()
 	result := Parse([]byte(input), options)
 	if found := describe(result); len(found) > 0 {
 		t.Fatalf("unexpected problems:\n%s", strings.Join(found, "\n"))
 	}
-	return objects(result)
+	return result.Pods()
 }
 
 // describe gives "E:line: field: message" for errors, then "W:..." for warnings.
@@ -93,8 +85,8 @@ func checkProblems(t *testing.T, options Options, cases ...problemCase) {
 			if diff := cmp.Diff(c.want, describe(result)); diff != "" {
 				t.Errorf("problems (-want +got):\n%s\ngot:\n%s", diff, strings.Join(describe(result), "\n"))
 			}
-			if len(result.Errors) > 0 && len(result.Pods) > 0 {
-				t.Errorf("got %d pods beside errors", len(result.Pods))
+			if len(result.Errors) > 0 && len(result.Objects) > 0 {
+				t.Errorf("got %d objects beside errors", len(result.Objects))
 			}
 		})
 	}

@@ -9,6 +9,9 @@ import (
 
 const (
 	kindPod          = "Pod"
+	kindConfigMap    = "ConfigMap"
+	kindSecret       = "Secret"
+	kindClaim        = "PersistentVolumeClaim"
 	kindManifest     = "ContainerManifest"
 	kindList         = "List"
 	kindPodList      = "PodList"
@@ -23,7 +26,7 @@ var workloadKinds = []string{"Deployment", "ReplicaSet", kindController, "Daemon
 // skippedKinds run nothing by themselves.
 var skippedKinds = []string{
 	kindService, "Endpoints", "EndpointSlice", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "GatewayClass", "HTTPRoute",
-	"ConfigMap", "Secret", "PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSIDriver", "VolumeSnapshot",
+	"PersistentVolume", "StorageClass", "CSIDriver", "VolumeSnapshot",
 	"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
 	"Namespace", "Node", "Minion", "Binding", "Event", "Lease", "PodTemplate", "ControllerRevision",
 	"LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", "PodDisruptionBudget", "PodSecurityPolicy",
@@ -33,7 +36,7 @@ var skippedKinds = []string{
 }
 
 func knownKinds() []string {
-	return slices.Concat([]string{kindPod, kindManifest, kindList, kindPodList, kindManifestList}, workloadKinds, skippedKinds)
+	return slices.Concat([]string{kindPod, kindConfigMap, kindSecret, kindClaim, kindManifest, kindList, kindPodList, kindManifestList}, workloadKinds, skippedKinds)
 }
 
 // isAmong counts a list such as ServiceList as its items' kind.

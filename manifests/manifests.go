@@ -1,5 +1,5 @@
-// Package manifests turns bytes into validated, defaulted v1 Pods, and says
-// where in the bytes each problem is. It does no I/O.
+// Package manifests turns bytes into validated, defaulted v1 Pods, ConfigMaps,
+// Secrets and claims, and says where in the bytes each problem is. It does no I/O.
 package manifests
 
 import (
@@ -27,24 +27,30 @@ type Options struct {
 	MaxPods int
 }
 
-// Pod is a declared pod and the line on which its declaration starts.
-type Pod struct {
-	Object *corev1.Pod
-	Line   int
-}
-
-// Result is what an input declares. With any error it holds no pods.
+// Result is what an input declares. With any error it holds no objects.
 type Result struct {
-	Pods []Pod
+	// Objects are in the order of the input.
+	Objects []Object
 	// Skipped counts the objects left out, with a warning, for their kind.
 	Skipped  int
 	Errors   []Problem
 	Warnings []Problem
 }
 
+// Pods returns the pods among the objects.
+func (r Result) Pods() []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, object := range r.Objects {
+		if object.Pod != nil {
+			pods = append(pods, object.Pod)
+		}
+	}
+	return pods
+}
+
 // Parse decodes, converts, defaults and validates every document in data.
 func Parse(data []byte, options Options) Result {
-	p := parser{options: options, nameLines: map[string]int{}, uidLines: map[string]int{}}
+	p := parser{options: options, lines: map[string]int{}}
 	p.input(data)
 	result := Result{
 		Skipped:  p.skipped,
@@ -52,7 +58,7 @@ func Parse(data []byte, options Options) Result {
 		Warnings: problems(options.Origin, p.log.Warnings()),
 	}
 	if len(result.Errors) == 0 {
-		result.Pods = p.pods
+		result.Objects = p.objects
 	} else if options.FileName == "" && lostItsLines(data) {
 		result.Errors[0].Message += " (the input has no line breaks: curl -d strips them, so use --data-binary)"
 	}
@@ -61,14 +67,14 @@ func Parse(data []byte, options Options) Result {
 
 // parser holds what the documents of one input share.
 type parser struct {
-	options Options
-	log     report.Log
-	pods    []Pod
-	skipped int
+	options       Options
+	log           report.Log
+	objects       []Object
+	pods, skipped int
 	// unnamed counts the manifests that have no id.
 	unnamed int
-	// nameLines and uidLines say where each identity was first declared.
-	nameLines, uidLines map[string]int
+	// lines says where each identity was first declared.
+	lines map[string]int
 }
 
 func (p *parser) input(data []byte) {

@@ -80,8 +80,8 @@ func TestShapesAndNames(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			result := Parse([]byte(c.input), Options{FileName: c.fileName})
 			got := describe(result)
-			for _, pod := range result.Pods {
-				got = append(got, fmt.Sprintf("%s/%s@%d", pod.Object.Namespace, pod.Object.Name, pod.Line))
+			for _, object := range result.Objects {
+				got = append(got, fmt.Sprintf("%s@%d", object.Key(), object.Line))
 			}
 			if got := strings.Join(got, " "); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
@@ -156,12 +156,12 @@ func TestEarlyRestartPolicy(t *testing.T) {
 }
 
 func TestSkippedKindsLeaveThePodsBesideThem(t *testing.T) {
-	result := Parse([]byte("kind: Secret\ndata: {a: b}\n---\n"+inSpec("nodeName: n1")+"---\n{id: june, port: 80}"), Options{Origin: "app.yaml"})
-	if len(result.Pods) != 1 || result.Skipped != 2 || result.Pods[0].Object.Spec.NodeName != "n1" {
+	result := Parse([]byte("kind: Role\nrules: []\n---\n"+inSpec("nodeName: n1")+"---\n{id: june, port: 80}"), Options{Origin: "app.yaml"})
+	if len(result.Objects) != 1 || result.Skipped != 2 || result.Pods()[0].Spec.NodeName != "n1" {
 		t.Fatalf("got %+v", result)
 	}
 	want := []Problem{
-		{"app.yaml", 1, "kind", "Secret is not supported, skipped"},
+		{"app.yaml", 1, "kind", "Role is not supported, skipped"},
 		{"app.yaml", 8, "spec.nodeName", "not supported, ignored: there is one machine and no scheduler"},
 		{"app.yaml", 13, "kind", "Service is not supported, skipped"},
 	}

@@ -82,8 +82,8 @@ func describe(snapshot Snapshot) string {
 		case len(unit.Result.Errors) > 0:
 			names = []string{"INVALID"}
 		default:
-			for _, declared := range unit.Result.Pods {
-				names = append(names, declared.Object.Name)
+			for _, declared := range unit.Result.Objects {
+				names = append(names, declared.Key().Name)
 			}
 		}
 		units = append(units, filepath.Base(unit.Origin)+"="+strings.Join(names, ","))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -9,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/source"
 	"podagent/internal/safetext"
@@ -30,15 +29,15 @@ const (
 	checkMisused
 )
 
-// checker checks one set of files, which must not declare a pod twice.
+// checker checks one set of files, which must not declare an object twice.
 type checker struct {
 	strict, allowPrivileged, printJSON bool
 
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	pods []*corev1.Pod
-	// declared maps a pod's name, or its UID, to where it was first seen.
+	objects []manifests.Object
+	// declared maps an object's key, or a pod's UID, to where it was first seen.
 	declared map[string]string
 	read     map[string]bool
 	failed   bool
@@ -62,7 +61,7 @@ func runCheck(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		c.path(path)
 	}
 	if c.printJSON && !c.failed {
-		if err := writePodList(stdout, c.pods); err != nil {
+		if err := writeList(stdout, c.objects); err != nil {
 			c.fail("cannot write the list: " + err.Error())
 		}
 	}
@@ -77,7 +76,7 @@ func (c *checker) flags() *flag.FlagSet {
 	flags.SetOutput(io.Discard)
 	flags.BoolVar(&c.strict, "strict", false, "treat warnings as errors")
 	flags.BoolVar(&c.allowPrivileged, "allow_privileged", false, "accept privileged containers, as the agent does with this flag")
-	flags.Func("o", "with `json`, print the resulting pods as one v1 List", func(format string) error {
+	flags.Func("o", "with `json`, print the resulting objects, Secrets included, as one v1 List", func(format string) error {
 		if c.printJSON = format == "json"; !c.printJSON {
 			return errors.New("the only format is json")
 		}
@@ -173,10 +172,10 @@ func (c *checker) parse(data []byte, options manifests.Options) {
 	options.AllowPrivileged = c.allowPrivileged
 	result := manifests.Parse(data, options)
 	problems := result.Errors
-	for _, pod := range result.Pods {
-		c.pods = append(c.pods, pod.Object)
-		if clash := c.declare(pod, options.Origin); clash != "" {
-			problems = append(problems, manifests.Problem{Origin: options.Origin, Line: pod.Line, Message: clash})
+	for _, object := range result.Objects {
+		c.objects = append(c.objects, object)
+		if clash := c.declare(object, options.Origin); clash != "" {
+			problems = append(problems, manifests.Problem{Origin: options.Origin, Line: object.Line, Message: clash})
 		}
 	}
 	for _, problem := range problems {
@@ -186,25 +185,44 @@ func (c *checker) parse(data []byte, options manifests.Options) {
 		c.warn(problem)
 	}
 	if !c.printJSON && len(problems) == 0 && (!c.strict || len(result.Warnings) == 0) {
-		noun := "pods"
-		if len(result.Pods) == 1 {
-			noun = "pod"
-		}
-		c.say(c.stdout, fmt.Sprintf("%s: ok, %d %s", options.Origin, len(result.Pods), noun))
+		c.say(c.stdout, options.Origin+": ok, "+countObjects(result.Objects))
 	}
 }
 
-// declare records a pod's identities, and describes a clash with another file.
-func (c *checker) declare(pod manifests.Pod, origin string) string {
-	identities := []string{"pod " + pod.Object.Namespace + "/" + pod.Object.Name}
-	if pod.Object.UID != "" {
-		identities = append(identities, "UID "+string(pod.Object.UID))
+// countObjects gives "1 pod, 2 Secrets", or "0 pods" for nothing at all.
+func countObjects(objects []manifests.Object) string {
+	counts := map[manifests.Kind]int{}
+	for _, object := range objects {
+		counts[object.Key().Kind]++
+	}
+	var parts []string
+	for _, kind := range []struct {
+		manifests.Kind
+		noun string
+	}{{manifests.KindPod, "pod"}, {manifests.KindConfigMap, "ConfigMap"}, {manifests.KindSecret, "Secret"}, {manifests.KindClaim, "claim"}} {
+		if count := counts[kind.Kind]; count == 1 {
+			parts = append(parts, "1 "+kind.noun)
+		} else if count > 1 {
+			parts = append(parts, fmt.Sprintf("%d %ss", count, kind.noun))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "0 pods")
+}
+
+// declare records an object's identities, and describes a clash with another file.
+func (c *checker) declare(object manifests.Object, origin string) string {
+	identities := []string{object.Key().String()}
+	if pod := object.Pod; pod != nil {
+		identities[0] = "pod " + identities[0]
+		if pod.UID != "" {
+			identities = append(identities, "UID "+string(pod.UID))
+		}
 	}
 	for _, identity := range identities {
 		if first, taken := c.declared[identity]; taken {
 			return identity + " is already declared at " + first
 		}
-		c.declared[identity] = fmt.Sprintf("%s:%d", origin, pod.Line)
+		c.declared[identity] = fmt.Sprintf("%s:%d", origin, object.Line)
 	}
 	return ""
 }

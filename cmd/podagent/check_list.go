@@ -8,20 +8,26 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/manifests"
 )
 
-// writePodList prints pods as a v1 List that is safe to show on a terminal.
-func writePodList(out io.Writer, pods []*corev1.Pod) error {
+// writeList prints objects as a v1 List that is safe to show on a terminal.
+func writeList(out io.Writer, objects []manifests.Object) error {
+	items := make([]metav1.Object, len(objects))
+	for i, object := range objects {
+		items[i] = object.Value()
+	}
 	var encoded, safe strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(struct {
-		APIVersion string        `json:"apiVersion"`
-		Kind       string        `json:"kind"`
-		Items      []*corev1.Pod `json:"items"`
-	}{"v1", "List", append([]*corev1.Pod{}, pods...)})
+		APIVersion string          `json:"apiVersion"`
+		Kind       string          `json:"kind"`
+		Items      []metav1.Object `json:"items"`
+	}{"v1", "List", items})
 	if err != nil {
 		return err
 	}

@@ -150,7 +150,7 @@ func (w *walker) dictionary(node *document.Node, t reflect.Type, path *report.Pa
 	}
 	w.out = append(w.out, '{')
 	for _, field := range fields {
-		if field.Value.Kind == document.Null && t.Elem().Kind() == reflect.String {
+		if field.Value.Kind == document.Null && (t.Elem().Kind() == reflect.String || t.Elem() == reflect.TypeFor[[]byte]()) {
 			field.Value = &document.Node{Kind: document.Scalar}
 		}
 		w.entry(field, t.Elem(), path)

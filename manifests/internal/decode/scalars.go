@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -30,6 +31,8 @@ func scalarOf(t reflect.Type) scalar {
 		return numberOrName
 	case reflect.TypeFor[metav1.Time]():
 		return timestamp
+	case reflect.TypeFor[[]byte]():
+		return binary
 	}
 	switch t.Kind() {
 	case reflect.String:
@@ -53,6 +56,18 @@ func text(node *document.Node, _ *report.Path) (string, error) {
 	}
 	// Every escape of Go's means the same in YAML.
 	return strconv.Quote(node.Text), nil
+}
+
+// binary lets white space pass, which is what folding a long value leaves.
+func binary(node *document.Node, path *report.Path) (string, error) {
+	encoded := strings.Join(strings.Fields(node.Text), "")
+	if _, err := base64.StdEncoding.DecodeString(encoded); err == nil && node.Kind == document.Scalar {
+		return strconv.Quote(encoded), nil
+	}
+	if path.Keys()[0] == "binaryData" {
+		return `""`, errors.New("must be base64; put plain text under data")
+	}
+	return `""`, errors.New("must be base64; put plain text under stringData")
 }
 
 func boolean(node *document.Node, _ *report.Path) (string, error) {

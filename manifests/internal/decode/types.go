@@ -65,7 +65,7 @@ func inlined(t reflect.Type, index []int) bool {
 // means nothing in an exported manifest.
 func IsLeftover(owner reflect.Type, name string) bool {
 	switch owner {
-	case reflect.TypeFor[corev1.Pod]():
+	case reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.PersistentVolumeClaim]():
 		return name == "status"
 	case reflect.TypeFor[metav1.ObjectMeta]():
 		return slices.Contains([]string{

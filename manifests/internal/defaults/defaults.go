@@ -1,4 +1,4 @@
-// Package defaults fills in what a pod leaves unsaid.
+// Package defaults fills in what an object leaves unsaid.
 package defaults
 
 import (
@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Apply sets the defaults of every field that the agent reads.
-func Apply(pod *corev1.Pod) {
+// Pod sets the defaults of every field that the agent reads.
+func Pod(pod *corev1.Pod) {
 	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	spec := &pod.Spec
@@ -20,6 +20,9 @@ func Apply(pod *corev1.Pod) {
 	}
 	for i := range spec.Volumes {
 		volume(&spec.Volumes[i].VolumeSource)
+	}
+	for i := range spec.InitContainers {
+		container(&spec.InitContainers[i])
 	}
 	for i := range spec.Containers {
 		container(&spec.Containers[i])

@@ -14,9 +14,6 @@ import (
 
 // actions checks a container's probes and hooks.
 func (v *validator) actions(c *corev1.Container, path *report.Path, ports portNames) {
-	if c.LivenessProbe != nil && c.StartupProbe != nil {
-		v.refuse(path.Key("startupProbe"), "the livenessProbe would not wait for it; use that probe's initialDelaySeconds")
-	}
 	v.probe(c.LivenessProbe, path.Key("livenessProbe"), ports)
 	v.probe(c.ReadinessProbe, path.Key("readinessProbe"), ports)
 	v.probe(c.StartupProbe, path.Key("startupProbe"), ports)

@@ -6,9 +6,11 @@ type verdict uint8
 const (
 	// honoured fields work. The fields inside one have rules of their own.
 	honoured verdict = iota + 1
-	// harmless fields get a warning, and stay in the pod.
+	// harmless fields get a warning, and stay in the object.
 	harmless
-	// refused fields are errors.
+	// pending fields are errors, but could work on one machine.
+	pending
+	// refused fields are errors for good.
 	refused
 )
 
@@ -18,109 +20,161 @@ type rule struct {
 	// fields are separated by spaces. In "name=a|b", a and b are the values, as
 	// JSON, that ask for what the agent does anyway and so need no report.
 	fields string
-	// reason completes "not supported, ignored: " or "not supported yet: ".
+	// reason completes "not supported".
 	reason string
 }
 
 const (
 	oneMachine  = "there is one machine and no scheduler"
 	noCluster   = "there is no API server"
+	noDrivers   = "there are no resource drivers; reach a device with a hostPath of type CharDevice"
 	runsLooser  = "the pod would run without this restriction"
 	runsWrongly = "the pod would run wrongly without it"
-	wrongUser   = "the pod would run as another user or group"
+	noLabels    = "the container would get the runtime's default SELinux label"
+	noAppArmor  = "the container would get the runtime's default AppArmor profile"
 	linuxOnly   = "it applies only to Windows"
 
 	defaultProfile = `={"type":"RuntimeDefault"}`
 )
 
-// rules classifies every field of a v1 Pod, by the name of the Go type that
-// has it. To bring a field into use, move it to an honoured rule.
+func works(fields string) rule {
+	return rule{verdict: honoured, fields: fields}
+}
+
+// rules classifies every field of the kinds that the agent keeps, by the name
+// of the Go type that has it. docs/fields.md must agree.
 var rules = map[string][]rule{
-	"Pod": {{honoured, "apiVersion kind metadata spec", ""}},
+	"Pod":                   {works("apiVersion kind metadata spec")},
+	"ConfigMap":             {works("apiVersion kind metadata data binaryData immutable")},
+	"Secret":                {works("apiVersion kind metadata data stringData type immutable")},
+	"PersistentVolumeClaim": {works("apiVersion kind metadata spec")},
 	"ObjectMeta": {
-		{honoured, "name namespace uid labels annotations", ""},
+		works("name namespace uid labels annotations"),
 		{harmless, "generateName ownerReferences finalizers", noCluster},
 	},
+	"PersistentVolumeClaimSpec": {
+		works("accessModes storageClassName resources volumeMode"),
+		{harmless, "volumeName selector={} volumeAttributesClassName", "the claim gets a directory of its own, not a PersistentVolume; use a hostPath for data that exists"},
+		{refused, "dataSource dataSourceRef", "the claim would start empty; copy the data into its directory"},
+	},
+	"VolumeResourceRequirements": {
+		works("requests"),
+		{refused, "limits", "a claim is a plain directory, which nothing keeps from growing"},
+	},
+
 	"PodSpec": {
-		{honoured, "containers volumes restartPolicy terminationGracePeriodSeconds securityContext", ""},
-		{harmless, "nodeName nodeSelector affinity={} tolerations topologySpreadConstraints schedulerName schedulingGroup " +
-			"priority=0 priorityClassName preemptionPolicy overhead evictionResponders", oneMachine},
-		{harmless, "serviceAccountName serviceAccount automountServiceAccountToken=false readinessGates", noCluster},
+		works("containers initContainers volumes restartPolicy terminationGracePeriodSeconds activeDeadlineSeconds securityContext " +
+			"hostNetwork hostPID hostIPC shareProcessNamespace hostname hostAliases dnsPolicy dnsConfig imagePullSecrets"),
+		{harmless, `nodeName nodeSelector affinity={} tolerations topologySpreadConstraints schedulerName="default-scheduler" schedulingGroup ` +
+			`priority=0 priorityClassName preemptionPolicy="PreemptLowerPriority" overhead evictionResponders`, oneMachine},
+		{harmless, `serviceAccountName="default" serviceAccount="default" automountServiceAccountToken=false readinessGates`, noCluster},
 		{harmless, "enableServiceLinks=false", "no service variables are set"},
-		{harmless, "hostname hostnameOverride subdomain setHostnameAsFQDN=false", "the host name comes from the pod's name"},
-		{harmless, "imagePullSecrets", "pulls use the credentials in Docker's config.json"},
-		{refused, "activeDeadlineSeconds hostUsers=true runtimeClassName resources={} schedulingGates", runsLooser},
-		{refused, "initContainers ephemeralContainers hostNetwork hostPID hostIPC shareProcessNamespace=false hostAliases " +
-			`dnsPolicy="ClusterFirst"|"ClusterFirstWithHostNet"|"Default" dnsConfig={} os={"name":"linux"} resourceClaims`, runsWrongly},
+		{harmless, "hostnameOverride subdomain setHostnameAsFQDN=false", "the host name is spec.hostname or the pod's name, with no domain"},
+		{pending, "hostUsers=true runtimeClassName", runsLooser},
+		{pending, "resources={}", "set the requests and limits on each container"},
+		{refused, "schedulingGates", "nothing would lift the gate; keep the file out of the directory until the pod should run"},
+		{refused, "ephemeralContainers", "they cannot be part of a new pod; list the container under containers"},
+		{refused, `os={"name":"linux"}`, "only Linux pods run"},
+		{refused, "resourceClaims", noDrivers},
 	},
+	"HostAlias":            {works("ip hostnames")},
+	"PodDNSConfig":         {works("nameservers searches options")},
+	"PodDNSConfigOption":   {works("name value")},
+	"LocalObjectReference": {works("name")},
+
 	"PodSecurityContext": {
+		works("runAsUser runAsGroup runAsNonRoot supplementalGroups fsGroup fsGroupChangePolicy seccompProfile sysctls"),
 		{harmless, "windowsOptions={}", linuxOnly},
-		{harmless, "fsGroupChangePolicy seLinuxChangePolicy", "volumes keep their owners and labels"},
-		{refused, `runAsUser runAsGroup fsGroup supplementalGroups supplementalGroupsPolicy="Merge"`, wrongUser},
-		{refused, "runAsNonRoot=false seLinuxOptions={}", runsLooser},
-		{refused, "sysctls seccompProfile" + defaultProfile + " appArmorProfile" + defaultProfile, runsWrongly},
-	},
-	"Volume": {
-		{honoured, "name emptyDir hostPath", ""},
-		{refused, "configMap secret downwardAPI projected persistentVolumeClaim ephemeral image csi nfs iscsi fc gitRepo " +
-			"glusterfs rbd cephfs cinder flexVolume flocker quobyte portworxVolume scaleIO storageos photonPersistentDisk " +
-			"vsphereVolume gcePersistentDisk awsElasticBlockStore azureDisk azureFile", "use an emptyDir or a hostPath"},
-	},
-	"EmptyDirVolumeSource": {
-		{refused, `sizeLimit="0" mode`, runsLooser},
-		{refused, "medium", "the data would be written to disk"},
-	},
-	"HostPathVolumeSource": {{honoured, "path type", ""}},
-	"Container": {
-		{honoured, "name image imagePullPolicy command args workingDir env ports resources volumeMounts " +
-			"livenessProbe lifecycle securityContext", ""},
-		{harmless, "readinessProbe startupProbe", "a container counts as ready once it runs"},
-		{harmless, "terminationMessagePath terminationMessagePolicy", "termination messages are not collected"},
-		{harmless, "resizePolicy", "a change of resources replaces the container"},
-		{harmless, "stdin stdinOnce tty", "the container gets no input or terminal, so a bare shell exits at once"},
-		{refused, "envFrom volumeDevices restartPolicy restartPolicyRules", runsWrongly},
-	},
-	"ContainerPort": {{honoured, "name containerPort hostPort hostIP protocol", ""}},
-	"EnvVar": {
-		{honoured, "name value", ""},
-		{refused, "valueFrom", runsWrongly},
-	},
-	"ResourceRequirements": {
-		{honoured, "limits requests", ""},
-		{refused, "claims", runsWrongly},
-	},
-	"VolumeMount": {
-		{honoured, "name mountPath readOnly", ""},
-		{refused, "subPath subPathExpr", "the whole volume would be mounted"},
-		{refused, `recursiveReadOnly="Disabled" bindMountOptions`, runsLooser},
-		{refused, `mountPropagation="None"`, runsWrongly},
+		{harmless, "seLinuxChangePolicy", "volumes keep their SELinux labels"},
+		{pending, `supplementalGroupsPolicy="Merge"`, "the user would keep the groups that the image gives it"},
+		{pending, "seLinuxOptions={}", noLabels},
+		{pending, "appArmorProfile" + defaultProfile, noAppArmor},
 	},
 	"SecurityContext": {
-		{honoured, "privileged", ""},
+		works("privileged runAsUser runAsGroup runAsNonRoot capabilities readOnlyRootFilesystem allowPrivilegeEscalation seccompProfile"),
 		{harmless, "windowsOptions={}", linuxOnly},
-		{refused, "runAsUser runAsGroup", wrongUser},
-		{refused, "runAsNonRoot=false readOnlyRootFilesystem=false allowPrivilegeEscalation=true seLinuxOptions={}", runsLooser},
-		{refused, "capabilities={}", "the container would keep the runtime's default capabilities"},
-		{refused, `procMount="Default" seccompProfile` + defaultProfile + " appArmorProfile" + defaultProfile, runsWrongly},
+		{pending, "seLinuxOptions={}", noLabels},
+		{pending, "appArmorProfile" + defaultProfile, noAppArmor},
+		{pending, `procMount="Default"`, "parts of /proc would stay masked"},
 	},
-	"Probe": {
-		{honoured, "exec httpGet tcpSocket initialDelaySeconds timeoutSeconds periodSeconds successThreshold " +
-			"failureThreshold terminationGracePeriodSeconds", ""},
-		{refused, "grpc", "use exec, httpGet or tcpSocket"},
+	"Capabilities":   {works("add drop")},
+	"SeccompProfile": {works("type localhostProfile")},
+	"Sysctl":         {works("name value")},
+
+	"Volume": {
+		works("name emptyDir hostPath configMap secret downwardAPI projected persistentVolumeClaim"),
+		{pending, "ephemeral", "use an emptyDir or a persistentVolumeClaim"},
+		{pending, "image", "copy the files to an emptyDir in an init container"},
+		{refused, "gitRepo", "clone into an emptyDir in an init container"},
+		{refused, "csi nfs iscsi fc glusterfs rbd cephfs cinder flexVolume flocker quobyte portworxVolume scaleIO storageos photonPersistentDisk " +
+			"vsphereVolume gcePersistentDisk awsElasticBlockStore azureDisk azureFile", "there are no storage drivers; mount it on the host and use a hostPath"},
 	},
+	"EmptyDirVolumeSource": {
+		works("medium sizeLimit"),
+		{pending, "mode", runsLooser},
+	},
+	"HostPathVolumeSource":              {works("path type")},
+	"PersistentVolumeClaimVolumeSource": {works("claimName readOnly")},
+	"ConfigMapVolumeSource":             {works("name items defaultMode optional")},
+	"SecretVolumeSource":                {works("secretName items defaultMode optional")},
+	"DownwardAPIVolumeSource":           {works("items defaultMode")},
+	"ProjectedVolumeSource":             {works("sources defaultMode")},
+	"VolumeProjection": {
+		works("configMap secret downwardAPI"),
+		{refused, "serviceAccountToken clusterTrustBundle podCertificate", "there is no API server to supply it; put the file in a Secret"},
+	},
+	"ConfigMapProjection":   {works("name items optional")},
+	"SecretProjection":      {works("name items optional")},
+	"DownwardAPIProjection": {works("items")},
+	"KeyToPath":             {works("key path mode")},
+	"DownwardAPIVolumeFile": {works("path fieldRef resourceFieldRef mode")},
+
+	"Container": {
+		works("name image imagePullPolicy command args workingDir env envFrom ports resources volumeMounts restartPolicy " +
+			"startupProbe readinessProbe livenessProbe lifecycle securityContext terminationMessagePath terminationMessagePolicy stdin stdinOnce tty"),
+		{harmless, "resizePolicy", "a change of resources replaces the container"},
+		{pending, "restartPolicyRules", "the container would restart whatever its exit code"},
+		{refused, "volumeDevices", "a claim is a directory; mount a hostPath of type BlockDevice"},
+	},
+	"ContainerPort": {works("name containerPort hostPort hostIP protocol")},
+	"EnvVar":        {works("name value valueFrom")},
+	"EnvVarSource": {
+		works("configMapKeyRef secretKeyRef fieldRef resourceFieldRef"),
+		{pending, "fileKeyRef", "the variable would not be set"},
+	},
+	"ConfigMapKeySelector":  {works("name key optional")},
+	"SecretKeySelector":     {works("name key optional")},
+	"ObjectFieldSelector":   {works("apiVersion fieldPath")},
+	"ResourceFieldSelector": {works("containerName resource divisor")},
+	"EnvFromSource":         {works("prefix configMapRef secretRef")},
+	"ConfigMapEnvSource":    {works("name optional")},
+	"SecretEnvSource":       {works("name optional")},
+	"ResourceRequirements": {
+		works("limits requests"),
+		{refused, "claims", noDrivers},
+	},
+	"VolumeMount": {
+		works("name mountPath readOnly subPath subPathExpr mountPropagation"),
+		{pending, `recursiveReadOnly="Disabled" bindMountOptions`, runsLooser},
+	},
+
+	"Probe": {works("exec httpGet tcpSocket grpc initialDelaySeconds timeoutSeconds periodSeconds successThreshold " +
+		"failureThreshold terminationGracePeriodSeconds")},
 	"Lifecycle": {
-		{honoured, "postStart preStop", ""},
-		{refused, "stopSignal", "the container would get its image's stop signal"},
+		works("postStart preStop"),
+		{pending, "stopSignal", "the container would get its image's stop signal"},
 	},
 	"LifecycleHandler": {
-		{honoured, "exec httpGet", ""},
-		{refused, "sleep tcpSocket", "use exec or httpGet"},
+		works("exec httpGet sleep"),
+		{refused, "tcpSocket", "such a hook fails in Kubernetes too; use exec, httpGet or sleep"},
 	},
-	"ExecAction": {{honoured, "command", ""}},
+	"ExecAction": {works("command")},
 	"HTTPGetAction": {
-		{honoured, "path port host scheme httpHeaders", ""},
-		{refused, `protocol="HTTP1"`, "requests are made with HTTP/1.1"},
+		works("path port host scheme httpHeaders"),
+		{pending, `protocol="HTTP1"`, "requests are made with HTTP/1.1"},
 	},
-	"HTTPHeader":      {{honoured, "name value", ""}},
-	"TCPSocketAction": {{honoured, "port host", ""}},
+	"HTTPHeader":      {works("name value")},
+	"TCPSocketAction": {works("port host")},
+	"GRPCAction":      {works("port service")},
+	"SleepAction":     {works("seconds")},
 }

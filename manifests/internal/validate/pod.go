@@ -10,10 +10,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podagent/manifests/internal/report"
 )
+
+// RestartOnConfigChange is the one annotation that the agent reads.
+const RestartOnConfigChange = "podagent/restart-on-config-change"
 
 type validator struct {
 	*report.Scope
@@ -30,7 +34,7 @@ func Pod(pod *corev1.Pod, scope *report.Scope, allowPrivileged bool) {
 		Scope: scope, allowPrivileged: allowPrivileged,
 		volumeNames: map[string]*report.Path{}, hostPorts: map[hostPort]*report.Path{},
 	}
-	v.metadata(pod, report.At("metadata"))
+	v.metadata(&pod.ObjectMeta)
 	spec, path := &pod.Spec, report.At("spec")
 	oneOf(&v, path.Key("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
 	v.between(path.Key("terminationGracePeriodSeconds"), *spec.TerminationGracePeriodSeconds, 0, math.MaxInt32)
@@ -47,7 +51,8 @@ func Pod(pod *corev1.Pod, scope *report.Scope, allowPrivileged bool) {
 	v.support(reflect.ValueOf(pod), nil)
 }
 
-func (v *validator) metadata(pod *corev1.Pod, path *report.Path) {
+func (v *validator) metadata(pod *metav1.ObjectMeta) {
+	path := report.At("metadata")
 	v.name(path.Key("name"), pod.Name, podName)
 	v.name(path.Key("namespace"), pod.Namespace, namespaceName)
 	if pod.UID != "" {

@@ -67,6 +67,8 @@ func (v *validator) support(value reflect.Value, path *report.Path) {
 		case isOneOf(field, quiet):
 		case rule.verdict == harmless:
 			v.ignore(path.Key(name), rule.reason)
+		case rule.verdict == pending:
+			v.postpone(path.Key(name), rule.reason)
 		default:
 			v.refuse(path.Key(name), rule.reason)
 		}
@@ -86,5 +88,9 @@ func (v *validator) ignore(path *report.Path, reason string) {
 }
 
 func (v *validator) refuse(path *report.Path, reason string) {
+	v.Errorf(path, "not supported: %s", reason)
+}
+
+func (v *validator) postpone(path *report.Path, reason string) {
 	v.Errorf(path, "not supported yet: %s", reason)
 }

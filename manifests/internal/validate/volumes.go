@@ -37,13 +37,9 @@ func (v *validator) hostPath(source *corev1.HostPathVolumeSource, at *report.Pat
 	if slices.Contains(strings.Split(source.Path, "/"), "..") {
 		v.Errorf(at.Key("path"), `must not contain ".."`)
 	}
-	switch *source.Type {
-	case corev1.HostPathUnset:
-	case corev1.HostPathCharDev, corev1.HostPathBlockDev:
-		v.refuse(at.Key("type"), "the container would be denied the device")
-	default:
+	if *source.Type != corev1.HostPathUnset {
 		oneOf(v, at.Key("type"), *source.Type, corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate,
-			corev1.HostPathFile, corev1.HostPathFileOrCreate, corev1.HostPathSocket)
+			corev1.HostPathFile, corev1.HostPathFileOrCreate, corev1.HostPathSocket, corev1.HostPathCharDev, corev1.HostPathBlockDev)
 	}
 }
 

@@ -3,6 +3,7 @@ package manifests
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,12 +60,21 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 	switch kind {
 	case kindPod:
 		p.pod(scope, version)
+	case kindConfigMap:
+		requireV1(scope, version)
+		p.addConfigMap(scope)
+	case kindSecret:
+		requireV1(scope, version)
+		p.addSecret(scope)
+	case kindClaim:
+		requireV1(scope, version)
+		p.addClaim(scope)
 	case kindManifest:
 		p.addEarly(scope, decode.Object[early.Manifest](scope).Convert(scope))
 	case kindList:
 		p.list(scope, header{})
-	case kindPodList:
-		p.list(scope, header{kindPod, version})
+	case kindPodList, kindConfigMap + kindList, kindSecret + kindList, kindClaim + kindList:
+		p.list(scope, header{strings.TrimSuffix(kind, kindList), version})
 	case kindManifestList:
 		p.list(scope, header{kind: kindManifest})
 	default:
@@ -83,6 +93,14 @@ func headerField(scope *report.Scope, key string) (string, bool) {
 	return field.Value.Text, field.Value.Kind == document.Scalar
 }
 
+func requireV1(scope *report.Scope, version string) {
+	if version == "" {
+		scope.Errorf(report.At("apiVersion"), "is required; write apiVersion: v1")
+	} else if version != "v1" {
+		scope.Errorf(report.At("apiVersion"), "must be v1, not %s", report.Quote(version))
+	}
+}
+
 func (p *parser) pod(scope *report.Scope, version string) {
 	path, isV1 := report.At("apiVersion"), hasV1Shape(scope.Root())
 	switch {
@@ -92,14 +110,14 @@ func (p *parser) pod(scope *report.Scope, version string) {
 			scope.Errorf(path, "must be v1beta1 for a Pod that has a desiredState")
 		}
 	case isV1 && version == "":
-		scope.Errorf(path, "is required; write apiVersion: v1")
+		requireV1(scope, version)
 	case isV1:
 		scope.Errorf(path, "must be v1 for a Pod that has metadata and a spec, not %s", report.Quote(version))
 	case version != "" && !early.IsVersion(version):
 		scope.Errorf(path, "must be v1, v1beta1 or v1beta2, not %s", report.Quote(version))
 	}
 	if isV1 {
-		p.add(scope, decode.Object[corev1.Pod](scope))
+		p.addPod(scope, decode.Object[corev1.Pod](scope))
 		return
 	}
 	p.addEarly(scope, decode.Object[early.Pod](scope).Convert(scope))
@@ -119,7 +137,7 @@ func (p *parser) list(scope *report.Scope, inherited header) {
 	}
 }
 
-// other reports an object that is neither a pod nor a list of them.
+// other reports an object that is of no kind that the agent keeps.
 func (p *parser) other(scope *report.Scope, kind string) {
 	// With its "---" missing, a Pod would be skipped along with the object above it.
 	fields := decode.UniqueFields(scope, scope.Root(), nil)

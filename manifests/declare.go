@@ -1,0 +1,96 @@
+package manifests
+
+import (
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/manifests/internal/decode"
+	"podagent/manifests/internal/defaults"
+	"podagent/manifests/internal/early"
+	"podagent/manifests/internal/report"
+	"podagent/manifests/internal/validate"
+)
+
+// addEarly adds a pod of 2014, which need not have named itself.
+func (p *parser) addEarly(scope *report.Scope, pod *corev1.Pod) {
+	if pod.Name == "" {
+		pod.Name = p.nextName()
+	}
+	p.addPod(scope, pod)
+}
+
+func (p *parser) nextName() string {
+	if p.options.FileName == "" {
+		return strconv.Itoa(p.pods + 1)
+	}
+	// The first keeps its name when a second is added to the file.
+	name := early.NameFromFile(p.options.FileName)
+	if p.unnamed++; p.unnamed > 1 {
+		name += "-" + strconv.Itoa(p.unnamed)
+	}
+	return name
+}
+
+func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
+	line := scope.Root().Line
+	if limit := p.options.MaxPods; limit > 0 && p.pods == limit {
+		p.log.Stop(report.Entry{Line: line, Message: fmt.Sprintf("the input declares more than %d pods, the limit set by -max_pods", limit)})
+	}
+	if scope.Stopped() {
+		return
+	}
+	defaults.Pod(pod)
+	validate.Pod(pod, scope, p.options.AllowPrivileged)
+	p.pods++
+	p.declare(scope, Object{Pod: pod})
+	if pod.UID != "" {
+		p.reserve(scope, report.At("metadata", "uid"), "UID "+string(pod.UID))
+	}
+}
+
+func (p *parser) addConfigMap(scope *report.Scope) {
+	config := decode.Object[corev1.ConfigMap](scope)
+	defaults.ConfigMap(config)
+	validate.ConfigMap(config, scope)
+	p.declare(scope, Object{ConfigMap: config})
+}
+
+func (p *parser) addSecret(scope *report.Scope) {
+	secret := decode.Object[corev1.Secret](scope)
+	for key := range secret.StringData {
+		scope.Spell(report.At("data", key), report.At("stringData", key))
+	}
+	defaults.Secret(secret)
+	validate.Secret(secret, scope)
+	p.declare(scope, Object{Secret: secret})
+}
+
+func (p *parser) addClaim(scope *report.Scope) {
+	claim := decode.Object[corev1.PersistentVolumeClaim](scope)
+	defaults.Claim(claim)
+	validate.Claim(claim, scope)
+	p.declare(scope, Object{Claim: claim})
+}
+
+func (p *parser) declare(scope *report.Scope, object Object) {
+	object.Line = scope.Root().Line
+	p.objects = append(p.objects, object)
+	identity := object.Key().String()
+	if object.Pod != nil {
+		identity = "pod " + identity
+	}
+	if !scope.Failed(report.At("metadata", "namespace")) {
+		p.reserve(scope, report.At("metadata", "name"), identity)
+	}
+}
+
+// reserve reports an identity that an earlier object of the input has.
+func (p *parser) reserve(scope *report.Scope, path *report.Path, identity string) {
+	if first, taken := p.lines[identity]; taken {
+		scope.Errorf(path, "%s is already declared on line %d", identity, first)
+		return
+	}
+	p.lines[identity] = scope.Root().Line
+}

@@ -1,8 +1,6 @@
 # The build context holds the static binary, named demo.
 FROM scratch
 COPY demo /demo
-# With no shell in the image, WORKDIR is the way to make a directory.
-WORKDIR /tmp
-WORKDIR /
+RUN ["/demo", "mkdir", "/tmp", "--", "chmod", "/tmp", "1777"]
 ENTRYPOINT ["/demo"]
 CMD ["serve"]

@@ -25,11 +25,13 @@ type command struct {
 }
 
 var commands = []command{
-	{"serve", "[ADDR]", "serve /, /healthz and /files/PATH for ever, on :8080 by default", serve},
+	{"serve", "[ADDR]", "serve /, /healthz, /readyz and /files/PATH for ever, on :8080 by default", serve},
+	{"grpc", "[ADDR]", `serve gRPC health checks of "", "up" and "down" for ever, on :9090 by default`, grpc},
 	{"get", "URL", "print a response's body; fail unless its status is 2xx", get},
 	{"sleep", "[DURATION]", "wait, for ever by default", sleep},
 	{"await", "PATH", "wait until PATH exists", await},
 	{"ignore-term", "", "ignore SIGTERM from now on", ignoreTerm},
+	{"on-term", "PATH WORD...", "from now on, answer SIGTERM by adding a line to a file and exiting 300 ms later", onTerm},
 	{"spawn", "WORD...", "start a command as a child process, and do not wait for it", spawn},
 	{"exit", "N", "exit with code N", exit},
 	{"echo", "[WORD...]", "print a line", echoTo(os.Stdout)},
@@ -40,6 +42,17 @@ var commands = []command{
 	{"hostname", "", "print the hostname", func([]string) error { return show(os.Hostname()) }},
 	{"pwd", "", "print the working directory", func([]string) error { return show(os.Getwd()) }},
 	{"ns", "NAME", "print the identity of a namespace, such as net or ipc", namespace},
+	{"id", "", "print the user, the group and the supplementary groups", id},
+	{"ps", "", "print the PID and command line of each visible process", ps},
+	{"tty", "", `print "tty" if stdout is a terminal, or else "notty"`, tty},
+	{"read", "", `wait for a line on stdin and print it, or "EOF"`, read},
+	{"stat", "PATH", "print a file's mode, owner and type, following links", stat},
+	{"fstype", "PATH", `print "tmpfs" or the file system's magic number, and its size in bytes`, fstype},
+	{"ls", "PATH", "print the names in a directory", ls},
+	{"head", "PATH N", "print how many of a file's first N bytes can be read", head},
+	{"mkdir", "PATH", "make a directory, with its parents", func(args []string) error { return os.MkdirAll(args[0], 0o755) }},
+	{"symlink", "TARGET PATH", "make a symbolic link", func(args []string) error { return os.Symlink(args[0], args[1]) }},
+	{"chmod", "PATH MODE", "set a file's mode, in octal", chmod},
 	{"cat", "PATH", "print a file", cat},
 	{"write", "PATH WORD...", "replace a file's content with a line", writeWith(os.O_TRUNC)},
 	{"append", "PATH WORD...", "add a line to a file", writeWith(os.O_APPEND)},
@@ -84,6 +97,26 @@ func await(args []string) error {
 func ignoreTerm([]string) error {
 	signal.Ignore(syscall.SIGTERM)
 	return nil
+}
+
+func onTerm(args []string) error {
+	farewell.Store(new(func() {
+		if err := writeWith(os.O_APPEND)(args); err != nil {
+			fmt.Fprintf(os.Stderr, "demo: on-term: %v\n", err)
+			os.Exit(1)
+		}
+		time.Sleep(300 * time.Millisecond)
+	}))
+	signal.Notify(stop, syscall.SIGTERM)
+	return nil
+}
+
+func chmod(args []string) error {
+	mode, err := strconv.ParseUint(args[1], 8, 12)
+	if err != nil {
+		return err
+	}
+	return syscall.Chmod(args[0], uint32(mode))
 }
 
 func spawn(args []string) error {

@@ -12,28 +12,33 @@ import (
 const (
 	defaultAddress = ":8080"
 	unhealthyFile  = "/unhealthy"
+	readyFile      = "/tmp/ready"
 	httpTimeout    = 30 * time.Second
 )
 
 func serve(args []string) error {
-	address := defaultAddress
-	if len(args) > 0 {
-		address = args[0]
-	}
 	hostname, err := os.Hostname()
 	if err != nil {
 		return err
+	}
+	handler := site(hostname, os.Getenv("MESSAGE"), unhealthyFile, readyFile)
+	return listen(&http.Server{Handler: handler, ReadHeaderTimeout: httpTimeout}, args, defaultAddress)
+}
+
+// listen serves on the address in args, if there is one.
+func listen(server *http.Server, args []string, address string) error {
+	if len(args) > 0 {
+		address = args[0]
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
 	fmt.Println("serving on", listener.Addr())
-	server := http.Server{Handler: site(hostname, os.Getenv("MESSAGE"), unhealthyFile), ReadHeaderTimeout: httpTimeout}
 	return server.Serve(listener)
 }
 
-func site(hostname, message, unhealthy string) http.Handler {
+func site(hostname, message, unhealthy, ready string) http.Handler {
 	greeting := "Hello from " + hostname
 	if message != "" {
 		greeting += ": " + message
@@ -45,6 +50,13 @@ func site(hostname, message, unhealthy string) http.Handler {
 	routes.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if _, err := os.Stat(unhealthy); err == nil {
 			http.Error(w, "unhealthy", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	routes.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := os.Stat(ready); err != nil {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ok")

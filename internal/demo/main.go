@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -24,11 +25,18 @@ type step struct {
 	args []string
 }
 
+var (
+	stop = make(chan os.Signal, 1)
+	// farewell, if set, runs between SIGTERM and the exit.
+	farewell atomic.Pointer[func()]
+)
+
 func main() {
-	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	go func() {
-		<-stop
+		if <-stop == syscall.SIGTERM && farewell.Load() != nil {
+			(*farewell.Load())()
+		}
 		os.Exit(0)
 	}()
 

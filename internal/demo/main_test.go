@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -32,7 +33,7 @@ func demo(t *testing.T, line string) *exec.Cmd {
 }
 
 func TestChains(t *testing.T) {
-	server := httptest.NewServer(site("box", "hi", "/missing"))
+	server := httptest.NewServer(site("box", "hi", "/missing", "/missing"))
 	defer server.Close()
 	for _, test := range []struct {
 		line, stdout, stderr string
@@ -44,6 +45,9 @@ func TestChains(t *testing.T) {
 		{line: "spawn touch f -- await f -- sleep 1ms -- lines 2", stdout: "line 1\nline 2\n"},
 		{line: "get " + server.URL, stdout: "Hello from box: hi\n"},
 		{line: "get " + server.URL + "/none", stdout: "404 page not found\n", stderr: "404 Not Found", code: 1},
+		{line: "mkdir d/e -- write d/f abc -- symlink f d/l -- ls d -- head d/l 9 -- head /dev/zero 7", stdout: "e\nf\nl\n4\n7\n"},
+		{line: "mkdir d -- chmod d 1750 -- symlink d l -- stat l", stdout: fmt.Sprintf("mode=1750 uid=%d gid=%d type=dir\n", os.Geteuid(), os.Getegid())},
+		{line: "tty -- read -- fstype /proc", stdout: "notty\nEOF\n0x9fa0 0\n"},
 		{line: "sleep -- bogus", stderr: `unknown command "bogus"`, code: 2},
 		{line: "echo a -- cat", stderr: `want "cat PATH"`, code: 2},
 		{line: "pwd here", stderr: `want "pwd"`, code: 2},
@@ -90,19 +94,54 @@ func TestSIGTERM(t *testing.T) {
 	}
 }
 
+func TestOnTerm(t *testing.T) {
+	command := demo(t, "on-term /dev/stdout good bye -- echo ready -- sleep")
+	pipe, err := command.StdoutPipe()
+	check(t, err)
+	check(t, command.Start())
+	stdout := bufio.NewReader(pipe)
+	_, err = stdout.ReadString('\n')
+	check(t, err)
+	check(t, command.Process.Signal(syscall.SIGTERM))
+	if rest, _ := io.ReadAll(stdout); string(rest) != "good bye\n" {
+		t.Errorf("wrote %q", rest)
+	}
+	check(t, command.Wait())
+}
+
+func TestHealth(t *testing.T) {
+	const up, down = "\x00\x00\x00\x00\x02\x08\x01", "\x00\x00\x00\x00\x02\x08\x02"
+	for _, test := range []struct{ unhealthy, request, response, code string }{
+		{"/missing", "\x00\x00\x00\x00\x00", up, "0"},
+		{"/", "\x00\x00\x00\x00\x00", down, "0"},
+		{"/missing", "\x00\x00\x00\x00\x04\x0a\x02up", up, "0"},
+		{"/missing", "\x00\x00\x00\x00\x06\x0a\x04down", down, "0"},
+		{"/missing", "\x00\x00\x00\x00\x03\x0a\x01x", "", "5"},
+		{"/missing", "\x00\x00\x00\x00\x01\x0a", "", "13"},
+	} {
+		response := httptest.NewRecorder()
+		health(test.unhealthy)(response, httptest.NewRequest(http.MethodPost, "/grpc.health.v1.Health/Check", strings.NewReader(test.request)))
+		if code := response.Header().Get("Grpc-Status"); response.Body.String() != test.response || code != test.code {
+			t.Errorf("got %q and code %s, want %q", response.Body, code, test)
+		}
+	}
+}
+
 func TestSiteFollowsFiles(t *testing.T) {
 	marker := filepath.Join(t.TempDir(), "unhealthy")
 	expect := func(path string, code int, body string) {
 		t.Helper()
 		response := httptest.NewRecorder()
-		site("box", "", marker).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		site("box", "", marker, marker).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 		if got, _ := io.ReadAll(response.Body); response.Code != code || !strings.Contains(string(got), body) {
 			t.Errorf("%s: %d %q, want %d %q", path, response.Code, got, code, body)
 		}
 	}
 	expect("/healthz", 200, "ok")
+	expect("/readyz", 503, "not ready")
 	expect("/files"+marker, 404, "no such file")
 	check(t, os.WriteFile(marker, []byte("content"), 0o600))
+	expect("/readyz", 200, "ok")
 	expect("/healthz", 503, "unhealthy")
 	expect("/files"+marker, 200, "content")
 }

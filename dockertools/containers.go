@@ -14,11 +14,23 @@ import (
 
 // CreateContainer implements container.Runtime. Docker joins the sandbox only
 // at the start, so a stopped one is reported by StartContainer.
-func (r *Runtime) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (id container.ID, err error) {
-	if _, err = r.own(ctx, roleSandbox, sandbox); err == nil {
-		id, err = r.create(ctx, containerBlueprint(r.owner, sandbox, config))
-	}
+func (r *Runtime) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
+	id, err := r.createContainer(ctx, sandbox, config)
 	return id, failed(err, "create container %q", config.Meta.Name)
+}
+
+func (r *Runtime) createContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
+	if _, err := r.own(ctx, roleSandbox, sandbox); err != nil {
+		return "", err
+	}
+	b := containerBlueprint(r.owner, sandbox, config)
+	if err := b.addDevices(config.Devices); err != nil {
+		return "", err
+	}
+	if err := r.addSeccompProfile(ctx, b, config.Security); err != nil {
+		return "", err
+	}
+	return r.create(ctx, b)
 }
 
 // StartContainer implements container.Runtime.

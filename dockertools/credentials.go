@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
@@ -18,6 +19,8 @@ import (
 
 	"github.com/docker/docker-credential-helpers/credentials"
 	"github.com/docker/docker/api/types/registry"
+
+	"podagent/internal/safetext"
 )
 
 const (
@@ -159,7 +162,7 @@ func (r redacted) Is(target error) bool { return errors.Is(r.cause, target) }
 
 // withoutSecrets guards against a registry that echoes what it was sent, since
 // a pull's error ends up in the pod's status.
-func withoutSecrets(err error, login registry.AuthConfig) error {
+func withoutSecrets(err error, login registry.AuthConfig, ref string) error {
 	if err == nil {
 		return nil
 	}
@@ -167,11 +170,17 @@ func withoutSecrets(err error, login registry.AuthConfig) error {
 	if login.Password != "" {
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(login.Username+":"+login.Password)), login.Password)
 	}
-	text := err.Error()
+	// The engine quotes the URL of a token request, which names the user.
+	if !strings.Contains(ref, login.Username) {
+		secrets = append(secrets, login.Username)
+	}
+	var replacements []string
 	for _, secret := range secrets {
 		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
+			for _, form := range []string{secret, url.QueryEscape(secret), safetext.Line(secret)} {
+				replacements = append(replacements, form, "[redacted]")
+			}
 		}
 	}
-	return redacted{text, err}
+	return redacted{strings.NewReplacer(replacements...).Replace(err.Error()), err}
 }

@@ -118,7 +118,10 @@ func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string)
 		}
 	}
 	if err == nil && state.Pid != 0 {
-		err = killCommand(state.Pid, inCgroupOf(id))
+		var found inspection
+		if found, err = r.inspect(ctx, roleContainer, id); err == nil && found.State.Running {
+			err = killCommand(state.Pid, found.State.Pid, inCgroupOf(id))
+		}
 	}
 	endedAlready := errors.Is(err, errProcessNotSeen) && execEnded(state)
 	if unlessMissing(err) != nil && !endedAlready {

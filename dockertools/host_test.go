@@ -68,7 +68,7 @@ func TestEngineOverTLS(t *testing.T) {
 
 func TestCommandProcesses(t *testing.T) {
 	table := map[int]process{
-		10: {parent: 5, session: 10, init: true},
+		10: {parent: 5, session: 10},
 		11: {parent: 10, session: 11},
 		20: {parent: 5, session: 20},  // an exec
 		21: {parent: 20, session: 21}, // its child, in a session of its own
@@ -79,26 +79,34 @@ func TestCommandProcesses(t *testing.T) {
 		50: {parent: 51}, 51: {parent: 50},
 	}
 	for leader, want := range map[int][]int{20: {20, 21, 22, 23}, 30: {30}, 40: {41}, 10: nil, 11: nil, 5: nil, 99: nil} {
-		got := commandProcesses(leader, table)
+		got := commandProcesses(leader, 10, table)
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Errorf("leader %d: got %v, want %v", leader, got, want)
 		}
+	}
+	if got := commandProcesses(20, 99, table); got != nil {
+		t.Errorf("with the main process out of sight: got %v", got)
 	}
 }
 
 func TestParseProcess(t *testing.T) {
 	got := parseProcess("Name:\tNSpid: 9\nPPid:\t5\nGroups:\nNSpid:\t10\t1\nNSsid:\t10\t1\n")
-	if want := (process{parent: 5, session: 10, init: true}); got != want {
+	if want := (process{parent: 5, session: 10}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
 func TestKillCommand(t *testing.T) {
+	main := exec.CommandContext(t.Context(), "sleep", "60")
+	if err := main.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = main.Wait() })
 	// A variable stands in for the container's cgroup.
 	mark := "KILL_TEST=" + rand.Text()
 	inside := func(pid int) bool {
 		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		return bytes.Contains(environment, []byte(mark))
+		return bytes.Contains(environment, []byte(mark)) || pid == main.Process.Pid
 	}
 	command := exec.Command("sh", "-c", "(sleep 60 &); sleep 60 & echo ready; wait")
 	command.Env = append(os.Environ(), mark)
@@ -113,7 +121,7 @@ func TestKillCommand(t *testing.T) {
 	}
 
 	elsewhere := inCgroupOf(container.ID(strings.Repeat("e", idLength)))
-	if err := killCommand(command.Process.Pid, elsewhere); !errors.Is(err, errProcessNotSeen) {
+	if err := killCommand(command.Process.Pid, main.Process.Pid, elsewhere); !errors.Is(err, errProcessNotSeen) {
 		t.Errorf("a process outside the container: %v", err)
 	}
 	// A process in the middle of an exec shows no environment, so try until
@@ -124,7 +132,7 @@ func TestKillCommand(t *testing.T) {
 		close(closed)
 	}()
 	for deadline := time.After(30 * time.Second); ; {
-		err := killCommand(command.Process.Pid, inside)
+		err := killCommand(command.Process.Pid, main.Process.Pid, inside)
 		select {
 		case <-closed:
 			return

@@ -28,6 +28,8 @@ const (
 	labelRestart = "podagent.restart"
 	labelImage   = "podagent.image"
 	labelGrace   = "podagent.grace"
+	// labelHostPorts stands in for published ports on the host's network.
+	labelHostPorts = "podagent.host-ports"
 
 	labelPodName       = "io.kubernetes.pod.name"
 	labelPodNamespace  = "io.kubernetes.pod.namespace"
@@ -75,6 +77,7 @@ func (i identity) labels() map[string]string {
 		labelRestart:       i.meta.Restart,
 		labelImage:         i.meta.Image,
 		labelGrace:         strconv.Itoa(wholeSeconds(i.meta.Grace)),
+		labelHostPorts:     "",
 		labelPodName:       i.pod.Name,
 		labelPodNamespace:  i.pod.Namespace,
 		labelPodUID:        string(i.pod.UID),

@@ -16,27 +16,33 @@ import (
 
 // Logs implements container.Runtime.
 func (r *Runtime) Logs(ctx context.Context, id container.ID, options container.LogOptions) (io.ReadCloser, error) {
-	if _, err := r.own(ctx, roleContainer, id); err != nil {
+	found, err := r.inspect(ctx, roleContainer, id)
+	if err != nil {
 		return nil, failed(err, "read the log")
 	}
-	var framed io.ReadCloser
+	var body io.ReadCloser
 	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
-		framed, err = docker.ContainerLogs(ctx, string(id), logsRequest(options))
+		body, err = docker.ContainerLogs(ctx, string(id), logsRequest(options))
 		return err
 	})
 	if err != nil {
 		return nil, failed(err, "read the log")
 	}
 
-	// No container of the agent's has a TTY, so every log is framed.
 	reader, writer := io.Pipe()
 	// This frees the copy below when nobody reads any more.
 	release := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
 	go func() {
 		defer stop()
 		defer release()
-		defer framed.Close()
-		_, err := stdcopy.StdCopy(writer, writer, framed)
+		defer body.Close()
+		var err error
+		// A terminal has one stream, so its log comes without frames.
+		if found.Config.Tty {
+			_, err = io.Copy(writer, body)
+		} else {
+			_, err = stdcopy.StdCopy(writer, writer, body)
+		}
 		writer.CloseWithError(failed(r.engine.classify(ctx, err), "read the log"))
 	}()
 	return logStream{reader, stop}, nil

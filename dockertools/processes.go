@@ -19,8 +19,6 @@ var errProcessNotSeen = errors.New("its process is not visible in that container
 // process is a live process on the agent's host.
 type process struct {
 	parent, session int
-	// init is set for the first process of a PID namespace.
-	init bool
 }
 
 // inCgroupOf recognises a container's processes: under every cgroup driver,
@@ -33,8 +31,9 @@ func inCgroupOf(id container.ID) func(pid int) bool {
 }
 
 // killCommand kills the process of an exec and what it started. The engine's
-// PIDs may mean other processes here, so only those inside are touched.
-func killCommand(leader int, inside func(pid int) bool) error {
+// PIDs may mean other processes here, so only those inside are touched, and
+// never mainPID, the container's main process.
+func killCommand(leader, mainPID int, inside func(pid int) bool) error {
 	killed := map[int]bool{}
 	for range killPasses {
 		table, err := readProcesses(inside)
@@ -42,7 +41,7 @@ func killCommand(leader int, inside func(pid int) bool) error {
 			return err
 		}
 		before := len(killed)
-		for _, pid := range commandProcesses(leader, table) {
+		for _, pid := range commandProcesses(leader, mainPID, table) {
 			if !killed[pid] {
 				killed[pid] = true
 				err = errors.Join(err, killIf(pid, inside))
@@ -63,10 +62,15 @@ func killCommand(leader int, inside func(pid int) bool) error {
 
 // commandProcesses picks, from a container's processes, the leader, its session
 // (which keeps orphans) and their descendants (which may have left it).
-func commandProcesses(leader int, table map[int]process) []int {
-	// An exec is started from outside, and is not the container's main process.
+func commandProcesses(leader, mainPID int, table map[int]process) []int {
+	// Without the main process in sight, the engine's PIDs are not this host's.
+	main, ok := table[mainPID]
+	if !ok || leader == mainPID || leader == main.session {
+		return nil
+	}
+	// An exec is started from outside.
 	if root, ok := table[leader]; ok {
-		if _, startedInside := table[root.parent]; startedInside || root.init {
+		if _, startedInside := table[root.parent]; startedInside {
 			return nil
 		}
 	}
@@ -136,8 +140,6 @@ func parseProcess(status string) (p process) {
 			p.parent, _ = strconv.Atoi(fields[1])
 		case "NSsid:":
 			p.session, _ = strconv.Atoi(fields[1])
-		case "NSpid:":
-			p.init = fields[len(fields)-1] == "1"
 		}
 	}
 	return p

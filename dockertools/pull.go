@@ -34,7 +34,7 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, given *container.Lo
 		// A broken credential store should not keep a public image from being pulled.
 		glog.Warningf("Pulling %s without credentials: %v", ref, loginErr)
 	}
-	if err = r.pull(ctx, ref, login, progress); err == nil {
+	if err = withoutSecrets(r.pull(ctx, ref, login, progress), login, ref); err == nil {
 		// A stream that was cut between two messages looks complete.
 		_, err = r.ImageStatus(ctx, ref)
 	} else if loginErr != nil && !errors.Is(err, container.ErrUnavailable) {
@@ -42,7 +42,7 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, given *container.Lo
 	} else if login == (registry.AuthConfig{}) && wantsLogin(err) {
 		err = fmt.Errorf("%w (if the image is private, give the pod imagePullSecrets, or `docker login` as the agent's user: %s/config.json has no login for %s)", err, configDir(), reference.Domain(named))
 	}
-	return failed(withoutSecrets(err, login), "pull %s", ref)
+	return failed(err, "pull %s", ref)
 }
 
 // wantsLogin goes by the text, which is all that an engine passes on. It only adds a hint.

@@ -1,16 +1,11 @@
 package dockertools
 
 import (
-	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
 	dockercontainer "github.com/docker/docker/api/types/container"
-	"github.com/docker/docker/api/types/mount"
-	"github.com/docker/go-connections/nat"
-	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
 )
@@ -19,6 +14,8 @@ const (
 	logFileSize  = "10m"
 	logFileCount = "2"
 	sandboxUser  = "65535:65535"
+	// hostMode shares a namespace of any kind with the host.
+	hostMode = "host"
 
 	// The period is in microseconds; the bounds are the kernel's.
 	cpuPeriod     = 100_000
@@ -26,6 +23,8 @@ const (
 	maxMillicores = 100_000_000
 	minCPUShares  = 2
 	maxCPUShares  = 262_144
+	// Docker refuses a smaller reservation.
+	minMemory = 6 << 20
 )
 
 // blueprint is a create request, short of the name's random suffix.
@@ -54,11 +53,26 @@ func newBlueprint(who identity, image string) blueprint {
 func sandboxBlueprint(owner string, base sandboxBase, config container.SandboxConfig) blueprint {
 	config.Meta.Image = base.image
 	b := newBlueprint(identity{owner: owner, role: roleSandbox, pod: config.Pod, meta: config.Meta}, base.image)
-	b.config.Hostname = config.Hostname
-	b.config.User = sandboxUser
-	b.config.ExposedPorts, b.host.PortBindings = portBindings(config.Ports)
-	b.host.NetworkMode = dockercontainer.NetworkMode(base.networkID)
+	if config.Namespaces.HostNetwork {
+		b.config.Labels[labelHostPorts] = formatHostPorts(config.Ports)
+		b.host.NetworkMode, b.host.UTSMode = hostMode, hostMode
+	} else {
+		b.config.Hostname = config.Hostname
+		b.config.ExposedPorts, b.host.PortBindings = portBindings(config.Ports)
+		b.host.NetworkMode = dockercontainer.NetworkMode(base.networkID)
+	}
+	// It keeps its own PID namespace even with HostPID, as it has no use for the host's.
 	b.host.IpcMode = dockercontainer.IPCModeShareable
+	if config.Namespaces.HostIPC {
+		b.host.IpcMode = hostMode
+	}
+	if len(config.Sysctls) > 0 {
+		b.host.Sysctls = map[string]string{}
+	}
+	for _, sysctl := range config.Sysctls {
+		b.host.Sysctls[dottedSysctl(sysctl.Name)] = sysctl.Value
+	}
+	b.config.User = sandboxUser
 	b.host.CapDrop = []string{"ALL"}
 	b.host.SecurityOpt = []string{"no-new-privileges"}
 	b.host.ReadonlyRootfs = true
@@ -66,18 +80,13 @@ func sandboxBlueprint(owner string, base sandboxBase, config container.SandboxCo
 	return b
 }
 
-func portBindings(ports []container.PortMapping) (nat.PortSet, nat.PortMap) {
-	exposed, bindings := nat.PortSet{}, nat.PortMap{}
-	for _, mapping := range ports {
-		protocol := strings.ToLower(string(cmp.Or(mapping.Protocol, corev1.ProtocolTCP)))
-		port := nat.Port(fmt.Sprintf("%d/%s", mapping.ContainerPort, protocol))
-		exposed[port] = struct{}{}
-		// Docker would publish a host port of zero on a random one.
-		if mapping.HostPort != 0 {
-			bindings[port] = append(bindings[port], nat.PortBinding{HostIP: mapping.HostIP, HostPort: strconv.Itoa(int(mapping.HostPort))})
-		}
+// dottedSysctl turns the form with slashes, whose dots are part of a name as
+// in net/ipv4/conf/eth0.100/rp_filter, into the one that Docker takes.
+func dottedSysctl(name string) string {
+	if first := strings.IndexAny(name, "./"); first < 0 || name[first] == '.' {
+		return name
 	}
-	return exposed, bindings
+	return strings.NewReplacer("/", ".", ".", "/").Replace(name)
 }
 
 func containerBlueprint(owner string, sandbox container.ID, config container.Config) blueprint {
@@ -98,24 +107,49 @@ func containerBlueprint(owner string, sandbox container.ID, config container.Con
 		b.config.StopTimeout = new(wholeSeconds(config.Meta.Grace))
 	}
 
-	b.host.NetworkMode = dockercontainer.NetworkMode("container:" + sandbox)
-	b.host.IpcMode = dockercontainer.IpcMode("container:" + sandbox)
-	b.host.Privileged = config.Security.Privileged
+	b.config.OpenStdin, b.config.StdinOnce, b.config.Tty = config.Stdin, config.Stdin && config.StdinOnce, config.TTY
+
+	b.join(sandbox, config.Namespaces)
+	b.confine(config.Security)
 	b.host.Resources = resources(config.Resources)
 	b.host.LogConfig = dockercontainer.LogConfig{
 		Type:   "json-file",
 		Config: map[string]string{"max-size": logFileSize, "max-file": logFileCount},
 	}
-	// Unlike Binds, Mounts does not make up a directory for a missing source.
 	for _, m := range config.Mounts {
-		b.host.Mounts = append(b.host.Mounts, mount.Mount{Type: mount.TypeBind, Source: m.HostPath, Target: m.ContainerPath, ReadOnly: m.ReadOnly})
+		b.bind(m)
 	}
 	return b
+}
+
+// join reaches even the host's network through the sandbox, so that no
+// container starts once that has stopped.
+func (b blueprint) join(sandbox container.ID, shared container.Namespaces) {
+	ofSandbox := "container:" + string(sandbox)
+	b.host.NetworkMode = dockercontainer.NetworkMode(ofSandbox)
+	if shared.HostNetwork {
+		b.host.UTSMode = hostMode
+	}
+	b.host.IpcMode = dockercontainer.IpcMode(ofSandbox)
+	if shared.HostIPC {
+		b.host.IpcMode = hostMode
+	}
+	if shared.HostPID {
+		b.host.PidMode = hostMode
+	} else if shared.PodPID {
+		b.host.PidMode = dockercontainer.PidMode(ofSandbox)
+	}
 }
 
 func resources(limits container.Resources) dockercontainer.Resources {
 	// MemorySwap counts memory and swap together.
 	result := dockercontainer.Resources{Memory: limits.MemoryLimit, MemorySwap: limits.MemoryLimit}
+	if limits.MemoryRequest > 0 {
+		result.MemoryReservation = max(limits.MemoryRequest, minMemory)
+		if limits.MemoryLimit > 0 {
+			result.MemoryReservation = min(result.MemoryReservation, limits.MemoryLimit)
+		}
+	}
 	if limits.CPUShares > 0 {
 		result.CPUShares = min(max(limits.CPUShares, minCPUShares), maxCPUShares)
 	}

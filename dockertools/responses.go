@@ -16,6 +16,9 @@ import (
 // exitCannotStart is Docker's own code for a start that failed for no known reason.
 const exitCannotStart = 128
 
+// embeddedResolver answers inside every container on a network made by a user.
+const embeddedResolver = "127.0.0.11"
+
 // inspection is the engine's full record of one of the agent's containers.
 // Its base, State, Config and HostConfig are not nil.
 type inspection struct {
@@ -86,7 +89,7 @@ func (i inspection) sandboxStatus() container.SandboxStatus {
 	}
 	if status.State == container.StateRunning && i.NetworkSettings != nil {
 		if attachment := i.NetworkSettings.Networks[networkName(i.identity.owner)]; attachment != nil {
-			sandbox.IP = attachment.IPAddress
+			sandbox.IP, sandbox.Nameserver = attachment.IPAddress, embeddedResolver
 		}
 	}
 	return sandbox
@@ -109,10 +112,15 @@ func neighbourOf(owner string, listed dockercontainer.Summary) container.Neighbo
 			neighbour.Name = name
 		}
 	}
-	if who, ours := recognise(owner, listed.Labels, listed.Names...); ours {
-		neighbour.Pod = &who.pod
+	ports := listed.Ports
+	// Another agent's sandbox holds its ports too.
+	if who, genuine := recognise(listed.Labels[labelOwner], listed.Labels, listed.Names...); genuine {
+		ports = slices.Concat(ports, parseHostPorts(listed.Labels[labelHostPorts]))
+		if who.owner == owner {
+			neighbour.Pod = &who.pod
+		}
 	}
-	for _, port := range listed.Ports {
+	for _, port := range ports {
 		mapping := container.PortMapping{
 			HostIP:        port.IP,
 			HostPort:      int32(port.PublicPort),

@@ -15,6 +15,7 @@ import (
 
 	dockercontainer "github.com/docker/docker/api/types/container"
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
 )
@@ -41,9 +42,26 @@ func withoutZeros(object map[string]any) map[string]any {
 }
 
 func TestCreateRequests(t *testing.T) {
+	onHost := container.Namespaces{HostNetwork: true, HostIPC: true, HostPID: true}
+	withDevices := containerBlueprint(testOwner, "sandbox-id", container.Config{
+		Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}, ImageID: "sha256:1234", Namespaces: onHost,
+		Security:  container.Security{Privileged: true, User: "daemon"},
+		Resources: container.Resources{MemoryLimit: 32 << 20, MemoryRequest: 64 << 20},
+		Mounts: []container.Mount{
+			{HostPath: "/none", ContainerPath: "/none", Propagation: corev1.MountPropagationNone},
+			{HostPath: "/in", ContainerPath: "/in", Propagation: corev1.MountPropagationHostToContainer},
+			{HostPath: "/both", ContainerPath: "/both", Propagation: corev1.MountPropagationBidirectional},
+		},
+	})
+	if err := withDevices.addDevices([]container.Device{
+		{HostPath: "/dev/null", ContainerPath: "/dev/sink"}, {HostPath: "/dev/zero", ContainerPath: "/dev/source", ReadOnly: true},
+	}); err != nil {
+		t.Fatal(err)
+	}
 	for name, b := range map[string]blueprint{
 		"sandbox": sandboxBlueprint(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
 			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12"}, Hostname: "web",
+			Sysctls: []corev1.Sysctl{{Name: "kernel.shm_rmid_forced", Value: "1"}, {Name: "net/ipv4/conf/eth0.100/rp_filter", Value: "2"}},
 			Ports: []container.PortMapping{
 				{HostPort: 8080, ContainerPort: 80},
 				{HostIP: "127.0.0.1", HostPort: 8081, ContainerPort: 80, Protocol: "TCP"},
@@ -51,15 +69,25 @@ func TestCreateRequests(t *testing.T) {
 				{ContainerPort: 443, Protocol: "TCP"},
 			},
 		}),
+		"sandbox-host": sandboxBlueprint(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
+			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12"}, Hostname: "web", Namespaces: onHost,
+			Ports: []container.PortMapping{{HostPort: 80, ContainerPort: 80}, {HostIP: "::1", HostPort: 53, ContainerPort: 53, Protocol: "UDP"}},
+		}),
+		"container-host": withDevices,
 		"container-plain": containerBlueprint(testOwner, "sandbox-id", container.Config{
 			Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}, ImageID: "sha256:1234", Command: []string{}, Args: []string{},
 		}),
 		"container-full": containerBlueprint(testOwner, "sandbox-id", container.Config{
-			Pod: testPod, ImageID: "sha256:1234", Command: []string{"/demo"}, Args: []string{"serve"}, WorkingDir: "/srv", Security: container.Security{Privileged: true},
+			Pod: testPod, ImageID: "sha256:1234", Command: []string{"/demo"}, Args: []string{"serve"}, WorkingDir: "/srv",
+			Stdin: true, StdinOnce: true, TTY: true, Namespaces: container.Namespaces{PodPID: true},
+			Security: container.Security{
+				User: "1000", Group: "2000", SupplementalGroups: []int64{3000, 4000}, ReadOnlyRoot: true, NoNewPrivileges: true, SeccompUnconfined: true,
+				AddCapabilities: []string{"ALL", "NET_ADMIN", "KILL"}, DropCapabilities: []string{"ALL", "KILL"},
+			},
 			Meta:      container.Meta{Name: "app", Hash: "cd34", Attempt: 4, Crashes: 2, Restart: "r1", Image: "app:1", Grace: 1500 * time.Millisecond},
 			Env:       []container.EnvVar{{Name: "A", Value: "b=c"}, {Name: "EMPTY"}},
 			Mounts:    []container.Mount{{HostPath: "/a:b", ContainerPath: "/data", ReadOnly: true}, {HostPath: "/hosts", ContainerPath: "/etc/hosts"}},
-			Resources: container.Resources{MemoryLimit: 64 << 20, CPUShares: 1, CPULimit: 1},
+			Resources: container.Resources{MemoryLimit: 64 << 20, MemoryRequest: 1, CPUShares: 1, CPULimit: 1},
 		}),
 	} {
 		sent, _ := json.Marshal(dockercontainer.CreateRequest{Config: b.config, HostConfig: b.host})

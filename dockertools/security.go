@@ -1,0 +1,95 @@
+package dockertools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/docker/client"
+
+	"podagent/agent/container"
+)
+
+const maxSeccompProfileSize = 1 << 20
+
+// confine applies all of security but a seccomp profile, which has to be read.
+func (b blueprint) confine(security container.Security) {
+	b.config.User = security.User
+	if security.Group != "" {
+		b.config.User += ":" + security.Group
+	}
+	for _, group := range security.SupplementalGroups {
+		b.host.GroupAdd = append(b.host.GroupAdd, strconv.FormatInt(group, 10))
+	}
+	b.host.Privileged = security.Privileged
+	b.host.ReadonlyRootfs = security.ReadOnlyRoot
+	// Docker grants what is in both lists, ALL included; Kubernetes drops it.
+	b.host.CapDrop = security.DropCapabilities
+	for _, capability := range security.AddCapabilities {
+		if !slices.Contains(security.DropCapabilities, capability) {
+			b.host.CapAdd = append(b.host.CapAdd, capability)
+		}
+	}
+	if security.NoNewPrivileges {
+		b.host.SecurityOpt = append(b.host.SecurityOpt, "no-new-privileges")
+	}
+	if security.SeccompUnconfined {
+		b.host.SecurityOpt = append(b.host.SecurityOpt, "seccomp=unconfined")
+	}
+}
+
+// addSeccompProfile puts the profile itself in the request, as Docker takes no path.
+func (r *Runtime) addSeccompProfile(ctx context.Context, b blueprint, security container.Security) error {
+	// In Kubernetes no profile binds a privileged container; in newer engines one does.
+	if security.SeccompProfile == "" || security.Privileged {
+		return nil
+	}
+	profile, err := readSeccompProfile(security.SeccompProfile)
+	if err != nil {
+		return fmt.Errorf("cannot use the seccomp profile %q: %w", security.SeccompProfile, err)
+	}
+	var features []string
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		info, err := docker.Info(ctx)
+		features = info.SecurityOptions
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(features, func(feature string) bool { return strings.HasPrefix(feature, "name=seccomp") }) {
+		return errors.New("this host cannot enforce a seccomp profile; use a kernel and an engine built with seccomp, or remove the setting")
+	}
+	b.host.SecurityOpt = append(b.host.SecurityOpt, "seccomp="+profile)
+	return nil
+}
+
+func readSeccompProfile(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxSeccompProfileSize {
+		return "", errors.New("it must be a regular file of at most 1 MiB")
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	var profile struct{ DefaultAction string }
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, content); err != nil {
+		return "", fmt.Errorf("it is not JSON: %w", err)
+	}
+	// Docker takes a profile that says nothing to mean no seccomp at all.
+	if json.Unmarshal(content, &profile) != nil || profile.DefaultAction == "" {
+		return "", errors.New(`it needs a "defaultAction", such as "SCMP_ACT_ERRNO"`)
+	}
+	return compact.String(), nil
+}

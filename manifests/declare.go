@@ -41,8 +41,10 @@ func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
 	if scope.Stopped() {
 		return
 	}
+	tokenVolumes := blankTokenVolumes(scope, &pod.Spec)
 	defaults.Pod(pod)
 	validate.Pod(pod, scope, p.options.AllowPrivileged)
+	dropVolumes(&pod.Spec, tokenVolumes)
 	p.pods++
 	p.declare(scope, Object{Pod: pod})
 	if pod.UID != "" {

@@ -2,7 +2,6 @@ package manifests
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,7 +77,7 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 	case kindManifestList:
 		p.list(scope, header{kind: kindManifest})
 	default:
-		p.other(scope, kind)
+		p.other(scope, kind, version)
 	}
 }
 
@@ -138,20 +137,20 @@ func (p *parser) list(scope *report.Scope, inherited header) {
 }
 
 // other reports an object that is of no kind that the agent keeps.
-func (p *parser) other(scope *report.Scope, kind string) {
+func (p *parser) other(scope *report.Scope, kind, version string) {
 	// With its "---" missing, a Pod would be skipped along with the object above it.
-	fields := decode.UniqueFields(scope, scope.Root(), nil)
+	decode.ReportRepeats(scope)
 	path := report.At("kind")
 	switch {
-	case kind == "" && slices.ContainsFunc(fields, func(field document.Field) bool { return field.Key == "apiVersion" || field.Key == "spec" }):
+	case kind == "" && scope.Root().Has("apiVersion", "spec"):
 		scope.Errorf(path, "is required, such as kind: Pod")
 	case kind == "":
 		scope.Errorf(nil, `is not a Pod or a ContainerManifest: it has no "kind" and no "containers"`)
 	case isAmong(workloadKinds, kind):
 		scope.Errorf(path, "%s is not supported yet; declare its pod as a Pod", kind)
-	case isAmong(skippedKinds, kind):
+	case isAmong(skippedKinds, kind) || isExtension(version):
 		p.skipped++
-		scope.Warnf(path, "%s is not supported, skipped", kind)
+		scope.Warnf(path, "%s is not supported, skipped", report.Word(kind))
 	default:
 		advice := ""
 		if nearest, found := spelling.Nearest(kind, knownKinds()); found {

@@ -70,3 +70,10 @@ func kindByShape(node *document.Node) string {
 func hasV1Shape(node *document.Node) bool {
 	return node.Has("spec") || node.Has("metadata") && !node.Has("items")
 }
+
+// isExtension is true of an apiVersion such as cert-manager.io/v1. Nothing that
+// the agent runs has a dot in its group.
+func isExtension(version string) bool {
+	group, _, found := strings.Cut(version, "/")
+	return found && strings.Contains(group, ".")
+}

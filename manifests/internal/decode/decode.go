@@ -115,11 +115,17 @@ func (w *walker) fields(node *document.Node, path *report.Path) []document.Field
 	if w.tooLong(len(node.Fields), path) {
 		return nil
 	}
-	return UniqueFields(w.scope, node, path)
+	return w.uniqueFields(node, path)
 }
 
-// UniqueFields reports the repeated keys of a map, and returns the other entries.
-func UniqueFields(scope *report.Scope, node *document.Node, path *report.Path) []document.Field {
+// ReportRepeats reports the repeated keys of an object that is not decoded.
+func ReportRepeats(scope *report.Scope) {
+	w := walker{scope: scope}
+	w.uniqueFields(scope.Root(), nil)
+}
+
+// uniqueFields reports the repeated keys of a map, and returns the other entries.
+func (w *walker) uniqueFields(node *document.Node, path *report.Path) []document.Field {
 	firstLines := make(map[string]int, len(node.Fields))
 	unique := make([]document.Field, 0, len(node.Fields))
 	for _, field := range node.Fields {
@@ -133,11 +139,7 @@ func UniqueFields(scope *report.Scope, node *document.Node, path *report.Path) [
 		if path == nil && (field.Key == "kind" || field.Key == "version") {
 			message += `; put "---" between documents`
 		}
-		if mayBeEnvValue(field, path) {
-			scope.ErrorOnLine(field.Line, path, message)
-		} else {
-			scope.ErrorOnLine(field.Line, path.Key(field.Key), message)
-		}
+		w.keyError(field, path, message)
 	}
 	return unique
 }
@@ -149,7 +151,14 @@ func (w *walker) dictionary(node *document.Node, t reflect.Type, path *report.Pa
 		return
 	}
 	w.out = append(w.out, '{')
+	isData := w.isData(path)
 	for _, field := range fields {
+		if isData {
+			if err := CheckKey(field.Key); err != nil {
+				w.keyError(field, path, err.Error())
+				continue
+			}
+		}
 		if field.Value.Kind == document.Null && (t.Elem().Kind() == reflect.String || t.Elem() == reflect.TypeFor[[]byte]()) {
 			field.Value = &document.Node{Kind: document.Scalar}
 		}

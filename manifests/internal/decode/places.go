@@ -78,9 +78,11 @@ func addPlaces(places map[string][]place, t reflect.Type, at place) {
 func isRemote(owner reflect.Type, name string) bool {
 	switch owner {
 	case reflect.TypeFor[corev1.Volume]():
-		return name != "hostPath" && name != "emptyDir"
+		return !slices.Contains([]string{"hostPath", "emptyDir", "configMap", "secret", "downwardAPI", "projected", "persistentVolumeClaim"}, name)
+	case reflect.TypeFor[corev1.VolumeProjection]():
+		return name != "configMap" && name != "secret" && name != "downwardAPI"
 	case reflect.TypeFor[corev1.PodSpec]():
-		return !slices.Contains([]string{"containers", "volumes", "securityContext", "dnsConfig"}, name)
+		return !slices.Contains([]string{"containers", "initContainers", "volumes", "securityContext", "dnsConfig", "hostAliases"}, name)
 	}
 	return name == "ownerReferences"
 }

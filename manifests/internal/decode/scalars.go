@@ -58,9 +58,8 @@ func text(node *document.Node, _ *report.Path) (string, error) {
 	return strconv.Quote(node.Text), nil
 }
 
-// binary lets white space pass, which is what folding a long value leaves.
 func binary(node *document.Node, path *report.Path) (string, error) {
-	encoded := strings.Join(strings.Fields(node.Text), "")
+	encoded := strings.TrimSpace(node.Text)
 	if _, err := base64.StdEncoding.DecodeString(encoded); err == nil && node.Kind == document.Scalar {
 		return strconv.Quote(encoded), nil
 	}
@@ -90,8 +89,13 @@ func integer64(node *document.Node, path *report.Path) (string, error) {
 
 func integer(node *document.Node, path *report.Path, bits int) (string, error) {
 	digits := strings.TrimLeft(node.Text, "+-")
-	if len(digits) > 1 && digits[0] == '0' && isDigits(digits) && !isFileMode(path) {
-		return "0", errors.New("must not start with 0, which YAML reads as octal")
+	if len(digits) > 1 && digits[0] == '0' && isDigits(digits) {
+		if !isFileMode(path) {
+			return "0", errors.New("must not start with 0, which YAML reads as octal")
+		}
+		if strings.ContainsAny(digits, "89") {
+			return "0", errors.New("starts with 0, so it is octal and cannot have an 8 or a 9")
+		}
 	}
 	number, err := strconv.ParseInt(node.Text, 0, bits)
 	if errors.Is(err, strconv.ErrSyntax) {

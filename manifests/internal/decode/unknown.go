@@ -12,7 +12,7 @@ import (
 // restrictions are the names of fields without which a pod runs looser. The
 // last row is what other tools call them.
 var restrictions = []string{
-	"readOnly", "recursiveReadOnly", "subPath", "subPathExpr", "sizeLimit", "hostIP", "hostUsers",
+	"readOnly", "recursiveReadOnly", "subPath", "subPathExpr", "sizeLimit", "defaultMode", "hostIP", "hostUsers",
 	"resources", "limits", "memory", "cpu", "activeDeadlineSeconds", "runtimeClassName",
 	"securityContext", "privileged", "capabilities", "drop", "runAsUser", "runAsGroup", "runAsNonRoot",
 	"readOnlyRootFilesystem", "allowPrivilegeEscalation", "procMount", "seccompProfile", "appArmorProfile",
@@ -26,7 +26,11 @@ func isRestriction(name string) bool {
 
 // unknown reports a field that the map parent, at path, should not have.
 func (w *walker) unknown(field document.Field, parent *document.Node, info *structInfo, path *report.Path) {
-	if mayBeEnvValue(field, path) {
+	if w.inSecret() && w.mayBeValue(field, path) {
+		w.scope.WarnOnLine(field.Line, path, "unknown field, ignored; indent a Secret's keys under data or stringData")
+		return
+	}
+	if w.mayBeValue(field, path) {
 		w.scope.Warnf(path, `has an unknown field, which is ignored; put a space after each ":", and quote a value that contains ","`)
 		return
 	}
@@ -39,12 +43,6 @@ func (w *walker) unknown(field document.Field, parent *document.Node, info *stru
 	default:
 		w.scope.Warnf(path.Key(field.Key), "unknown field, ignored%s", advice)
 	}
-}
-
-// mayBeEnvValue spots a key that is a piece of a badly quoted value, as in
-// {value: a,b} or {value:a}, and so must not be shown.
-func mayBeEnvValue(field document.Field, path *report.Path) bool {
-	return (field.Value.Blank() || !report.IsWord(field.Key)) && slices.Contains(path.Keys(), "env")
 }
 
 func hasChosen(node *document.Node, info *structInfo) bool {
@@ -60,6 +58,9 @@ func (w *walker) guess(field document.Field, info *structInfo, path *report.Path
 	name, _, _ := strings.Cut(field.Key, ":")
 	if sibling, found := spelling.Nearest(name, info.names); found {
 		return "; did you mean " + report.Quote(sibling) + "?", isRestriction(sibling) || isRestriction(name)
+	}
+	if w.inConfig() && path == nil && w.home(name, path) == "" {
+		return "; indent a ConfigMap's keys under data", false
 	}
 	restriction, restricts := spelling.Nearest(name, restrictions)
 	if home := w.home(name, path); home != "" {

@@ -1,4 +1,5 @@
-// Package defaults fills in what an object leaves unsaid.
+// Package defaults fills in what an object leaves unsaid, and gives each value
+// one spelling, so that an export and a clean file come out the same.
 package defaults
 
 import (
@@ -6,96 +7,41 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Pod sets the defaults of every field that the agent reads.
 func Pod(pod *corev1.Pod) {
-	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
-	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
+	pod.TypeMeta = metadata("Pod", &pod.ObjectMeta)
 	spec := &pod.Spec
 	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
-	if spec.TerminationGracePeriodSeconds == nil {
-		spec.TerminationGracePeriodSeconds = new(int64(corev1.DefaultTerminationGracePeriodSeconds))
+	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
+	fill(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	fill(&spec.SecurityContext, corev1.PodSecurityContext{})
+	for i, sysctl := range spec.SecurityContext.Sysctls {
+		spec.SecurityContext.Sysctls[i].Name = dotted(sysctl.Name)
 	}
 	for i := range spec.Volumes {
 		volume(&spec.Volumes[i].VolumeSource)
 	}
 	for i := range spec.InitContainers {
-		container(&spec.InitContainers[i])
+		container(&spec.InitContainers[i], spec.HostNetwork)
 	}
 	for i := range spec.Containers {
-		container(&spec.Containers[i])
+		container(&spec.Containers[i], spec.HostNetwork)
 	}
 }
 
-func volume(source *corev1.VolumeSource) {
-	if *source == (corev1.VolumeSource{}) {
-		source.EmptyDir = &corev1.EmptyDirVolumeSource{}
-	}
-	if source.HostPath != nil && source.HostPath.Type == nil {
-		source.HostPath.Type = new(corev1.HostPathUnset)
+func fill[T any](field **T, value T) {
+	if *field == nil {
+		*field = &value
 	}
 }
 
-func container(c *corev1.Container) {
-	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, pullPolicy(c.Image))
-	for i := range c.Ports {
-		c.Ports[i].Protocol = cmp.Or(c.Ports[i].Protocol, corev1.ProtocolTCP)
+// dotted respells a sysctl that is written as a path. The two separators trade
+// places, because a dot in a path is part of a name, as in eth0.100.
+func dotted(name string) string {
+	if first := strings.IndexAny(name, "./"); first < 0 || name[first] == '.' {
+		return name
 	}
-	requests(&c.Resources)
-	probe(c.LivenessProbe)
-	probe(c.ReadinessProbe)
-	probe(c.StartupProbe)
-	if c.Lifecycle == nil {
-		return
-	}
-	for _, hook := range []*corev1.LifecycleHandler{c.Lifecycle.PostStart, c.Lifecycle.PreStop} {
-		if hook != nil {
-			httpGet(hook.HTTPGet)
-		}
-	}
-}
-
-func pullPolicy(image string) corev1.PullPolicy {
-	name, _, pinned := strings.Cut(image, "@")
-	_, tag, tagged := strings.Cut(name[strings.LastIndexByte(name, '/')+1:], ":")
-	if tag == "latest" || !tagged && !pinned {
-		return corev1.PullAlways
-	}
-	return corev1.PullIfNotPresent
-}
-
-func requests(resources *corev1.ResourceRequirements) {
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		limit, limited := resources.Limits[name]
-		if _, requested := resources.Requests[name]; requested || !limited {
-			continue
-		}
-		if resources.Requests == nil {
-			resources.Requests = corev1.ResourceList{}
-		}
-		resources.Requests[name] = limit.DeepCopy()
-	}
-}
-
-func probe(p *corev1.Probe) {
-	if p == nil {
-		return
-	}
-	p.TimeoutSeconds = cmp.Or(p.TimeoutSeconds, 1)
-	p.PeriodSeconds = cmp.Or(p.PeriodSeconds, 10)
-	p.SuccessThreshold = cmp.Or(p.SuccessThreshold, 1)
-	p.FailureThreshold = cmp.Or(p.FailureThreshold, 3)
-	httpGet(p.HTTPGet)
-}
-
-func httpGet(action *corev1.HTTPGetAction) {
-	if action == nil {
-		return
-	}
-	action.Scheme = cmp.Or(action.Scheme, corev1.URISchemeHTTP)
-	if !strings.HasPrefix(action.Path, "/") {
-		action.Path = "/" + action.Path
-	}
+	return strings.NewReplacer("/", ".", ".", "/").Replace(name)
 }

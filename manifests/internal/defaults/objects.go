@@ -7,16 +7,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// metadata also drops kubectl's copy of the whole object, which for a Secret
+// repeats its values.
+func metadata(kind string, meta *metav1.ObjectMeta) metav1.TypeMeta {
+	meta.Namespace = cmp.Or(meta.Namespace, metav1.NamespaceDefault)
+	if delete(meta.Annotations, corev1.LastAppliedConfigAnnotation); len(meta.Annotations) == 0 {
+		meta.Annotations = nil
+	}
+	if kind != "Pod" {
+		meta.UID = ""
+	}
+	return metav1.TypeMeta{APIVersion: "v1", Kind: kind}
+}
+
 // ConfigMap sets the defaults of a ConfigMap.
 func ConfigMap(config *corev1.ConfigMap) {
-	config.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}
-	config.Namespace = cmp.Or(config.Namespace, metav1.NamespaceDefault)
+	config.TypeMeta = metadata("ConfigMap", &config.ObjectMeta)
 }
 
 // Secret sets the defaults of a Secret, and moves its stringData over its data.
 func Secret(secret *corev1.Secret) {
-	secret.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}
-	secret.Namespace = cmp.Or(secret.Namespace, metav1.NamespaceDefault)
+	secret.TypeMeta = metadata("Secret", &secret.ObjectMeta)
 	secret.Type = cmp.Or(secret.Type, corev1.SecretTypeOpaque)
 	for key, value := range secret.StringData {
 		if secret.Data == nil {
@@ -29,9 +40,6 @@ func Secret(secret *corev1.Secret) {
 
 // Claim sets the defaults of a PersistentVolumeClaim.
 func Claim(claim *corev1.PersistentVolumeClaim) {
-	claim.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
-	claim.Namespace = cmp.Or(claim.Namespace, metav1.NamespaceDefault)
-	if claim.Spec.VolumeMode == nil {
-		claim.Spec.VolumeMode = new(corev1.PersistentVolumeFilesystem)
-	}
+	claim.TypeMeta = metadata("PersistentVolumeClaim", &claim.ObjectMeta)
+	fill(&claim.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strconv"
+	"strings"
 )
 
 // jsonReader exists because the YAML library refuses some valid JSON, such as
@@ -70,7 +71,22 @@ func (r *jsonReader) token() (json.Token, *Error) {
 		// YAML would take the comment for part of the next value.
 		return nil, &Error{Line: r.line, Message: "cannot parse JSON: it has no comments; remove this one", final: true}
 	}
-	return nil, &Error{Line: r.line, Message: "cannot parse JSON: " + err.Error()}
+	return nil, &Error{Line: r.line, Message: "cannot parse JSON: " + withoutContent(err.Error())}
+}
+
+// withoutContent keeps the character that the library names out of its message,
+// unless it is JSON's own: it may be a piece of a password.
+func withoutContent(cause string) string {
+	rest, named := strings.CutPrefix(cause, "invalid character '")
+	switch {
+	case !named:
+		return cause
+	case strings.Contains(rest, " in string ") || strings.Contains(rest, " escape"):
+		return `text in quotes has a line break, a tab or a bad escape; write \n, \t and \\`
+	case strings.Contains(rest, " literal") || strings.IndexAny(rest, `{}[]",:`) != 0:
+		return "unexpected character; put text in double quotes, and commas between values"
+	}
+	return cause
 }
 
 func (r *jsonReader) value(depth int) (*Node, *Error) {

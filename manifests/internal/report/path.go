@@ -81,3 +81,11 @@ func Quote(text string) string {
 	}
 	return strconv.Quote(text)
 }
+
+// Word is Quote for text that needs no quotes when it is a word.
+func Word(text string) string {
+	if IsWord(text) {
+		return text
+	}
+	return Quote(text)
+}

@@ -90,6 +90,11 @@ func (s *Scope) ErrorOnLine(line int, path *Path, message string) {
 	s.log.Error(Entry{Line: line, Field: s.Name(path), Message: message})
 }
 
+// WarnOnLine is Warnf for something within path that must not be named.
+func (s *Scope) WarnOnLine(line int, path *Path, message string) {
+	s.log.warn(func() Entry { return Entry{Line: line, Field: s.Name(path), Message: message} })
+}
+
 // Warnf reports that a field is ignored.
 func (s *Scope) Warnf(path *Path, format string, args ...any) {
 	if !s.Failed(path) {

@@ -4,7 +4,6 @@ import (
 	"math"
 	"net/netip"
 	"net/url"
-	"reflect"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,10 +19,29 @@ func (v *validator) actions(c *corev1.Container, path *report.Path, ports portNa
 	if c.LivenessProbe != nil && c.LivenessProbe.SuccessThreshold != 1 {
 		v.Errorf(path.Key("livenessProbe", "successThreshold"), "must be 1 for a livenessProbe")
 	}
+	if c.StartupProbe != nil && c.StartupProbe.SuccessThreshold != 1 {
+		v.Errorf(path.Key("startupProbe", "successThreshold"), "must be 1 for a startupProbe")
+	}
+	if c.ReadinessProbe != nil && c.ReadinessProbe.TerminationGracePeriodSeconds != nil {
+		v.Errorf(path.Key("readinessProbe", "terminationGracePeriodSeconds"), "cannot be set for a readinessProbe, which stops nothing")
+	}
 	if c.Lifecycle != nil {
 		v.hook(c.Lifecycle.PostStart, path.Key("lifecycle", "postStart"), ports)
 		v.hook(c.Lifecycle.PreStop, path.Key("lifecycle", "preStop"), ports)
 	}
+}
+
+// noActions reports the probes and hooks of an init container that runs once.
+func (v *validator) noActions(c *corev1.Container, path *report.Path) {
+	forbid := func(field string, set bool) {
+		if set {
+			v.Errorf(path.Key(field), "an init container can have this only as a sidecar, with restartPolicy: Always")
+		}
+	}
+	forbid("startupProbe", c.StartupProbe != nil)
+	forbid("readinessProbe", c.ReadinessProbe != nil)
+	forbid("livenessProbe", c.LivenessProbe != nil)
+	forbid("lifecycle", c.Lifecycle != nil)
 }
 
 func (v *validator) probe(probe *corev1.Probe, path *report.Path, ports portNames) {
@@ -44,7 +62,10 @@ func (v *validator) probe(probe *corev1.Probe, path *report.Path, ports portName
 		v.targetPort(path.Key("tcpSocket", "port"), socket.Port, ports)
 		v.host(path.Key("tcpSocket", "host"), socket.Host)
 	}
-	v.oneAction(reflect.ValueOf(probe.ProbeHandler), path, "exec, httpGet and tcpSocket")
+	if probe.GRPC != nil {
+		v.portNumber(path.Key("grpc", "port"), probe.GRPC.Port)
+	}
+	v.oneField(path, "exec, httpGet, tcpSocket and grpc", &probe.ProbeHandler)
 }
 
 func (v *validator) hook(hook *corev1.LifecycleHandler, path *report.Path, ports portNames) {
@@ -53,17 +74,10 @@ func (v *validator) hook(hook *corev1.LifecycleHandler, path *report.Path, ports
 	}
 	v.exec(hook.Exec, path.Key("exec"))
 	v.httpGet(hook.HTTPGet, path.Key("httpGet"), ports)
-	v.oneAction(reflect.ValueOf(*hook), path, "exec and httpGet")
-}
-
-func (v *validator) oneAction(handler reflect.Value, path *report.Path, choices string) {
-	count := 0
-	for range setFields(handler) {
-		count++
+	if grace := *v.spec.TerminationGracePeriodSeconds; hook.Sleep != nil && grace >= 0 && (hook.Sleep.Seconds < 0 || hook.Sleep.Seconds > grace) {
+		v.Errorf(path.Key("sleep", "seconds"), "must be from 0 to the pod's terminationGracePeriodSeconds, %d, not %d", grace, hook.Sleep.Seconds)
 	}
-	if count != 1 {
-		v.Errorf(path, "must have exactly one of %s", choices)
-	}
+	v.oneField(path, "exec, httpGet and sleep", hook)
 }
 
 func (v *validator) exec(action *corev1.ExecAction, path *report.Path) {
@@ -98,7 +112,7 @@ func (v *validator) host(path *report.Path, host string) {
 	if _, err := netip.ParseAddr(host); host == "" || err == nil {
 		return
 	}
-	if !isSubdomain(strings.ReplaceAll(strings.TrimSuffix(host, "."), "_", "-")) {
+	if !isDomain(host) {
 		v.Errorf(path, "must be a host name or an IP address, not %s", report.Quote(host))
 	}
 }

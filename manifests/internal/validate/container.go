@@ -6,7 +6,6 @@ import (
 	_ "crypto/sha512"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
@@ -24,21 +23,29 @@ const (
 	longestImage = 1024
 )
 
-func (v *validator) container(c *corev1.Container, path *report.Path) {
+func (v *validator) container(c *corev1.Container, path *report.Path, isInit bool) {
 	v.image(path.Key("image"), c.Image)
 	oneOf(v, path.Key("imagePullPolicy"), c.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	if c.WorkingDir != "" {
 		v.absolute(path.Key("workingDir"), c.WorkingDir)
 	}
-	for i, variable := range c.Env {
-		v.envName(path.Key("env").Index(i).Key("name"), variable.Name)
-	}
+	v.mountPoint(path.Key("terminationMessagePath"), c.TerminationMessagePath)
+	oneOf(v, path.Key("terminationMessagePolicy"), c.TerminationMessagePolicy, corev1.TerminationMessageReadFile, corev1.TerminationMessageFallbackToLogsOnError)
+	v.env(c, path)
 	v.resources(c.Resources, path.Key("resources"))
-	v.mounts(c.VolumeMounts, path.Key("volumeMounts"))
-	v.actions(c, path, v.ports(c.Ports, path.Key("ports")))
-	if context := c.SecurityContext; context != nil && context.Privileged != nil && *context.Privileged && !v.allowPrivileged {
-		v.Errorf(path.Key("securityContext", "privileged"), "privileged containers are not allowed without -allow_privileged")
+	v.mounts(c, path.Key("volumeMounts"))
+	v.containerSecurity(c.SecurityContext, path.Key("securityContext"))
+	if policy, at := c.RestartPolicy, path.Key("restartPolicy"); policy != nil {
+		oneOf(v, at, *policy, corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyOnFailure, corev1.ContainerRestartPolicyNever)
+		if !isInit || *policy != corev1.ContainerRestartPolicyAlways {
+			v.postpone(at, "only an init container has a policy of its own, Always, which makes it a sidecar; use spec.restartPolicy")
+		}
 	}
+	runsOnce := isInit && c.RestartPolicy == nil
+	if runsOnce {
+		v.noActions(c, path)
+	}
+	v.actions(c, path, v.ports(c.Ports, path.Key("ports"), runsOnce))
 }
 
 func (v *validator) image(path *report.Path, image string) {
@@ -54,21 +61,12 @@ func (v *validator) image(path *report.Path, image string) {
 	v.Errorf(path, "%s is not an image reference: write [registry/]name[:tag][@digest], with the name in lower case", report.Quote(image))
 }
 
-// envName does not quote the name, which may be NAME=value.
-func (v *validator) envName(path *report.Path, name string) {
-	if name == "" {
-		v.Errorf(path, "is required")
-	} else if strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' || r == '=' }) {
-		v.Errorf(path, `must be printable ASCII without "="`)
-	}
-}
-
 func (v *validator) resources(resources corev1.ResourceRequirements, path *report.Path) {
 	known := []string{string(corev1.ResourceCPU), string(corev1.ResourceMemory)}
 	for _, name := range slices.Sorted(maps.Keys(resources.Limits)) {
 		limit, at := resources.Limits[name], path.Key("limits", string(name))
 		if !slices.Contains(known, string(name)) {
-			v.refuse(at, "only cpu and memory can be limited"+suggest(string(name), known))
+			v.postpone(at, "only cpu and memory can be limited"+suggest(string(name), known))
 			continue
 		}
 		v.amount(at, name, limit)

@@ -32,6 +32,7 @@ const (
 	runsWrongly = "the pod would run wrongly without it"
 	noLabels    = "the container would get the runtime's default SELinux label"
 	noAppArmor  = "the container would get the runtime's default AppArmor profile"
+	wrongOwner  = "the files would have another owner; use fsGroup"
 	linuxOnly   = "it applies only to Windows"
 
 	defaultProfile = `={"type":"RuntimeDefault"}`
@@ -115,10 +116,10 @@ var rules = map[string][]rule{
 	},
 	"HostPathVolumeSource":              {works("path type")},
 	"PersistentVolumeClaimVolumeSource": {works("claimName readOnly")},
-	"ConfigMapVolumeSource":             {works("name items defaultMode optional")},
-	"SecretVolumeSource":                {works("secretName items defaultMode optional")},
-	"DownwardAPIVolumeSource":           {works("items defaultMode")},
-	"ProjectedVolumeSource":             {works("sources defaultMode")},
+	"ConfigMapVolumeSource":             {works("name items defaultMode optional"), {pending, "defaultUser", wrongOwner}},
+	"SecretVolumeSource":                {works("secretName items defaultMode optional"), {pending, "defaultUser", wrongOwner}},
+	"DownwardAPIVolumeSource":           {works("items defaultMode"), {pending, "defaultUser", wrongOwner}},
+	"ProjectedVolumeSource":             {works("sources defaultMode"), {pending, "defaultUser", wrongOwner}},
 	"VolumeProjection": {
 		works("configMap secret downwardAPI"),
 		{refused, "serviceAccountToken clusterTrustBundle podCertificate", "there is no API server to supply it; put the file in a Secret"},
@@ -126,8 +127,8 @@ var rules = map[string][]rule{
 	"ConfigMapProjection":   {works("name items optional")},
 	"SecretProjection":      {works("name items optional")},
 	"DownwardAPIProjection": {works("items")},
-	"KeyToPath":             {works("key path mode")},
-	"DownwardAPIVolumeFile": {works("path fieldRef resourceFieldRef mode")},
+	"KeyToPath":             {works("key path mode"), {pending, "user", wrongOwner}},
+	"DownwardAPIVolumeFile": {works("path fieldRef resourceFieldRef mode"), {pending, "user", wrongOwner}},
 
 	"Container": {
 		works("name image imagePullPolicy command args workingDir env envFrom ports resources volumeMounts restartPolicy " +
@@ -175,6 +176,6 @@ var rules = map[string][]rule{
 	},
 	"HTTPHeader":      {works("name value")},
 	"TCPSocketAction": {works("port host")},
-	"GRPCAction":      {works("port service")},
+	"GRPCAction":      {works("port service"), {pending, `mode="Plaintext"`, "the probe connects without TLS"}},
 	"SleepAction":     {works("seconds")},
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,47 +15,36 @@ import (
 func ConfigMap(config *corev1.ConfigMap, scope *report.Scope) {
 	v := validator{Scope: scope}
 	v.metadata(&config.ObjectMeta)
-	v.dataSize(entries(&v, "data", config.Data) + entries(&v, "binaryData", config.BinaryData))
 	for _, key := range slices.Sorted(maps.Keys(config.BinaryData)) {
 		if _, twice := config.Data[key]; twice {
 			v.Errorf(report.At("binaryData", key), "is also a key of data")
 		}
 	}
 	v.support(reflect.ValueOf(config), nil)
+	v.dataSize(size(config.Data) + size(config.BinaryData))
 }
 
 // Secret reports every problem of a defaulted Secret to scope.
 func Secret(secret *corev1.Secret, scope *report.Scope) {
 	v := validator{Scope: scope}
 	v.metadata(&secret.ObjectMeta)
-	v.dataSize(entries(&v, "data", secret.Data))
 	if !v.Failed(report.At("data")) && !v.Failed(report.At("stringData")) {
 		v.secretType(secret)
 	}
 	v.support(reflect.ValueOf(secret), nil)
+	v.dataSize(size(secret.Data))
 }
 
-// entries checks the keys under field, and returns the size of the values.
-func entries[T string | []byte](v *validator, field string, data map[string]T) (size int) {
-	for _, key := range slices.Sorted(maps.Keys(data)) {
-		size += len(data[key])
-		if !isDataKey(key) {
-			v.Errorf(report.At(field, key), "the key must be %s", dataKeyForm)
-		}
+func size[T string | []byte](data map[string]T) (total int) {
+	for _, value := range data {
+		total += len(value)
 	}
-	return size
+	return total
 }
 
-const dataKeyForm = `at most 253 letters, digits, "-", "_" and ".", and must not be "." or start with ".."`
-
-// isDataKey holds for keys that are safe as the names of files.
-func isDataKey(key string) bool {
-	return key != "" && len(key) <= 253 && strings.Trim(key, alphanumerics+"-_.") == "" && key != "." && !strings.HasPrefix(key, "..")
-}
-
-func (v *validator) dataSize(size int) {
-	if size > corev1.MaxSecretSize {
-		v.Errorf(nil, "the values add up to %d bytes, over the limit of 1 MiB; split them, or mount a hostPath", size)
+func (v *validator) dataSize(total int) {
+	if total > corev1.MaxSecretSize {
+		v.Errorf(nil, "the values add up to %d bytes, over the limit of 1 MiB; split them, or mount a hostPath", total)
 	}
 }
 

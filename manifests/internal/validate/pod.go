@@ -1,27 +1,24 @@
-// Package validate finds what is wrong with a defaulted pod, and what in it
+// Package validate finds what is wrong with a defaulted object, and what in it
 // the agent cannot do.
 package validate
 
 import (
-	"maps"
 	"math"
 	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podagent/manifests/internal/report"
 )
 
-// RestartOnConfigChange is the one annotation that the agent reads.
-const RestartOnConfigChange = "podagent/restart-on-config-change"
-
 type validator struct {
 	*report.Scope
+	// The rest is set for a pod only.
+	spec            *corev1.PodSpec
 	allowPrivileged bool
+	containerNames  map[string]*report.Path
 	volumeNames     map[string]*report.Path
 	// volumesUnknown is set when some volume's name could not be read.
 	volumesUnknown bool
@@ -30,57 +27,41 @@ type validator struct {
 
 // Pod reports every problem of pod to scope.
 func Pod(pod *corev1.Pod, scope *report.Scope, allowPrivileged bool) {
+	spec, path := &pod.Spec, report.At("spec")
 	v := validator{
-		Scope: scope, allowPrivileged: allowPrivileged,
-		volumeNames: map[string]*report.Path{}, hostPorts: map[hostPort]*report.Path{},
+		Scope: scope, spec: spec, allowPrivileged: allowPrivileged,
+		containerNames: map[string]*report.Path{}, volumeNames: map[string]*report.Path{}, hostPorts: map[hostPort]*report.Path{},
 	}
 	v.metadata(&pod.ObjectMeta)
-	spec, path := &pod.Spec, report.At("spec")
 	oneOf(&v, path.Key("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
 	v.between(path.Key("terminationGracePeriodSeconds"), *spec.TerminationGracePeriodSeconds, 0, math.MaxInt32)
-	v.volumes(spec.Volumes, path.Key("volumes"))
+	if deadline := spec.ActiveDeadlineSeconds; deadline != nil {
+		v.between(path.Key("activeDeadlineSeconds"), *deadline, 1, math.MaxInt32)
+	}
+	for i, secret := range spec.ImagePullSecrets {
+		v.name(path.Key("imagePullSecrets").Index(i).Key("name"), secret.Name, objectName)
+	}
+	v.network(path)
+	v.podSecurity(path)
 	if len(spec.Containers) == 0 {
 		v.Errorf(path.Key("containers"), "must list at least one container")
 	}
-	names := map[string]*report.Path{}
-	for i := 0; i < len(spec.Containers) && !v.Stopped(); i++ {
-		at := path.Key("containers").Index(i)
-		v.uniqueLabel(at, spec.Containers[i].Name, names)
-		v.container(&spec.Containers[i], at)
-	}
+	// Volumes and containers refer to each other by name.
+	v.eachContainer(func(c *corev1.Container, at *report.Path, _ bool) {
+		v.uniqueName(at, c.Name, shortName, v.containerNames)
+	})
+	v.volumes(spec.Volumes, path.Key("volumes"))
+	v.eachContainer(v.container)
 	v.support(reflect.ValueOf(pod), nil)
 }
 
-func (v *validator) metadata(pod *metav1.ObjectMeta) {
-	path := report.At("metadata")
-	v.name(path.Key("name"), pod.Name, podName)
-	v.name(path.Key("namespace"), pod.Namespace, namespaceName)
-	if pod.UID != "" {
-		v.name(path.Key("uid"), string(pod.UID), uid)
+func (v *validator) eachContainer(check func(c *corev1.Container, at *report.Path, isInit bool)) {
+	for i := 0; i < len(v.spec.InitContainers) && !v.Stopped(); i++ {
+		check(&v.spec.InitContainers[i], report.At("spec", "initContainers").Index(i), true)
 	}
-	const keyRule = `the key must be at most 63 letters, digits, "-", "_" and ".", after an optional "domain/"`
-	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
-		if len(validation.IsQualifiedName(key)) > 0 {
-			v.Errorf(path.Key("labels", key), keyRule)
-		} else if len(validation.IsValidLabelValue(pod.Labels[key])) > 0 {
-			v.Errorf(path.Key("labels", key), `must be at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end`)
-		}
+	for i := 0; i < len(v.spec.Containers) && !v.Stopped(); i++ {
+		check(&v.spec.Containers[i], report.At("spec", "containers").Index(i), false)
 	}
-	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
-		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
-			v.Errorf(path.Key("annotations", key), keyRule)
-		} else if namesOwnProfile(key, pod.Annotations[key]) {
-			v.refuse(path.Key("annotations", key), runsLooser)
-		}
-	}
-}
-
-// namesOwnProfile spots the annotations that came before the fields for
-// AppArmor and seccomp.
-func namesOwnProfile(key, value string) bool {
-	domain, _, _ := strings.Cut(key, "/")
-	return strings.HasPrefix(value, "localhost/") &&
-		(domain == "container.apparmor.security.beta.kubernetes.io" || strings.HasSuffix(domain, "seccomp.security.alpha.kubernetes.io"))
 }
 
 func (v *validator) between(path *report.Path, value, least, most int64) {
@@ -99,4 +80,15 @@ func oneOf[T ~string](v *validator, path *report.Path, value T, choices ...T) {
 	}
 	last := len(names) - 1
 	v.Errorf(path, "must be %s or %s, not %s", strings.Join(names[:last], ", "), names[last], report.Quote(string(value)))
+}
+
+// exactlyOne checks that one of several alternatives is set.
+func (v *validator) exactlyOne(path *report.Path, choices string, set ...bool) {
+	if first := slices.Index(set, true); first < 0 || slices.Contains(set[first+1:], true) {
+		v.Errorf(path, "must have exactly one of %s", choices)
+	}
+}
+
+func isTrue(flag *bool) bool {
+	return flag != nil && *flag
 }

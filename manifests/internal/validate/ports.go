@@ -29,13 +29,13 @@ type portNames struct {
 	incomplete bool
 }
 
-func (v *validator) ports(ports []corev1.ContainerPort, list *report.Path) portNames {
+func (v *validator) ports(ports []corev1.ContainerPort, list *report.Path, runsOnce bool) portNames {
 	names := portNames{entries: map[string]*report.Path{}, incomplete: v.Failed(list)}
 	for i, port := range ports {
 		at := list.Index(i)
 		names.incomplete = names.incomplete || v.Failed(at.Key("name"))
 		if port.Name != "" {
-			v.uniqueLabel(at, port.Name, names.entries)
+			v.uniqueName(at, port.Name, label, names.entries)
 		}
 		v.portNumber(at.Key("containerPort"), port.ContainerPort)
 		oneOf(v, at.Key("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
@@ -43,8 +43,17 @@ func (v *validator) ports(ports []corev1.ContainerPort, list *report.Path) portN
 		if port.HostPort == 0 {
 			continue
 		}
+		if v.spec.HostNetwork && v.Failed(at.Key("containerPort")) {
+			// The host port is most likely the default, copied from it.
+			continue
+		}
 		v.portNumber(at.Key("hostPort"), port.HostPort)
-		if !v.Failed(at.Key("hostIP")) && !v.Failed(at.Key("protocol")) {
+		switch {
+		case v.spec.HostNetwork && port.HostPort != port.ContainerPort:
+			v.Errorf(at.Key("hostPort"), "must equal containerPort with hostNetwork, where ports are not mapped")
+		case runsOnce && !v.spec.HostNetwork:
+			v.Warnf(at.Key("hostPort"), "ignored: an init container publishes no ports unless it is a sidecar")
+		case !runsOnce && !v.Failed(at.Key("hostIP")) && !v.Failed(at.Key("protocol")):
 			v.publish(at, hostPort{address, port.HostPort, port.Protocol})
 		}
 	}
@@ -63,10 +72,7 @@ func (v *validator) hostAddress(path *report.Path, text string) string {
 	if text == "" {
 		return ""
 	}
-	address, err := netip.ParseAddr(text)
-	if err != nil || address.Zone() != "" {
-		v.Errorf(path, "must be an IP address, not %s", report.Quote(text))
-	}
+	address := v.address(path, text)
 	if address.Unmap() == netip.IPv4Unspecified() {
 		return ""
 	}

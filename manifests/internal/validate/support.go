@@ -49,6 +49,16 @@ func setFields(value reflect.Value) iter.Seq2[string, reflect.Value] {
 	}
 }
 
+// oneField checks that a struct of alternatives has one set. Those that are not
+// among the choices count too, as support reports them.
+func (v *validator) oneField(path *report.Path, choices string, alternatives any) {
+	var set []bool
+	for range setFields(reflect.ValueOf(alternatives).Elem()) {
+		set = append(set, true)
+	}
+	v.exactlyOne(path, choices, set...)
+}
+
 // support reports each field within value that the agent does not honour.
 func (v *validator) support(value reflect.Value, path *report.Path) {
 	value = reflect.Indirect(value)

@@ -18,7 +18,7 @@ func (v *validator) volumes(volumes []corev1.Volume, list *report.Path) {
 	for i := range volumes {
 		volume, at := &volumes[i], list.Index(i)
 		v.volumesUnknown = v.volumesUnknown || volume.Name == ""
-		v.uniqueLabel(at, volume.Name, v.volumeNames)
+		v.uniqueName(at, volume.Name, volumeName, v.volumeNames)
 		first := ""
 		for source := range setFields(reflect.ValueOf(volume.VolumeSource)) {
 			if first != "" {
@@ -29,14 +29,35 @@ func (v *validator) volumes(volumes []corev1.Volume, list *report.Path) {
 		if volume.HostPath != nil {
 			v.hostPath(volume.HostPath, at.Key("hostPath"))
 		}
+		if volume.EmptyDir != nil {
+			v.emptyDir(volume.EmptyDir, at.Key("emptyDir"))
+		}
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			v.name(at.Key("persistentVolumeClaim", "claimName"), claim.ClaimName, objectName)
+		}
+		v.fileVolume(&volume.VolumeSource, at)
+	}
+}
+
+func (v *validator) emptyDir(source *corev1.EmptyDirVolumeSource, at *report.Path) {
+	switch medium := source.Medium; {
+	case strings.HasPrefix(string(medium), string(corev1.StorageMediumHugePages)):
+		v.postpone(at.Key("medium"), "huge pages are not set aside; use Memory, or a hostPath on hugetlbfs")
+	case medium != corev1.StorageMediumDefault && medium != corev1.StorageMediumMemory:
+		v.Errorf(at.Key("medium"), "must be Memory, or left out for disk, not %s", report.Quote(string(medium)))
+	}
+	if source.SizeLimit == nil {
+		return
+	}
+	v.amount(at.Key("sizeLimit"), corev1.ResourceStorage, *source.SizeLimit)
+	if source.Medium == corev1.StorageMediumDefault && !v.Failed(at.Key("medium")) {
+		v.postpone(at.Key("sizeLimit"), "nothing would keep a directory on disk within it; remove it, or add medium: Memory")
 	}
 }
 
 func (v *validator) hostPath(source *corev1.HostPathVolumeSource, at *report.Path) {
 	v.absolute(at.Key("path"), source.Path)
-	if slices.Contains(strings.Split(source.Path, "/"), "..") {
-		v.Errorf(at.Key("path"), `must not contain ".."`)
-	}
+	v.descending(at.Key("path"), source.Path)
 	if *source.Type != corev1.HostPathUnset {
 		oneOf(v, at.Key("type"), *source.Type, corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate,
 			corev1.HostPathFile, corev1.HostPathFileOrCreate, corev1.HostPathSocket, corev1.HostPathCharDev, corev1.HostPathBlockDev)
@@ -51,23 +72,56 @@ func (v *validator) absolute(at *report.Path, value string) {
 	}
 }
 
-func (v *validator) mounts(mounts []corev1.VolumeMount, list *report.Path) {
+func (v *validator) relative(at *report.Path, value string) {
+	if path.IsAbs(value) {
+		v.Errorf(at, "must be a relative path, not %s", report.Quote(value))
+	}
+	v.descending(at, value)
+}
+
+func (v *validator) descending(at *report.Path, value string) {
+	if slices.Contains(strings.Split(value, "/"), "..") {
+		v.Errorf(at, `must not contain ".."`)
+	}
+}
+
+func (v *validator) mountPoint(at *report.Path, value string) {
+	v.absolute(at, value)
+	if path.Clean(value) == "/" {
+		v.Errorf(at, "cannot mount over the container's root")
+	}
+}
+
+func (v *validator) mounts(c *corev1.Container, list *report.Path) {
 	taken := map[string]*report.Path{}
-	for i := 0; i < len(mounts) && !v.Stopped(); i++ {
-		at := list.Index(i)
-		v.mountedVolume(at.Key("name"), mounts[i].Name)
-		v.absolute(at.Key("mountPath"), mounts[i].MountPath)
-		target := path.Clean(mounts[i].MountPath)
+	for i := 0; i < len(c.VolumeMounts) && !v.Stopped(); i++ {
+		mount, at := &c.VolumeMounts[i], list.Index(i)
+		v.mountedVolume(at.Key("name"), mount.Name)
+		v.mountPoint(at.Key("mountPath"), mount.MountPath)
+		target := path.Clean(mount.MountPath)
 		switch first, found := taken[target]; {
-		case target == "/":
-			v.Errorf(at.Key("mountPath"), "cannot mount a volume over the container's root")
 		case hasMountOptions(target):
-			v.refuse(at.Key("mountPath"), `the options after ":" would become part of the path; use readOnly for ":ro"`)
+			v.refuse(at.Key("mountPath"), `the options after ":" would become part of the path; use readOnly for ":ro", and fsGroup for ":U"`)
 		case found:
 			v.Errorf(at.Key("mountPath"), "%s is already mounted by %s", report.Quote(target), v.Name(first))
 		default:
 			taken[target] = at
 		}
+		v.relative(at.Key("subPath"), mount.SubPath)
+		v.relative(at.Key("subPathExpr"), mount.SubPathExpr)
+		if mount.SubPath != "" && mount.SubPathExpr != "" {
+			v.Errorf(at.Key("subPathExpr"), "cannot be combined with subPath")
+		}
+		if mount.MountPropagation != nil {
+			v.propagation(at.Key("mountPropagation"), *mount.MountPropagation, c.SecurityContext)
+		}
+	}
+}
+
+func (v *validator) propagation(at *report.Path, mode corev1.MountPropagationMode, context *corev1.SecurityContext) {
+	oneOf(v, at, mode, corev1.MountPropagationNone, corev1.MountPropagationHostToContainer, corev1.MountPropagationBidirectional)
+	if mode == corev1.MountPropagationBidirectional && (context == nil || !isTrue(context.Privileged)) {
+		v.Errorf(at, "Bidirectional needs a privileged container")
 	}
 }
 

@@ -1,0 +1,126 @@
+package validate
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/manifests/internal/report"
+)
+
+const (
+	longestFileName = 255
+	longestFilePath = 1024
+)
+
+// fileTree holds the paths that one volume's items name, each with its first item.
+type fileTree struct {
+	files, directories map[string]*report.Path
+}
+
+// fileVolume checks the sources whose files the agent writes.
+func (v *validator) fileVolume(source *corev1.VolumeSource, volume *report.Path) {
+	tree := fileTree{map[string]*report.Path{}, map[string]*report.Path{}}
+	if config, at := source.ConfigMap, volume.Key("configMap"); config != nil {
+		v.name(at.Key("name"), config.Name, objectName)
+		v.mode(at.Key("defaultMode"), config.DefaultMode)
+		v.keyFiles(config.Items, at, tree)
+	}
+	if secret, at := source.Secret, volume.Key("secret"); secret != nil {
+		v.name(at.Key("secretName"), secret.SecretName, objectName)
+		v.mode(at.Key("defaultMode"), secret.DefaultMode)
+		v.keyFiles(secret.Items, at, tree)
+	}
+	if downward, at := source.DownwardAPI, volume.Key("downwardAPI"); downward != nil {
+		v.mode(at.Key("defaultMode"), downward.DefaultMode)
+		v.downwardFiles(downward.Items, at, tree)
+	}
+	if projected, at := source.Projected, volume.Key("projected"); projected != nil {
+		v.mode(at.Key("defaultMode"), projected.DefaultMode)
+		for i := range projected.Sources {
+			v.projection(&projected.Sources[i], at.Key("sources").Index(i), tree)
+		}
+	}
+}
+
+func (v *validator) projection(source *corev1.VolumeProjection, at *report.Path, tree fileTree) {
+	v.oneField(at, "configMap, secret and downwardAPI", source)
+	if config := source.ConfigMap; config != nil {
+		v.name(at.Key("configMap", "name"), config.Name, objectName)
+		v.keyFiles(config.Items, at.Key("configMap"), tree)
+	}
+	if secret := source.Secret; secret != nil {
+		v.name(at.Key("secret", "name"), secret.Name, objectName)
+		v.keyFiles(secret.Items, at.Key("secret"), tree)
+	}
+	if source.DownwardAPI != nil {
+		v.downwardFiles(source.DownwardAPI.Items, at.Key("downwardAPI"), tree)
+	}
+}
+
+func (v *validator) keyFiles(items []corev1.KeyToPath, source *report.Path, tree fileTree) {
+	for i, item := range items {
+		at := source.Key("items").Index(i)
+		v.key(at.Key("key"), item.Key)
+		v.file(at, item.Path, tree)
+		v.mode(at.Key("mode"), item.Mode)
+	}
+}
+
+func (v *validator) downwardFiles(items []corev1.DownwardAPIVolumeFile, source *report.Path, tree fileTree) {
+	for i, item := range items {
+		at := source.Key("items").Index(i)
+		v.file(at, item.Path, tree)
+		v.mode(at.Key("mode"), item.Mode)
+		v.exactlyOne(at, "fieldRef and resourceFieldRef", item.FieldRef != nil, item.ResourceFieldRef != nil)
+		v.fieldRef(item.FieldRef, at.Key("fieldRef"), fileFields)
+		v.resourceRef(item.ResourceFieldRef, at.Key("resourceFieldRef"))
+		if item.ResourceFieldRef != nil && item.ResourceFieldRef.ContainerName == "" {
+			v.Errorf(at.Key("resourceFieldRef", "containerName"), "is required in a volume")
+		}
+	}
+}
+
+// file checks an item's path, and adds it to the tree.
+func (v *validator) file(item *report.Path, typed string, tree fileTree) {
+	at, name := item.Key("path"), path.Clean(typed)
+	v.relative(at, typed)
+	switch {
+	case typed == "":
+		v.Errorf(at, "is required")
+	case name == "." || strings.HasPrefix(name, ".."):
+		v.Errorf(at, `must name a file, and cannot start with ".."`)
+	case len(name) > longestFilePath || slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > longestFileName }):
+		v.Errorf(at, "must be at most %d characters long, and %d between slashes", longestFilePath, longestFileName)
+	case tree.files[name] != nil:
+		v.Errorf(at, "%s is already the path of %s", report.Quote(name), v.Name(tree.files[name]))
+	case tree.directories[name] != nil:
+		v.Errorf(at, "%s is a directory in the path of %s", report.Quote(name), v.Name(tree.directories[name]))
+	}
+	if v.Failed(at) || v.Stopped() {
+		return
+	}
+	tree.files[name] = item
+	for end := strings.LastIndexByte(name, '/'); end > 0 && tree.directories[name[:end]] == nil; end = strings.LastIndexByte(name[:end], '/') {
+		if file := tree.files[name[:end]]; file != nil {
+			v.Errorf(at, "%s is a file, written by %s", report.Quote(name[:end]), v.Name(file))
+			return
+		}
+		tree.directories[name[:end]] = item
+	}
+}
+
+func (v *validator) mode(at *report.Path, mode *int32) {
+	const all = 0o777
+	if mode == nil || *mode >= 0 && *mode <= all {
+		return
+	}
+	if meant, err := strconv.ParseUint(strconv.Itoa(int(*mode)), 8, 32); err == nil && meant <= all {
+		v.Errorf(at, "%d is read as decimal, and is out of range; write %#o, or %d in JSON", *mode, meant, meant)
+		return
+	}
+	v.Errorf(at, "must be from 0 to 0777, which is 511 in decimal")
+}

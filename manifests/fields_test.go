@@ -5,8 +5,6 @@ import "testing"
 const (
 	c0          = "spec.containers[0]."
 	restriction = "unknown field, refused because it looks like a restriction"
-	looser      = "not supported yet: the pod would run without this restriction"
-	wrongly     = "not supported yet: the pod would run wrongly without it"
 )
 
 func TestTypeErrorsHaveNoEcho(t *testing.T) {
@@ -75,24 +73,19 @@ func TestUnsupportedFields(t *testing.T) {
 		expect("what the agent does anyway", v1Pod(
 			"hostNetwork: false\nhostUsers: true\nautomountServiceAccountToken: false\ndnsPolicy: ClusterFirst\ninitContainers: []\nnodeSelector: {}\nos: {name: linux}",
 			"securityContext: {privileged: false, runAsNonRoot: false, capabilities: {drop: []}, seccompProfile: {type: RuntimeDefault}}")),
-		expect("harmless", inContainer("readinessProbe: {grpc: {port: 1}}"), "W:8: "+c0+"readinessProbe: not supported, ignored: a container counts as ready once it runs"),
-		expect("host network", inSpec("hostNetwork: true"), "E:5: spec.hostNetwork: "+wrongly),
-		expect("init containers", inSpec("initContainers: [{name: a, image: a}]"), "E:5: spec.initContainers: "+wrongly),
-		expect("false that restricts", inContainer("securityContext: {allowPrivilegeEscalation: false}"), "E:8: "+c0+"securityContext.allowPrivilegeEscalation: "+looser),
-		expect("root user", inSpec("securityContext: {runAsUser: 0}"), "E:5: spec.securityContext.runAsUser: not supported yet: the pod would run as another user or group"),
-		expect("volumes", inSpec("volumes:\n- {name: a, emptyDir: {sizeLimit: 1Gi}}\n- {name: b, secret: {defaultMode: 0400}}\n- {name: c, hostPath: {path: /a, type: CharDevice}}"),
-			"E:6: spec.volumes[0].emptyDir.sizeLimit: "+looser,
-			"E:7: spec.volumes[1].secret: not supported yet: use an emptyDir or a hostPath",
-			"E:8: spec.volumes[2].hostPath.type: not supported yet: the container would be denied the device"),
+		expect("what a cluster adds", inSpec("schedulerName: default-scheduler\nserviceAccountName: default\npriority: 0\npreemptionPolicy: PreemptLowerPriority")),
+		expect("harmless", inSpec("subdomain: a"), "W:5: spec.subdomain: not supported, ignored: the host name is spec.hostname or the pod's name, with no domain"),
+		expect("false that restricts", inSpec("hostUsers: false"), "E:5: spec.hostUsers: not supported yet: the pod would run without this restriction"),
+		expect("SELinux", v1Pod("securityContext: {seLinuxOptions: {}}", "securityContext: {seLinuxOptions: {type: a}}"),
+			"E:9: "+c0+"securityContext.seLinuxOptions: not supported yet: the container would get the runtime's default SELinux label"),
+		expect("for good", inSpec("volumes: [{name: a, nfs: {server: a}}]"),
+			"E:5: spec.volumes[0].nfs: not supported: there are no storage drivers; mount it on the host and use a hostPath"),
 		expect("other resources", inContainer("resources:\n  limits: {nvidia.com/gpu: 1, memroy: 1Gi}\n  requests: {nvidia.com/gpu: 1, ephemeral-storage: 1Gi}"),
 			"E:9: "+c0+`resources.limits.memroy: not supported yet: only cpu and memory can be limited; did you mean "memory"?`,
 			"E:9: "+c0+`resources.limits["nvidia.com/gpu"]: not supported yet: only cpu and memory can be limited`,
 			"W:10: "+c0+"resources.requests.ephemeral-storage: not supported, ignored: only cpu and memory can be requested"),
-		expect("startup probe beside liveness", inContainer("livenessProbe: {tcpSocket: {port: 1}}\nstartupProbe: {tcpSocket: {port: 1}}"),
-			"E:9: "+c0+"startupProbe: not supported yet: the livenessProbe would not wait for it; use that probe's initialDelaySeconds"),
-		expect("hook", inContainer("lifecycle: {preStop: {sleep: {seconds: 1}}}"), "E:8: "+c0+"lifecycle.preStop.sleep: not supported yet: use exec or httpGet"),
 		expect("profile in an annotation", "id: a\nannotations: {container.apparmor.security.beta.kubernetes.io/a: localhost/p}\ndesiredState: {manifest: {containers: [{image: a}]}}",
-			`E:2: annotations["container.apparmor.security.beta.kubernetes.io/a"]: `+looser),
+			`E:2: annotations["container.apparmor.security.beta.kubernetes.io/a"]: not supported yet: the container would get the runtime's default AppArmor profile`),
 		expect("privileged", inContainer("securityContext: {privileged: true}"),
 			"E:8: "+c0+"securityContext.privileged: privileged containers are not allowed without -allow_privileged"),
 	)

@@ -5,13 +5,13 @@ import (
 	"testing"
 )
 
-const labelForm = `must be letters, digits and "-", with a letter or digit at each end`
+const nameForm = `must be letters, digits, "-", "_" and ".", starting with a letter or digit`
 
 func TestValidation(t *testing.T) {
 	checkProblems(t, fromFile,
 		expect("bare pod", "apiVersion: v1\nkind: Pod", "E:1: metadata.name: is required", "E:1: spec.containers: must list at least one container"),
-		expect("metadata", strings.Replace(inSpec(""), "{name: web}", "\n  name: a..b\n  namespace: Prod\n  uid: ../a\n  labels: {a b: c}", 1),
-			`E:4: metadata.name: "a..b" must be letters, digits, "-" and ".", with a letter or digit at each end and around each "."`,
+		expect("metadata", strings.Replace(inSpec(""), "{name: web}", "\n  name: ..b\n  namespace: Prod\n  uid: ../a\n  labels: {a b: c}", 1),
+			`E:4: metadata.name: "..b" `+nameForm,
 			`E:5: metadata.namespace: "Prod" must be lower-case letters, digits and "-", with a letter or digit at each end`,
 			`E:6: metadata.uid: "../a" must be letters, digits and "-", starting with a letter or digit`,
 			`E:7: metadata.labels["a b"]: the key must be at most 63 letters, digits, "-", "_" and ".", after an optional "domain/"`),
@@ -19,7 +19,7 @@ func TestValidation(t *testing.T) {
 		expect("containers", inSpec("")+"  - {name: app, image: App}\n  - {name: a/b, image: a, imagePullPolicy: never}",
 			`E:8: spec.containers[1].name: "app" is already the name of spec.containers[0]`,
 			`E:8: spec.containers[1].image: "App" is not an image reference: write [registry/]name[:tag][@digest], with the name in lower case`,
-			`E:9: spec.containers[2].name: "a/b" `+labelForm,
+			`E:9: spec.containers[2].name: "a/b" `+nameForm,
 			`E:9: spec.containers[2].imagePullPolicy: must be Always, IfNotPresent or Never, not "never"`),
 		expect("spec", inSpec("restartPolicy: Sometimes\nterminationGracePeriodSeconds: -1"),
 			`E:5: spec.restartPolicy: must be Always, OnFailure or Never, not "Sometimes"`,
@@ -34,7 +34,7 @@ func TestValidation(t *testing.T) {
 			"E:10: "+c0+`ports[1].hostIP: must be an IP address, not "localhost"`,
 			"E:11: "+c0+`ports[2].protocol: must be TCP, UDP or SCTP, not "tcp"`),
 		expect("volumes", inSpec("volumes:\n- {name: .., hostPath: {path: a}}\n- {name: b, hostPath: {path: /a/../b}}\n- {name: c, hostPath: {path: /a}, emptyDir: {}}"),
-			`E:6: spec.volumes[0].name: ".." `+labelForm,
+			`E:6: spec.volumes[0].name: ".." `+nameForm,
 			`E:6: spec.volumes[0].hostPath.path: must be an absolute path, not "a"`,
 			`E:7: spec.volumes[1].hostPath.path: must not contain ".."`,
 			"E:8: spec.volumes[2].emptyDir: a volume has one source, and this one already has hostPath"),
@@ -42,8 +42,8 @@ func TestValidation(t *testing.T) {
 			"- {name: data, mountPath: /}\n- {name: data, mountPath: '/b:ro'}"),
 			"E:10: "+c0+`volumeMounts[0].name: no volume is named "date"; did you mean "data"?`,
 			"E:11: "+c0+`volumeMounts[1].mountPath: "/a" is already mounted by spec.containers[0].volumeMounts[0]`,
-			"E:12: "+c0+"volumeMounts[2].mountPath: cannot mount a volume over the container's root",
-			"E:13: "+c0+`volumeMounts[3].mountPath: not supported yet: the options after ":" would become part of the path; use readOnly for ":ro"`),
+			"E:12: "+c0+"volumeMounts[2].mountPath: cannot mount over the container's root",
+			"E:13: "+c0+`volumeMounts[3].mountPath: not supported: the options after ":" would become part of the path; use readOnly for ":ro", and fsGroup for ":U"`),
 		expect("least memory", inContainer("resources: {limits: {memory: 6Mi}}")),
 		expect("too little memory", inContainer("resources: {limits: {memory: 512m}}"), "E:8: "+c0+"resources.limits.memory: must be at least 6Mi (6291456 bytes), not 512m"),
 		expect("too much memory", inContainer("resources: {limits: {memory: 1000E}}"), "E:8: "+c0+"resources.limits.memory: is out of range"),
@@ -57,7 +57,7 @@ func TestValidation(t *testing.T) {
 			"E:15: "+c0+`livenessProbe.httpGet.path: must be a URL's path, with no control character, and "%25" for "%"`,
 			"E:16: "+c0+"livenessProbe.httpGet.httpHeaders[0].value: must not contain a line break or another control character"),
 		expect("actions", inContainer("livenessProbe: {}\nlifecycle: {preStop: {exec: {}}}"),
-			"E:8: "+c0+"livenessProbe: must have exactly one of exec, httpGet and tcpSocket", "E:9: "+c0+"lifecycle.preStop.exec.command: is required"),
+			"E:8: "+c0+"livenessProbe: must have exactly one of exec, httpGet, tcpSocket and grpc", "E:9: "+c0+"lifecycle.preStop.exec.command: is required"),
 	)
 }
 
@@ -86,7 +86,7 @@ items:
         - {name: h, path: h, mountType: HOST}
         - {name: a, path: /a, mountType: NFS}
 `,
-		`E:3: items[0].id: "-a" must be letters, digits, "-" and ".", with a letter or digit at each end and around each "."`,
+		`E:3: items[0].id: "-a" `+nameForm,
 		"E:7: "+at+"restartPolicy: must have only one of always, onFailure and never",
 		"E:9: "+at+`volumes[0].source.hostDir.path: must be an absolute path, not "a"`,
 		"E:10: "+at+"volumes[1].source.persistentDisk: not supported; mount the disk on the host and use hostDir",

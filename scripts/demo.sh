@@ -7,7 +7,7 @@ root=$(realpath -m .demo)
 readonly root image=podagent-demo:local port=${PORT:-10250}
 readonly api=http://127.0.0.1:$port log=$root/agent.log pid_file=$root/agent.pid
 # These follow manifests/examples.
-readonly pods=(web clock) web=http://127.0.0.1:18080
+readonly pods=(web clock notes) web=http://127.0.0.1:18080
 
 fail() {
   echo "$*" >&2
@@ -89,6 +89,10 @@ podagent is running the pods in manifests/examples; edit a file there and its po
   # The web pod, and the file that its two containers share
   curl $web/
   curl $web/files/data/ticks
+  # The notes pod: a variable from its ConfigMap, and the file in its claim
+  curl '$api/run/notes/server?cmd=/demo+env'
+  curl '$api/run/notes/server?cmd=/demo+cat+/data/starts'
+  curl $api/claims
   # The agent
   curl '$api/podInfo?podID=web'
   curl $api/manifests

@@ -97,3 +97,21 @@ func TestCheckOutputParsesBackToItself(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestCheckEveryKind(t *testing.T) {
+	const example = "../../manifests/examples/notes.yaml"
+	if diff := cmp.Diff(checkOutcome{Stdout: example + ": ok, 1 pod, 1 ConfigMap, 1 Secret, 1 claim\n"}, checkWith("", "-strict", example)); diff != "" {
+		t.Error(diff)
+	}
+	list := checkWith("", "-o", "json", example)
+	if want := `"password": "b25seS1hLWRlbW8="`; !strings.Contains(list.Stdout, want) {
+		t.Errorf("got %+v, want it to hold %s", list, want)
+	}
+	if diff := cmp.Diff(list, checkWith(list.Stdout, "-strict", "-o", "json", "-")); diff != "" {
+		t.Error(diff)
+	}
+	twice := checkWith("{apiVersion: v1, kind: Secret, metadata: {name: notes}}", example, "-")
+	if want := "error: stdin:1: secret/default/notes is already declared at " + example + ":10\n"; twice.Stderr != want {
+		t.Errorf("got %q, want %q", twice.Stderr, want)
+	}
+}

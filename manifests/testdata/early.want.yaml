@@ -4,6 +4,8 @@ metadata: {name: Shop, namespace: default, uid: 7d1c-AB}
 spec:
   restartPolicy: OnFailure
   terminationGracePeriodSeconds: 10
+  dnsPolicy: ClusterFirst
+  securityContext: {}
   volumes:
     - {name: scratch, emptyDir: {}}
     - {name: cache, emptyDir: {}}
@@ -14,6 +16,8 @@ spec:
     - name: net
       image: shop/web:1.10
       imagePullPolicy: Never
+      terminationMessagePath: /dev/termination-log
+      terminationMessagePolicy: File
       args: [serve, "$$(PORT)", "$$$", $HOME]
       workingDir: /srv
       resources:
@@ -46,6 +50,8 @@ spec:
     - name: log-shipper
       image: localhost:5000/shop/log_shipper
       imagePullPolicy: Always
+      terminationMessagePath: /dev/termination-log
+      terminationMessagePolicy: File
       args: [ship, --all]
       resources:
         limits: {memory: 50M}

@@ -9,6 +9,7 @@ spec:
   restartPolicy: Always
   terminationGracePeriodSeconds: 30
   securityContext: {}
+  dnsPolicy: ClusterFirst
   volumes:
     - {name: scratch, emptyDir: {}}
     - {name: socket, hostPath: {path: /run/shop.sock, type: Socket}}
@@ -16,6 +17,8 @@ spec:
     - name: web
       image: shop/web:1.10
       imagePullPolicy: IfNotPresent
+      terminationMessagePath: /dev/termination-log
+      terminationMessagePolicy: File
       command: [serve, "$(PORT)"]
       env: [{name: PORT, value: "8080"}]
       resources:
@@ -24,6 +27,8 @@ spec:
     - name: admin
       image: shop/admin
       imagePullPolicy: Always
+      terminationMessagePath: /dev/termination-log
+      terminationMessagePolicy: File
       command: [serve, "$(PORT)"]
       ports: [{containerPort: 9000, protocol: TCP}]
       volumeMounts: [{name: socket, mountPath: /run/shop.sock, readOnly: true}]

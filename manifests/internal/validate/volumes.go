@@ -65,9 +65,12 @@ func (v *validator) hostPath(source *corev1.HostPathVolumeSource, at *report.Pat
 }
 
 func (v *validator) absolute(at *report.Path, value string) {
-	if value == "" {
+	switch {
+	case value == "":
 		v.Errorf(at, "is required")
-	} else if !path.IsAbs(value) {
+	case value[0] == '$' || value[0] == '~':
+		v.Errorf(at, `must be an absolute path, not %s; variables and "~" are not expanded here`, report.Quote(value))
+	case !path.IsAbs(value):
 		v.Errorf(at, "must be an absolute path, not %s", report.Quote(value))
 	}
 }

@@ -1,0 +1,67 @@
+package manifests
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestRealManifests reads the project's own files, and the collection of
+// published manifests where a checkout has it next door.
+func TestRealManifests(t *testing.T) {
+	workload := func(kind string) string { return "kind: " + kind + " is not supported yet; declare its pod as a Pod" }
+	// Each error of a file must hold its text, and no other file may have one.
+	refused := map[string]string{
+		"cadvisor-july.manifest":                    `E:23: volumes: must be a list, not a map; put a space after the "-" on line 24`,
+		"api-controller.json":                       workload("ReplicationController"),
+		"guestbook-frontend-controller.json":        workload("ReplicationController"),
+		"podman-quadlet-chatbot.yaml":               `_IMAGE" is not an image reference`,
+		"podman-traefik-golang.yaml":                `must be an absolute path, not "$XDG_RUNTIME_DIR/podman/podman.sock"; variables and "~" are not expanded here`,
+		"podman-minichris-pfcon.yml":                workload("Deployment"),
+		"website-cronjob.yaml":                      workload("CronJob"),
+		"website-daemonset-fluentd.yaml":            workload("DaemonSet"),
+		"website-deployment-sidecar.yaml":           workload("Deployment"),
+		"website-job-pi.yaml":                       workload("Job"),
+		"website-service-and-deployment-nginx.yaml": workload("Deployment"),
+		"website-statefulset-web.yaml":              workload("StatefulSet"),
+	}
+	own, _ := filepath.Glob("testdata/*.yaml")
+	published, _ := filepath.Glob("../../shared/corpus/*/*")
+	for _, path := range append(own, published...) {
+		if filepath.Ext(path) == ".tsv" {
+			continue
+		}
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checkInvariants(t, data)
+			result := Parse(data, Options{FileName: path, AllowPrivileged: true})
+			reason, isRefused := refused[filepath.Base(path)]
+			if isRefused && len(result.Errors) == 0 {
+				t.Errorf("accepted, want %q", reason)
+			}
+			for i, problem := range describe(result) {
+				if isError := i < len(result.Errors); isError && (!isRefused || !strings.Contains(problem, reason)) || strings.Contains(problem, "unknown") {
+					t.Errorf("unexpected %s", problem)
+				}
+			}
+		})
+	}
+}
+
+func TestExamplesHaveNoProblems(t *testing.T) {
+	paths, _ := filepath.Glob("examples/*")
+	if len(paths) == 0 {
+		t.Fatal("found no examples")
+	}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parseCleanly(t, string(data), Options{FileName: path})
+	}
+}

@@ -63,10 +63,7 @@ func (m machine) hosts(pod *corev1.Pod, hostname, podIP string) (string, error) 
 		if own != "" {
 			text.text = header + strings.TrimSuffix(own, "\n") + "\n"
 		}
-	case podIP == "":
-	case pod.Spec.Subdomain != "" && !strings.Contains(hostname, "."):
-		text.add("\t", podIP, hostname+"."+pod.Spec.Subdomain+"."+pod.Namespace+".svc.cluster.local", hostname)
-	default:
+	case podIP != "":
 		text.add("\t", podIP, hostname)
 	}
 	for _, alias := range pod.Spec.HostAliases {

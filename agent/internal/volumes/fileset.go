@@ -21,6 +21,8 @@ import (
 type fileSet struct {
 	files map[string]podspec.File
 	group int
+	// mountPoints are paths at which isIn accepts anything.
+	mountPoints []string
 }
 
 // filesOf returns the files that a mount shows: with a subPath, only those at or below it.
@@ -151,16 +153,29 @@ func (s fileSet) isIn(root string) bool {
 		}
 		name, _ := beneath(root, path)
 		file, wanted := s.files[name]
+		if !wanted && slices.Contains(s.mountPoints, name) {
+			return nil
+		}
 		if !wanted || !s.hasMode(info, file.Mode) || info.Size() != int64(len(file.Data)) {
 			return errDiffers
 		}
-		if data, err := os.ReadFile(path); err != nil || !bytes.Equal(data, file.Data) {
+		if data, err := readOwn(path, file.Mode); err != nil || !bytes.Equal(data, file.Data) {
 			return errDiffers
 		}
 		found++
 		return nil
 	})
 	return err == nil && found == len(s.files)
+}
+
+// readOwn also reads a file whose mode shuts out its owner, for an agent that is not root.
+func readOwn(path string, mode fs.FileMode) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrPermission) && os.Chmod(path, mode|0o400) == nil {
+		data, err = os.ReadFile(path)
+		err = errors.Join(err, os.Chmod(path, mode))
+	}
+	return data, err
 }
 
 // moved returns the set with from, which all its paths begin with, replaced by to.

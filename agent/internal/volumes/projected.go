@@ -200,7 +200,7 @@ func enclosing(uses []use, path string) (outer use, found bool) {
 }
 
 // copyFiles gives a subPath mount files of its own, which never change.
-func (p *Pod) copyFiles(r Request, u use) (string, error) {
+func (p *Pod) copyFiles(r Request, u use, all []use) (string, error) {
 	whole, err := r.filesOf(u)
 	if err != nil {
 		return "", err
@@ -208,6 +208,9 @@ func (p *Pod) copyFiles(r Request, u use) (string, error) {
 	// A fixed name keeps the subPath, which may hold an expanded secret, out of the host path.
 	const name = "content"
 	set := whole.moved(u.subPath, name)
+	for _, point := range nestedIn(u, all) {
+		set.mountPoints = append(set.mountPoints, filepath.Join(name, point))
+	}
 	parent := p.runPath(r.key(), r.Attempt, strconv.Itoa(u.index))
 	if err := p.makePrivate(parent); err != nil {
 		return "", err

@@ -1,14 +1,14 @@
 // Package volumes readies on the host what a pod's containers mount. Under
 // the pod's directory it keeps:
 //
-//	volumes/<volume>    an emptyDir on disk
-//	memory/<volume>     an emptyDir in memory
-//	groups/<volume>     the sandbox and group that fsGroup was last applied for
+//	volumes/<volume>          an emptyDir on disk
+//	memory/<volume>           an emptyDir in memory
+//	groups/<volume>           the sandbox and group that fsGroup was last applied for
 //	containers/<name>.<hash>/
-//	  files/<volume>.<index>  projected files
-//	  binds/<index>     the bind mount of a subPath
-//	  memory/<volume>   a mark that this container uses that tmpfs
-//	  runs/<attempt>/   the termination message, and the projected files of each subPath
+//	  files/<volume>.<mount>  projected files
+//	  binds/<mount>           the bind mount of a subPath
+//	  memory/<volume>         a mark that this container uses that tmpfs
+//	  runs/<attempt>/         the termination message, and the projected files of each subPath
 package volumes
 
 import (
@@ -173,7 +173,7 @@ func (p *Pod) readyVolume(r Request, u use) error {
 func (p *Pod) readyUse(r Request, u use, all []use) (string, error) {
 	switch {
 	case u.projected() && u.subPath != "":
-		return p.copyFiles(r, u)
+		return p.copyFiles(r, u, all)
 	case u.projected():
 		return p.projectFiles(r, u, all)
 	case u.subPath != "":

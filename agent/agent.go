@@ -14,6 +14,7 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/claims"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/images"
 	"podagent/agent/internal/plan"
@@ -70,6 +71,7 @@ type Agent struct {
 	monitor *monitor
 	fleet   *fleet
 	stats   *stats.Collector
+	claims  *claims.Store
 
 	// parsing takes posts in turn, since the largest needs much memory for a moment.
 	parsing sync.Mutex
@@ -92,6 +94,7 @@ func New(config Config) (*Agent, error) {
 		config:   config,
 		events:   events.NewRecorder(config.Hostname),
 		cache:    container.NewCache(config.Runtime),
+		claims:   claims.NewStore(config.RootDir),
 		dueMoved: newSignal(),
 	}
 	a.monitor = newMonitor(config, a.events.Node())
@@ -100,6 +103,7 @@ func New(config Config) (*Agent, error) {
 		Cache:           a.cache,
 		Images:          images.NewResolver(config.Runtime, config.RegistryQPS, config.RegistryBurst, config.MaxBackoff),
 		Ports:           ports.NewChecker(config.Runtime, config.LocalRuntime),
+		Claims:          a.claims,
 		Events:          a.events,
 		Policy:          plan.Policy{MaxBackoff: config.MaxBackoff, MaxDead: config.MaxDeadContainers, MinAge: config.MinContainerAge},
 		RootDir:         config.RootDir,
@@ -150,6 +154,11 @@ func (a *Agent) Run(ctx context.Context) {
 	tasks.Go(func() { a.fleet.run(ctx) })
 	tasks.Go(func() { a.stats.Run(ctx) })
 	tasks.Go(func() { a.keepCatalog(ctx) })
+	tasks.Go(func() {
+		if err := a.claims.PurgeDetached(); err != nil {
+			a.events.Node().Warningf("FilesLeft", "%v", err)
+		}
+	})
 	relist := newSignal()
 	tasks.Go(func() { a.followEvents(ctx, relist) })
 	for _, s := range a.config.Sources {

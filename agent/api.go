@@ -48,7 +48,7 @@ type Pod struct {
 	observed plan.Observed
 }
 
-// PostMode says what a post does with the pods in its body.
+// PostMode says what a post does with the objects in its body.
 type PostMode int
 
 const (
@@ -70,17 +70,20 @@ type Post struct {
 	DryRun bool
 }
 
-// Outcome lists, as namespace/name, what a write did or would do.
+// Outcome lists what a write did or would do: pods as namespace/name, and other
+// objects as kind/namespace/name.
 type Outcome struct {
 	Created   []string `json:"created"`
 	Updated   []string `json:"updated"`
 	Unchanged []string `json:"unchanged"`
 	Removed   []string `json:"removed"`
-	// Missing holds the pods that a deletion named and nothing declares.
+	// Missing holds the objects that a deletion named and nothing declares.
 	Missing  []string            `json:"missing,omitempty"`
 	Warnings []manifests.Problem `json:"warnings,omitempty"`
 
 	written time.Time
+	// awaited holds the pods that should become ready, and leaving those that should go.
+	awaited, leaving []manifests.Key
 }
 
 // Unsettled says why a pod is not yet as a write left it: ready, finished or gone.
@@ -96,11 +99,11 @@ type ManifestState string
 const (
 	// ManifestApplied: everything in it is in force.
 	ManifestApplied ManifestState = "applied"
-	// ManifestConflict: another origin holds some of its pods.
+	// ManifestConflict: another origin holds some of its objects, or one is immutable.
 	ManifestConflict ManifestState = "conflict"
 	// ManifestStale: it cannot be used, and its last good version goes on.
 	ManifestStale ManifestState = "stale"
-	// ManifestFailed: it cannot be used, and no earlier version declared a pod.
+	// ManifestFailed: it cannot be used, and no earlier version declared anything.
 	ManifestFailed ManifestState = "failed"
 	// ManifestPending: it has not been read yet.
 	ManifestPending ManifestState = "pending"
@@ -111,8 +114,8 @@ type Manifest struct {
 	Source source.Kind   `json:"source"`
 	Origin string        `json:"origin"`
 	State  ManifestState `json:"state"`
-	// Pods lists, as namespace/name, the pods that it holds.
-	Pods     []string            `json:"pods"`
+	// Objects lists what it holds, named as in an Outcome.
+	Objects  []string            `json:"objects"`
 	Errors   []manifests.Problem `json:"errors"`
 	Warnings []manifests.Problem `json:"warnings"`
 }

@@ -17,6 +17,9 @@ import (
 // stuckAfter is how long a relist may take before the agent calls itself unhealthy.
 const stuckAfter = 10 * time.Second
 
+// addressEvery is how often the machine's address is read, which costs a dump of all links.
+const addressEvery = time.Minute
+
 // monitor knows whether the runtime answers, from the outcome of each relist.
 type monitor struct {
 	runtime container.Runtime
@@ -27,7 +30,10 @@ type monitor struct {
 	version container.Version
 	err     error
 	// checking is when the relist under way began; zero between them.
-	checking time.Time
+	checking    time.Time
+	addressRead time.Time
+	// moved is set from a change of address to the end of that relist.
+	moved bool
 }
 
 func newMonitor(config Config, subject events.Subject) *monitor {
@@ -46,17 +52,16 @@ func (m *monitor) checked() bool {
 	return !errors.Is(err, worker.ErrNotListed)
 }
 
-// identify learns what is missing about the machine, and which runtime has
-// come back after an outage.
+// identify follows the machine's address, and learns which runtime has come
+// back after an outage.
 func (m *monitor) identify(ctx context.Context) error {
 	host, outage := m.host()
-	if outage == nil && host.IP != "" {
-		return nil
+	if outage != nil || host.IP == "" || time.Since(m.addressRead) >= addressEvery {
+		ip := hostnet.PrimaryIP()
+		m.mu.Lock()
+		m.current.IP, m.moved, m.addressRead = ip, m.moved || ip != host.IP, time.Now()
+		m.mu.Unlock()
 	}
-	ip := hostnet.PrimaryIP()
-	m.mu.Lock()
-	m.current.IP = ip
-	m.mu.Unlock()
 	if outage == nil {
 		return nil
 	}
@@ -79,8 +84,8 @@ func (m *monitor) beginCheck() {
 // endCheck reports whether the outcome is news.
 func (m *monitor) endCheck(err error) bool {
 	m.mu.Lock()
-	before, version := m.err, m.version
-	m.err, m.checking = err, time.Time{}
+	before, version, moved := m.err, m.version, m.moved
+	m.err, m.checking, m.moved = err, time.Time{}, false
 	m.mu.Unlock()
 	switch {
 	case err == nil && before != nil:
@@ -88,7 +93,7 @@ func (m *monitor) endCheck(err error) bool {
 	case err != nil && (before == nil || before.Error() != err.Error()):
 		m.events.Warningf("RuntimeUnavailable", "%v", err)
 	default:
-		return false
+		return moved
 	}
 	return true
 }

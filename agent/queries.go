@@ -37,7 +37,7 @@ func (a *Agent) Pods() []*Pod {
 
 // FindPod finds a pod by its name in namespace, or else by its full name.
 func (a *Agent) FindPod(namespace, name string) (*Pod, bool) {
-	if report := a.fleet.report(catalog.Key{Namespace: namespace, Name: name}); report != nil {
+	if report := a.fleet.report(catalog.PodKey(namespace, name)); report != nil {
 		return podOf(report), true
 	}
 	for _, report := range a.fleet.reports() {
@@ -60,7 +60,7 @@ func (a *Agent) Manifests() []Manifest {
 	for _, report := range a.catalog.Reports() {
 		all = append(all, Manifest{
 			Source: report.Source, Origin: report.Origin, State: ManifestState(report.State),
-			Pods: report.Pods, Errors: report.Errors, Warnings: report.Warnings,
+			Objects: report.Objects, Errors: report.Errors, Warnings: report.Warnings,
 		})
 	}
 	return all
@@ -102,7 +102,7 @@ func (a *Agent) Exec(ctx context.Context, pod *Pod, name string, command []strin
 
 func (p *Pod) container(name string) (corev1.ContainerStatus, error) {
 	var names []string
-	for _, current := range p.Object.Status.ContainerStatuses {
+	for _, current := range slices.Concat(p.Object.Status.InitContainerStatuses, p.Object.Status.ContainerStatuses) {
 		if current.Name == name {
 			return current, nil
 		}

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"podagent/agent/internal/backoff"
@@ -18,16 +17,15 @@ import (
 // it. One that exits at once is seen running for a moment.
 const steadyAfter = 500 * time.Millisecond
 
-// Wait returns nil once the pods of a write are ready, finished or gone. It
+// Wait returns nil once the pods of a write, and those that read its config, are ready, finished or gone. It
 // returns those that are not when ctx ends, or when one has failed for good.
 func (a *Agent) Wait(ctx context.Context, outcome Outcome) []Unsettled {
-	wanted := slices.Concat(outcome.Created, outcome.Updated, outcome.Unchanged)
 	var unsettled []Unsettled
 	a.await(ctx, func() (done bool, review time.Time) {
 		unsettled = nil
 		hopeless := false
-		for _, name := range wanted {
-			report := a.fleet.report(parseKey(name))
+		for _, key := range outcome.awaited {
+			name, report := key.String(), a.fleet.report(key)
 			switch {
 			case report == nil || report.Object.DeletionTimestamp != nil:
 				unsettled, hopeless = append(unsettled, Unsettled{Pod: name, Reason: "Removed", Message: "the pod was removed meanwhile"}), true
@@ -40,8 +38,8 @@ func (a *Agent) Wait(ctx context.Context, outcome Outcome) []Unsettled {
 				}
 			}
 		}
-		for _, name := range outcome.Removed {
-			if report := a.fleet.report(parseKey(name)); report != nil && report.Object.DeletionTimestamp != nil {
+		for _, key := range outcome.leaving {
+			if report := a.fleet.report(key); report != nil && report.Object.DeletionTimestamp != nil {
 				unsettled = append(unsettled, unsettledOf(report))
 			}
 		}
@@ -126,9 +124,4 @@ func steadyAt(report *status.Report) time.Time {
 
 func unsettledOf(report *status.Report) Unsettled {
 	return Unsettled{Pod: catalog.KeyOf(report.PodIdentity).String(), Reason: report.Unsettled.Reason, Message: report.Unsettled.Message}
-}
-
-func parseKey(text string) catalog.Key {
-	namespace, name, _ := strings.Cut(text, "/")
-	return catalog.Key{Namespace: namespace, Name: name}
 }

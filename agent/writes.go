@@ -24,9 +24,9 @@ func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
 	switch {
 	case len(posted.Errors) > 0:
 		return Outcome{}, &InvalidError{Errors: posted.Errors, Warnings: posted.Warnings}
-	case post.Mode == ReplaceWithOne && len(posted.Pods) != 1:
-		return Outcome{}, refuse(fmt.Sprintf("holds %d pods, and /container takes one: use /containers or /manifests", len(posted.Pods)))
-	case post.Mode == ReplaceWithList && len(posted.Pods) == 0 && posted.Skipped > 0:
+	case post.Mode == ReplaceWithOne && len(posted.Pods()) != 1:
+		return Outcome{}, refuse(fmt.Sprintf("holds %d pods, and /container takes one: use /containers or /manifests", len(posted.Pods())))
+	case post.Mode == ReplaceWithList && len(posted.Pods()) == 0 && posted.Skipped+len(posted.Objects) > 0:
 		return Outcome{}, refuse("holds no pod: post [] to remove every pod that /containers declared")
 	}
 
@@ -35,9 +35,9 @@ func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
 		case Merge:
 			return a.catalog.Merge(posted)
 		case Delete:
-			keys := make([]catalog.Key, len(posted.Pods))
-			for i, pod := range posted.Pods {
-				keys[i] = catalog.Key{Namespace: pod.Object.Namespace, Name: pod.Object.Name}
+			keys := make([]catalog.Key, len(posted.Objects))
+			for i, object := range posted.Objects {
+				keys[i] = object.Key()
 			}
 			return a.catalog.Delete(keys)
 		default:
@@ -66,14 +66,14 @@ func (a *Agent) parse(post Post) manifests.Result {
 
 // DeletePod removes a pod that no file or URL holds.
 func (a *Agent) DeletePod(_ context.Context, namespace, name string) (Outcome, error) {
-	key := catalog.Key{Namespace: namespace, Name: name}
+	key := catalog.PodKey(namespace, name)
 	outcome, err := a.write(false, func() (*catalog.Write, error) { return a.catalog.Delete([]catalog.Key{key}) })
 	switch {
 	case len(outcome.Missing) == 0:
 		return outcome, err
 	case a.fleet.report(key) != nil:
 		// Its removal is under way, and can be waited for again.
-		return Outcome{Removed: outcome.Missing}, nil
+		return Outcome{Removed: outcome.Missing, leaving: []catalog.Key{key}}, nil
 	}
 	return Outcome{}, errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
 }
@@ -82,7 +82,7 @@ func (a *Agent) DeletePod(_ context.Context, namespace, name string) (Outcome, e
 // looked up again first.
 func (a *Agent) RestartPod(_ context.Context, namespace, name string, pull bool) (Outcome, error) {
 	return a.write(false, func() (*catalog.Write, error) {
-		return a.catalog.Restart(catalog.Key{Namespace: namespace, Name: name}, pull)
+		return a.catalog.Restart(catalog.PodKey(namespace, name), pull)
 	})
 }
 
@@ -105,9 +105,39 @@ func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcom
 	case err != nil:
 		return Outcome{}, err
 	}
-	outcome := Outcome{written: written, Created: write.Created, Updated: write.Updated, Unchanged: write.Unchanged, Removed: write.Removed, Missing: write.Missing}
+	outcome := a.outcomeOf(write.Outcome)
+	outcome.written = written
+	return outcome, nil
+}
+
+func (a *Agent) outcomeOf(write catalog.Outcome) Outcome {
+	outcome := Outcome{
+		Created: names(write.Created), Updated: names(write.Updated), Unchanged: names(write.Unchanged),
+		Removed: names(write.Removed), Missing: names(write.Missing), leaving: write.Removed,
+	}
 	for _, note := range write.Notes {
 		outcome.Warnings = append(outcome.Warnings, manifests.Problem{Origin: "request", Message: note})
 	}
-	return outcome, nil
+	var config []catalog.Key
+	for _, key := range slices.Concat(write.Created, write.Updated, write.Unchanged) {
+		if key.Kind == manifests.KindPod {
+			outcome.awaited = append(outcome.awaited, key)
+		} else {
+			config = append(config, key)
+		}
+	}
+	for _, reader := range a.catalog.Readers(config) {
+		if !slices.Contains(outcome.awaited, reader) {
+			outcome.awaited = append(outcome.awaited, reader)
+		}
+	}
+	return outcome
+}
+
+func names(keys []catalog.Key) []string {
+	var all []string
+	for _, key := range keys {
+		all = append(all, key.String())
+	}
+	return all
 }

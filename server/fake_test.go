@@ -170,3 +170,11 @@ func (f *fakeAgent) Stats(_ context.Context, query agent.StatsQuery) (*cadvisor.
 }
 
 func (*fakeAgent) Caveats(agent.Outcome) []manifests.Problem { return nil }
+
+func (*fakeAgent) Claims() ([]agent.Claim, error) {
+	return []agent.Claim{{Namespace: "default", Name: "data", Path: "/var/lib/podagent/claims/default/data", Declared: true}}, nil
+}
+
+func (f *fakeAgent) DeleteClaim(_ context.Context, namespace, name string) (agent.Outcome, error) {
+	return f.outcome, f.record("delete claim %s/%s", namespace, name)
+}

@@ -15,7 +15,7 @@ type manifestList struct {
 
 func (a *api) listManifests(c *call) error {
 	items := mapList(a.agent.Manifests(), func(m agent.Manifest) agent.Manifest {
-		m.Pods, m.Errors, m.Warnings = orEmpty(m.Pods), orEmpty(m.Errors), orEmpty(m.Warnings)
+		m.Objects, m.Errors, m.Warnings = orEmpty(m.Objects), orEmpty(m.Errors), orEmpty(m.Warnings)
 		return m
 	})
 	return c.reply.sendJSON(http.StatusOK, manifestList{Items: orEmpty(items)})

@@ -53,8 +53,10 @@ func (a *api) podInfo(c *call) error {
 	status := &pod.Object.Status
 	info := make(map[string]*containerInfo, len(status.ContainerStatuses)+1)
 	info[container.SandboxName] = describeContainer(&pod.Sandbox)
-	for i := range status.ContainerStatuses {
-		info[status.ContainerStatuses[i].Name] = describeContainer(&status.ContainerStatuses[i])
+	for _, list := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
+		for i := range list {
+			info[list[i].Name] = describeContainer(&list[i])
+		}
 	}
 	info[container.SandboxName].PodIP = status.PodIP
 	return c.reply.sendJSON(http.StatusOK, info)

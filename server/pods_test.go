@@ -20,6 +20,7 @@ func TestPodReplies(t *testing.T) {
 	s := serve(t, fake)
 	wantGolden(t, "podinfo", s.want(http.StatusOK, "GET /podInfo?podID=web&UUID=u1"))
 	wantGolden(t, "pods", s.want(http.StatusOK, "GET /pods"))
+	wantGolden(t, "claims", s.want(http.StatusOK, "GET /claims"))
 	wantGolden(t, "pod-read-token", s.want(http.StatusOK, "GET /pods/default/web", s.bearer("read")))
 	if diff := cmp.Diff(newFake().pods[0].Object, fake.pods[0].Object); diff != "" {
 		t.Errorf("the shared snapshot was changed:\n%s", diff)
@@ -72,7 +73,7 @@ func TestEvents(t *testing.T) {
 func TestManifests(t *testing.T) {
 	fake := newFake()
 	fake.manifests = []agent.Manifest{
-		{Source: source.KindFile, Origin: "/etc/pods/web.yaml", State: agent.ManifestStale, Pods: []string{"default/web"},
+		{Source: source.KindFile, Origin: "/etc/pods/web.yaml", State: agent.ManifestStale, Objects: []string{"default/web"},
 			Errors: []manifests.Problem{{Origin: "/etc/pods/web.yaml", Line: 7, Field: "spec.containers[0].image", Message: "is required"}}},
 		{Source: source.KindHTTP, Origin: "https://config.example/pods", State: agent.ManifestPending},
 	}

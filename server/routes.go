@@ -31,7 +31,7 @@ type effect int
 
 const (
 	readsOnly effect = iota
-	// writes changes which pods run.
+	// writes changes what runs or is stored.
 	writes
 	// runsCommand is closed to browsers, and its query is never logged.
 	runsCommand
@@ -82,6 +82,11 @@ func routes() []route {
 			parameters: []string{"namespace", "pod"}, handle: (*api).listEvents,
 		},
 		{methods: get, paths: []string{"/manifests"}, level: access.Admin, handle: (*api).listManifests},
+		{methods: get, paths: []string{"/claims"}, level: access.Admin, handle: (*api).listClaims},
+		{
+			methods: remove, paths: []string{"/claims/{namespace}/{claim}"}, level: access.Admin, debugging: true,
+			effect: writes, handle: (*api).deleteClaim,
+		},
 		posting(post, "/manifests", agent.Merge),
 		posting(remove, "/manifests", agent.Delete),
 		posting(post, "/container", agent.ReplaceWithOne),

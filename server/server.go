@@ -31,10 +31,12 @@ type Agent interface {
 	// Events has the oldest first.
 	Events() []corev1.Event
 	Manifests() []agent.Manifest
+	Claims() ([]agent.Claim, error)
 
 	Post(ctx context.Context, post agent.Post) (agent.Outcome, error)
 	DeletePod(ctx context.Context, namespace, name string) (agent.Outcome, error)
 	RestartPod(ctx context.Context, namespace, name string, pull bool) (agent.Outcome, error)
+	DeleteClaim(ctx context.Context, namespace, name string) (agent.Outcome, error)
 	// Wait returns nil once all is ready or gone. It returns what is not when a
 	// pod has failed for good, or when ctx ends.
 	Wait(ctx context.Context, outcome agent.Outcome) []agent.Unsettled

@@ -2,12 +2,13 @@ package catalog
 
 import (
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/podspec"
+	"podagent/agent/source"
+	"podagent/manifests"
 )
 
 // Recover declares the pods whose own records outlived the catalog. Call it
@@ -21,7 +22,7 @@ func (c *Catalog) Recover(records []podspec.Declaration) []container.PodIdentity
 			continue
 		}
 		key := KeyOf(record.PodIdentity)
-		holder, held := c.pods[key]
+		holder, held := c.entries[key]
 		switch {
 		case !held:
 			recovered = append(recovered, record.PodIdentity)
@@ -32,7 +33,13 @@ func (c *Catalog) Recover(records []podspec.Declaration) []container.PodIdentity
 			c.bury(record)
 			continue
 		}
-		c.pods[key], c.changed = entry{Declaration: record}, true
+		c.entries[key], c.changed = entryOf(record), true
+		// Without its config the pod could not start, or would restart on less.
+		for _, data := range record.Config.All() {
+			if _, declared := c.entries[data.Key()]; !declared {
+				c.put(source.KindAPI, "", data.Object, nil)
+			}
+		}
 	}
 	return recovered
 }
@@ -58,27 +65,27 @@ func (c *Catalog) Adopt(listing []container.Pod) (adopted []container.PodIdentit
 			continue
 		}
 		key := KeyOf(pod.PodIdentity)
-		found := podspec.Declaration{PodIdentity: pod.PodIdentity, Created: time.Now().UTC().Truncate(time.Second)}
-		holder, held := c.pods[key]
+		found := podspec.Declaration{PodIdentity: pod.PodIdentity, Created: wallClock()}
+		holder, held := c.entries[key]
 		switch {
 		case neverStarted(pod):
 			// A create that was given up on has finished after all.
 			c.bury(found)
 		case !held:
-			c.pods[key], c.changed = entry{Declaration: found}, true
+			c.entries[key], c.changed = entryOf(found), true
 			adopted = append(adopted, pod.PodIdentity)
 		case first && !present[holder.UID] && holder.Pod != nil && holder.Pod.UID == "":
 			// It was declared before the runtime could say that it runs.
 			c.remove(key)
 			holder.UID = pod.UID
-			c.pods[key] = holder
+			c.entries[key] = holder
 			adopted = append(adopted, pod.PodIdentity)
 		default:
 			c.bury(found)
 		}
 	}
-	for key, e := range c.pods {
-		if e.Pod == nil && !present[e.UID] {
+	for key, e := range c.entries {
+		if key.Kind == manifests.KindPod && e.Pod == nil && !present[e.UID] {
 			c.remove(key)
 		}
 	}
@@ -91,8 +98,8 @@ func neverStarted(pod container.Pod) bool {
 }
 
 func (c *Catalog) uids() map[types.UID]bool {
-	known := make(map[types.UID]bool, len(c.pods)+len(c.removed))
-	for _, e := range c.pods {
+	known := make(map[types.UID]bool, len(c.entries)+len(c.removed))
+	for _, e := range c.entries {
 		known[e.UID] = true
 	}
 	for uid := range c.removed {

@@ -1,5 +1,5 @@
-// Package catalog decides which pods are declared. It joins what the sources
-// and posts say, keeps the last good version of each pod on the disk, and is
+// Package catalog decides which objects are declared. It joins what the sources
+// and posts say, keeps the last good version of each on the disk, and is
 // the only place where a removal is decided.
 package catalog
 
@@ -13,12 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/container"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/source"
 	"podagent/internal/statefile"
@@ -30,37 +26,12 @@ const (
 	storeVersion = 1
 )
 
-// Key is a pod's namespace and name.
-type Key = types.NamespacedName
-
-func keyOf(pod *corev1.Pod) Key { return Key{Namespace: pod.Namespace, Name: pod.Name} }
-
-// KeyOf returns the key of an identity.
-func KeyOf(pod container.PodIdentity) Key { return Key{Namespace: pod.Namespace, Name: pod.Name} }
-
-// entry is a declared pod and who holds it.
-type entry struct {
-	podspec.Declaration
-	// Warnings is kept for posts only: files are read again.
-	Warnings []manifests.Problem `json:"warnings,omitempty"`
-}
-
-func (e entry) kind() source.Kind { return source.Kind(e.Source) }
-
 // stored is the format on the disk. One file holds it all, so that a post
 // applies whole or not at all.
 type stored struct {
-	Pods []entry `json:"pods"`
+	Objects []entry `json:"objects"`
 	// Removed holds the pods whose removal was decided and is not finished.
 	Removed []podspec.Declaration `json:"removed"`
-}
-
-// state is what is declared. A write works on a copy until that is on the disk.
-type state struct {
-	pods    map[Key]entry
-	removed map[types.UID]podspec.Declaration
-	// changed is set while it differs from the disk.
-	changed bool
 }
 
 // Catalog is not safe for concurrent use.
@@ -71,6 +42,8 @@ type Catalog struct {
 	feeds   []*feed
 	// releasedAt is when a holder was first seen without its pod.
 	releasedAt map[Key]time.Time
+	// snapshots holds the config last given to each pod.
+	snapshots map[types.UID]*podspec.Snapshot
 	// listed is set by the first listing; forgotten holds the pods dropped since the last.
 	listed    bool
 	forgotten []types.UID
@@ -80,7 +53,7 @@ type Catalog struct {
 // as a problem beside an empty catalog; the pods are then adopted again.
 func Open(root string, maxPods int, sources []source.Source) (catalog *Catalog, problem, err error) {
 	c := &Catalog{
-		state:      state{pods: map[Key]entry{}, removed: map[types.UID]podspec.Declaration{}},
+		state:      state{entries: map[Key]entry{}, removed: map[types.UID]podspec.Declaration{}},
 		path:       filepath.Join(root, storeName),
 		maxPods:    maxPods,
 		releasedAt: map[Key]time.Time{},
@@ -95,8 +68,9 @@ func Open(root string, maxPods int, sources []source.Source) (catalog *Catalog, 
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, nil, fmt.Errorf("cannot read the stored pods: %w", err)
 	}
-	for _, e := range loaded.Pods {
-		c.pods[KeyOf(e.PodIdentity)] = e
+	for _, e := range loaded.Objects {
+		e.setObject(e.Object)
+		c.entries[e.key()] = e
 	}
 	for _, gone := range loaded.Removed {
 		c.removed[gone.UID] = gone
@@ -112,13 +86,42 @@ func (c *Catalog) Declared() []podspec.Declaration {
 			stale[place{report.Source, report.Origin}] = report.Errors[0].String()
 		}
 	}
-	declared := make([]podspec.Declaration, 0, len(c.pods))
-	for _, e := range c.pods {
-		f := c.feed(e.kind())
-		e.Unconfirmed, e.Stale = f != nil && !f.read, stale[place{e.kind(), e.Origin}]
-		declared = append(declared, e.Declaration)
+	var declared []podspec.Declaration
+	snapshots := map[types.UID]*podspec.Snapshot{}
+	for _, e := range c.entries {
+		if e.Kind != manifests.KindPod {
+			continue
+		}
+		pod, f := e.declaration(), c.feed(e.Source)
+		pod.Unconfirmed, pod.Stale = f != nil && !f.read, stale[place{e.Source, e.Origin}]
+		if e.Pod != nil {
+			pod.Config = podspec.NewSnapshot(e.Pod, func(key Key) *podspec.Data { return c.entries[key].data }, c.snapshots[e.UID])
+			snapshots[e.UID] = pod.Config
+		}
+		declared = append(declared, pod)
 	}
+	c.snapshots = snapshots
 	return declared
+}
+
+// Claims returns the claims that are declared.
+func (c *Catalog) Claims() []Key {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(c.entries)), func(key Key) bool { return key.Kind != manifests.KindClaim })
+}
+
+// Readers returns the pods that refer to any of the objects.
+func (c *Catalog) Readers(objects []Key) []Key {
+	if len(objects) == 0 {
+		return nil
+	}
+	var readers []Key
+	for key, e := range c.entries {
+		if e.Pod != nil && slices.ContainsFunc(podspec.References(e.Pod), func(read Key) bool { return slices.Contains(objects, read) }) {
+			readers = append(readers, key)
+		}
+	}
+	slices.SortFunc(readers, compareKeys)
+	return readers
 }
 
 // Removed returns the pods that should be torn down.
@@ -144,13 +147,13 @@ func (c *Catalog) Flush(tornDown []types.UID) error {
 }
 
 func (c *Catalog) clone() state {
-	return state{pods: maps.Clone(c.pods), removed: maps.Clone(c.removed), changed: c.changed}
+	return state{entries: maps.Clone(c.entries), removed: maps.Clone(c.removed), changed: c.changed}
 }
 
 func (c *Catalog) commit(next state) error {
 	if next.changed {
 		content := stored{
-			Pods:    slices.SortedFunc(maps.Values(next.pods), func(a, b entry) int { return cmp.Compare(a.UID, b.UID) }),
+			Objects: slices.SortedFunc(maps.Values(next.entries), func(a, b entry) int { return compareKeys(a.key(), b.key()) }),
 			Removed: slices.SortedFunc(maps.Values(next.removed), func(a, b podspec.Declaration) int { return cmp.Compare(a.UID, b.UID) }),
 		}
 		if err := statefile.Save(c.path, storeVersion, content); err != nil {
@@ -164,77 +167,9 @@ func (c *Catalog) commit(next state) error {
 	return nil
 }
 
-// effect is what declaring a pod did.
-type effect int
-
-const (
-	unchanged effect = iota
-	created
-	updated
-)
-
-// put makes an origin the holder of pod. An edit keeps the UID, unless the
-// manifest names another, which makes it a new pod.
-func (s *state) put(kind source.Kind, origin string, pod *corev1.Pod, warnings []manifests.Problem) effect {
-	key := keyOf(pod)
-	old, exists := s.pods[key]
-	e, result := old, unchanged
-	if exists && pod.UID != "" && pod.UID != old.UID {
-		s.remove(key)
-		exists = false
-	}
-	if !exists {
-		e, result = entry{}, created
-		e.Namespace, e.Name, e.Created = key.Namespace, key.Name, time.Now().UTC().Truncate(time.Second)
-		e.UID = cmp.Or(pod.UID, types.UID(uuid.NewString()))
-		e.Pod = pod
-	} else if e.Pod != pod && !equality.Semantic.DeepEqual(e.Pod, pod) {
-		e.Pod, result = pod, updated
-	}
-	e.Source, e.Origin, e.Warnings = string(kind), origin, warnings
-	if e.Declaration != old.Declaration || !slices.Equal(e.Warnings, old.Warnings) {
-		s.pods[key], s.changed = e, true
-	}
-	return result
-}
-
-func (s *state) remove(key Key) {
-	s.bury(s.pods[key].Declaration)
-	delete(s.pods, key)
-}
-
-func (s *state) bury(gone podspec.Declaration) {
-	gone.Pod = nil
-	s.removed[gone.UID], s.changed = gone, true
-}
-
-// uidHolder returns the other pod that has the UID which pod asks for.
-func (s *state) uidHolder(pod *corev1.Pod) (entry, bool) {
-	if pod.UID == "" {
-		return entry{}, false
-	}
-	for key, e := range s.pods {
-		if e.UID == pod.UID && key != keyOf(pod) {
-			return e, true
-		}
-	}
-	return entry{}, false
-}
-
 func (c *Catalog) tooMany(count int) string {
 	if c.maxPods <= 0 || count <= c.maxPods {
 		return ""
 	}
 	return fmt.Sprintf("this would make %d pods, and the limit is %d: remove some, or raise -max_pods", count, c.maxPods)
-}
-
-// holderName words who holds a pod.
-func holderName(e entry) string {
-	switch {
-	case e.kind() == source.KindAPI:
-		return "a post"
-	case e.Origin == "":
-		return "the " + e.Source + " source"
-	}
-	return e.Origin
 }

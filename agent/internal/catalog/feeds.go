@@ -31,9 +31,9 @@ type unit struct {
 	appeared time.Time
 	// refusal is set when it is valid but would exceed the limit on pods.
 	refusal string
-	// conflicts lists its pods that others hold.
+	// conflicts lists its objects that cannot take force.
 	conflicts []manifests.Problem
-	// awaited is set while it is about to take a pod over.
+	// awaited is set while it is about to take an object over.
 	awaited bool
 }
 
@@ -41,15 +41,15 @@ func (u *unit) valid() bool { return u.Err == nil && len(u.Result.Errors) == 0 }
 
 func (u *unit) usable() bool { return u.valid() && u.refusal == "" }
 
-func (u *unit) find(key Key) (manifests.Pod, bool) {
-	i := slices.IndexFunc(u.Result.Pods, func(pod manifests.Pod) bool { return keyOf(pod.Object) == key })
+func (u *unit) find(key Key) (manifests.Object, bool) {
+	i := slices.IndexFunc(u.Result.Objects, func(object manifests.Object) bool { return object.Key() == key })
 	if i < 0 {
-		return manifests.Pod{}, false
+		return manifests.Object{}, false
 	}
-	return u.Result.Pods[i], true
+	return u.Result.Objects[i], true
 }
 
-func (u *unit) holds(e entry) bool { return e.kind() == u.kind && e.Origin == u.Origin }
+func (u *unit) holds(e entry) bool { return e.Source == u.kind && e.Origin == u.Origin }
 
 func (c *Catalog) feed(kind source.Kind) *feed {
 	for _, f := range c.feeds {
@@ -85,7 +85,7 @@ func (c *Catalog) Read() bool {
 	return !slices.ContainsFunc(c.feeds, func(f *feed) bool { return !f.read })
 }
 
-// Reconcile brings the declared pods in line with the sources. It returns when
+// Reconcile brings the declared objects in line with the sources. It returns when
 // a delayed removal is due; zero if there is none.
 func (c *Catalog) Reconcile(now time.Time) time.Time {
 	units := c.units()
@@ -96,7 +96,7 @@ func (c *Catalog) Reconcile(now time.Time) time.Time {
 
 	var due time.Time
 	released := map[Key]time.Time{}
-	for key, e := range c.pods {
+	for key, e := range c.entries {
 		if !c.released(e) {
 			continue
 		}
@@ -108,7 +108,7 @@ func (c *Catalog) Reconcile(now time.Time) time.Time {
 			released[key], due = since, backoff.Earliest(due, at)
 		} else if renamed := c.brokenRename(e, since); renamed != nil && c.heir(key) == nil {
 			e.Origin = renamed.Origin
-			c.pods[key], c.changed = e, true
+			c.entries[key], c.changed = e, true
 		} else {
 			c.drop(&c.state, key)
 		}
@@ -117,8 +117,8 @@ func (c *Catalog) Reconcile(now time.Time) time.Time {
 
 	for _, u := range units {
 		if u.usable() {
-			for _, pod := range u.Result.Pods {
-				c.claim(u, pod)
+			for _, object := range u.Result.Objects {
+				c.claim(u, object)
 			}
 		}
 	}
@@ -136,8 +136,8 @@ func (c *Catalog) units() []*unit {
 // refuseExcess refuses, whole, each unit whose new pods do not fit.
 func (c *Catalog) refuseExcess(units []*unit) {
 	count := 0
-	for key, e := range c.pods {
-		if !c.released(e) || c.heir(key) != nil {
+	for key, e := range c.entries {
+		if key.Kind == manifests.KindPod && (!c.released(e) || c.heir(key) != nil) {
 			count++
 		}
 	}
@@ -147,9 +147,9 @@ func (c *Catalog) refuseExcess(units []*unit) {
 			continue
 		}
 		var fresh []Key
-		for _, pod := range u.Result.Pods {
-			if _, held := c.pods[keyOf(pod.Object)]; !held && !added[keyOf(pod.Object)] {
-				fresh = append(fresh, keyOf(pod.Object))
+		for _, object := range u.Result.Objects {
+			if _, held := c.entries[object.Key()]; object.Pod != nil && !held && !added[object.Key()] {
+				fresh = append(fresh, object.Key())
 			}
 		}
 		if len(fresh) > 0 {
@@ -163,10 +163,10 @@ func (c *Catalog) refuseExcess(units []*unit) {
 	}
 }
 
-// released reports whether a pod's holder is known to have let it go. What is
+// released reports whether an object's holder is known to have let it go. What is
 // unread, unreadable or invalid tells nothing.
 func (c *Catalog) released(e entry) bool {
-	f := c.feed(e.kind())
+	f := c.feed(e.Source)
 	if f == nil || !f.read || f.err != nil {
 		return false
 	}
@@ -181,14 +181,14 @@ func (c *Catalog) released(e entry) bool {
 	if !f.units[i].usable() {
 		return false
 	}
-	_, declared := f.units[i].find(KeyOf(e.PodIdentity))
+	_, declared := f.units[i].find(e.key())
 	return !declared
 }
 
 // brokenRename returns a file that appeared as e's file vanished, and is
 // unusable. It may be the same file under a new name, and cannot say so.
 func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
-	units := c.feed(e.kind()).units
+	units := c.feed(e.Source).units
 	if slices.ContainsFunc(units, func(u *unit) bool { return u.holds(e) }) {
 		return nil
 	}
@@ -200,13 +200,13 @@ func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
 	return nil
 }
 
-// drop removes a pod, unless a file or URL declares it too: that one then
+// drop removes an object, unless a file or URL declares it too: that one then
 // takes it over as it runs, and is returned.
 func (c *Catalog) drop(s *state, key Key) *unit {
 	if u := c.heir(key); u != nil {
-		pod, _ := u.find(key)
-		if _, taken := s.uidHolder(pod.Object); !taken {
-			s.put(u.kind, u.Origin, pod.Object, nil)
+		object, _ := u.find(key)
+		if _, taken := s.uidHolder(object); !taken {
+			s.put(u.kind, u.Origin, object, nil)
 			return u
 		}
 	}
@@ -226,30 +226,25 @@ func (c *Catalog) heir(key Key) *unit {
 	return nil
 }
 
-// unheld reports whether a pod's holder can no longer speak for it.
+// unheld reports whether an object's holder can no longer speak for it.
 func (c *Catalog) unheld(e entry) bool {
-	return e.Origin == "" || (e.kind() != source.KindAPI && c.feed(e.kind()) == nil)
+	return e.Origin == "" || (e.Source != source.KindAPI && c.feed(e.Source) == nil)
 }
 
-func (c *Catalog) claim(u *unit, pod manifests.Pod) {
-	key := keyOf(pod.Object)
-	holder, held := c.pods[key]
-	message := fmt.Sprintf("pod %s is already declared by %s, which keeps it: rename or remove one of them", key, holderName(holder))
-	if !held || u.holds(holder) || c.unheld(holder) {
-		if holder, held = c.uidHolder(pod.Object); !held {
-			c.put(u.kind, u.Origin, pod.Object, nil)
-			delete(c.releasedAt, key)
-			return
-		}
-		message = uidClash(pod, holder)
+func (c *Catalog) claim(u *unit, object manifests.Object) {
+	key := object.Key()
+	holder, held := c.entries[key]
+	var refusal string
+	if held && !u.holds(holder) && !c.unheld(holder) {
+		refusal = fmt.Sprintf("%s is already declared by %s, which keeps it: rename or remove one of them", describe(key), holder.holderName())
+	} else if holder, refusal = c.objection(object); refusal == "" {
+		c.put(u.kind, u.Origin, object, nil)
+		delete(c.releasedAt, key)
+		return
 	}
-	if _, leaving := c.releasedAt[KeyOf(holder.PodIdentity)]; leaving {
+	if _, leaving := c.releasedAt[holder.key()]; leaving {
 		u.awaited = true
 	} else {
-		u.conflicts = append(u.conflicts, manifests.Problem{Origin: u.Origin, Line: pod.Line, Message: message})
+		u.conflicts = append(u.conflicts, manifests.Problem{Origin: u.Origin, Line: object.Line, Message: refusal})
 	}
-}
-
-func uidClash(pod manifests.Pod, holder entry) string {
-	return fmt.Sprintf("pod %s asks for the UID of pod %s: leave the UID out, or change it", keyOf(pod.Object), KeyOf(holder.PodIdentity))
 }

@@ -14,7 +14,7 @@ import (
 	"podagent/manifests"
 )
 
-// The origins of posted pods. They are stored.
+// The origins of posted objects. They are stored.
 const (
 	originMerged   = "/manifests"
 	originReplaced = "/containers"
@@ -27,9 +27,9 @@ var (
 	ErrTooMany  = errors.New("too many pods")
 )
 
-// Outcome lists what a write did, as namespace/name.
+// Outcome lists what a write did.
 type Outcome struct {
-	Created, Updated, Unchanged, Removed, Missing []string
+	Created, Updated, Unchanged, Removed, Missing []Key
 	// Notes tells of consequences that the caller may not expect.
 	Notes []string
 }
@@ -47,34 +47,34 @@ func (w *Write) Commit() error { return w.catalog.commit(w.next) }
 
 func (c *Catalog) begin() *Write { return &Write{catalog: c, next: c.clone()} }
 
-// Merge adds or updates the posted pods.
+// Merge adds or updates the posted objects.
 func (c *Catalog) Merge(posted manifests.Result) (*Write, error) {
 	w := c.begin()
 	return w, w.declare(originMerged, posted)
 }
 
-// Replace is Merge, and removes the other pods that Replace declared before.
+// Replace is Merge, and removes the other objects that Replace declared before.
 func (c *Catalog) Replace(posted manifests.Result) (*Write, error) {
 	w := c.begin()
-	for key, e := range c.pods {
-		kept := slices.ContainsFunc(posted.Pods, func(pod manifests.Pod) bool { return keyOf(pod.Object) == key })
-		if !kept && e.kind() == source.KindAPI && e.Origin == originReplaced {
+	for key, e := range c.entries {
+		kept := slices.ContainsFunc(posted.Objects, func(object manifests.Object) bool { return object.Key() == key })
+		if !kept && e.Source == source.KindAPI && e.Origin == originReplaced {
 			w.drop(key)
 		}
 	}
-	slices.Sort(w.Removed)
+	slices.SortFunc(w.Removed, compareKeys)
 	return w, w.declare(originReplaced, posted)
 }
 
-// Delete removes pods, and lists as missing those that nothing declares.
+// Delete removes objects, and lists as missing those that nothing declares.
 func (c *Catalog) Delete(keys []Key) (*Write, error) {
 	w := c.begin()
 	for _, key := range keys {
-		switch e, declared := c.pods[key]; {
+		switch e, declared := c.entries[key]; {
 		case !declared:
-			w.Missing = append(w.Missing, key.String())
+			w.Missing = append(w.Missing, key)
 		case !c.postable(e):
-			return nil, errclass.Errorf(ErrConflict, "pod %s is declared by %s: remove it there", key, holderName(e))
+			return nil, errclass.Errorf(ErrConflict, "%s is declared by %s: remove it there", describe(key), e.holderName())
 		default:
 			w.drop(key)
 		}
@@ -84,7 +84,7 @@ func (c *Catalog) Delete(keys []Key) (*Write, error) {
 
 // Restart asks for every container of a pod to be replaced.
 func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
-	e, declared := c.pods[key]
+	e, declared := c.entries[key]
 	if !declared {
 		return nil, errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
 	}
@@ -92,61 +92,64 @@ func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
 		return nil, errclass.Errorf(ErrConflict, "pod %s has no stored declaration to start from: declare it again", key)
 	}
 	w := c.begin()
-	e.Restart = podspec.Restart{ID: uuid.NewString(), Pull: pull}
-	w.next.pods[key], w.next.changed = e, true
-	w.Updated = []string{key.String()}
+	e.Restart = podspec.Restart{ID: uuid.NewString(), At: wallClock(), Pull: pull}
+	w.next.entries[key], w.next.changed = e, true
+	w.Updated = []Key{key}
 	return w, nil
 }
 
-// postable reports whether the API may change a pod.
-func (c *Catalog) postable(e entry) bool { return e.kind() == source.KindAPI || c.unheld(e) }
+// postable reports whether the API may change an object.
+func (c *Catalog) postable(e entry) bool { return e.Source == source.KindAPI || c.unheld(e) }
 
 func (w *Write) drop(key Key) {
 	if heir := w.catalog.drop(&w.next, key); heir != nil {
-		w.Updated = append(w.Updated, key.String())
-		w.Notes = append(w.Notes, fmt.Sprintf("pod %s goes on, because %s declares it too", key, heir.Origin))
-	} else {
-		w.Removed = append(w.Removed, key.String())
+		w.Updated = append(w.Updated, key)
+		w.Notes = append(w.Notes, fmt.Sprintf("%s goes on, because %s declares it too", describe(key), heir.Origin))
+		return
+	}
+	w.Removed = append(w.Removed, key)
+	if key.Kind == manifests.KindClaim {
+		w.Notes = append(w.Notes, fmt.Sprintf("the data of %s is kept: DELETE /claims/%s/%s deletes it", key, key.Namespace, key.Name))
 	}
 }
 
 func (w *Write) declare(origin string, posted manifests.Result) error {
 	var conflicts []string
-	for i, pod := range posted.Pods {
-		key := keyOf(pod.Object)
-		if holder, held := w.next.pods[key]; held && !w.catalog.postable(holder) {
-			conflicts = append(conflicts, fmt.Sprintf("pod %s is declared by %s: edit it there, or choose another name", key, holderName(holder)))
+	for i, object := range posted.Objects {
+		key := object.Key()
+		if holder, held := w.next.entries[key]; held && !w.catalog.postable(holder) {
+			conflicts = append(conflicts, fmt.Sprintf("%s is declared by %s: edit it there, or choose another name", describe(key), holder.holderName()))
 			continue
 		}
-		if holder, held := w.next.uidHolder(pod.Object); held {
-			conflicts = append(conflicts, uidClash(pod, holder))
+		if _, refusal := w.next.objection(object); refusal != "" {
+			conflicts = append(conflicts, refusal)
 			continue
 		}
-		switch w.next.put(source.KindAPI, origin, pod.Object, warningsOf(posted, i)) {
+		switch w.next.put(source.KindAPI, origin, object, warningsOf(posted, i)) {
 		case created:
-			w.Created = append(w.Created, key.String())
+			w.Created = append(w.Created, key)
 		case updated:
-			w.Updated = append(w.Updated, key.String())
+			w.Updated = append(w.Updated, key)
 		case unchanged:
-			w.Unchanged = append(w.Unchanged, key.String())
+			w.Unchanged = append(w.Unchanged, key)
 		}
 	}
 	if len(conflicts) > 0 {
 		return errclass.Errorf(ErrConflict, "%s", strings.Join(conflicts, "; "))
 	}
-	if refusal := w.catalog.tooMany(len(w.next.pods)); refusal != "" && len(w.next.pods) > len(w.catalog.pods) {
+	if refusal := w.catalog.tooMany(w.next.countPods()); refusal != "" && w.next.countPods() > w.catalog.countPods() {
 		return errclass.Errorf(ErrTooMany, "%s", refusal)
 	}
 	return nil
 }
 
-// warningsOf returns the warnings on the lines of the i-th pod. Those before
-// the first pod count as its own.
+// warningsOf returns the warnings on the lines of the i-th object. Those before
+// the first object count as its own.
 func warningsOf(posted manifests.Result, i int) []manifests.Problem {
 	var own []manifests.Problem
 	for _, warning := range posted.Warnings {
-		before := i > 0 && warning.Line < posted.Pods[i].Line
-		after := i+1 < len(posted.Pods) && warning.Line >= posted.Pods[i+1].Line && warning.Line > posted.Pods[i].Line
+		before := i > 0 && warning.Line < posted.Objects[i].Line
+		after := i+1 < len(posted.Objects) && warning.Line >= posted.Objects[i+1].Line && warning.Line > posted.Objects[i].Line
 		if !before && !after {
 			own = append(own, warning)
 		}

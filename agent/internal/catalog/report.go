@@ -26,7 +26,7 @@ type Report struct {
 	Source   source.Kind
 	Origin   string
 	State    State
-	Pods     []string
+	Objects  []string
 	Errors   []manifests.Problem
 	Warnings []manifests.Problem
 }
@@ -36,16 +36,16 @@ type place struct {
 	origin string
 }
 
-// Reports covers every source, every file, and every origin that holds a pod.
+// Reports covers every source, every file, and every origin that holds an object.
 func (c *Catalog) Reports() []Report {
 	var reports []Report
 	held := map[place][]string{}
-	for _, key := range slices.SortedFunc(maps.Keys(c.pods), func(a, b Key) int { return cmp.Compare(a.String(), b.String()) }) {
-		e := c.pods[key]
-		if e.kind() == source.KindAPI && e.Origin != "" {
-			reports = append(reports, Report{Source: source.KindAPI, Origin: e.Origin, State: Applied, Pods: []string{key.String()}, Warnings: e.Warnings})
+	for _, key := range slices.SortedFunc(maps.Keys(c.entries), compareKeys) {
+		e := c.entries[key]
+		if e.Source == source.KindAPI && e.Origin != "" {
+			reports = append(reports, Report{Source: source.KindAPI, Origin: e.Origin, State: Applied, Objects: []string{key.String()}, Warnings: e.Warnings})
 		} else {
-			at := place{e.kind(), e.Origin}
+			at := place{e.Source, e.Origin}
 			held[at] = append(held[at], key.String())
 		}
 	}
@@ -61,15 +61,15 @@ func (c *Catalog) Reports() []Report {
 			delete(held, at)
 		}
 	}
-	for at, pods := range held {
-		reports = append(reports, c.absent(at, pods))
+	for at, objects := range held {
+		reports = append(reports, c.absent(at, objects))
 	}
 	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Origin, b.Origin)) })
 	return reports
 }
 
-func (u *unit) report(pods []string) Report {
-	report := Report{Source: u.kind, Origin: u.Origin, State: Applied, Pods: pods}
+func (u *unit) report(objects []string) Report {
+	report := Report{Source: u.kind, Origin: u.Origin, State: Applied, Objects: objects}
 	if u.Err != nil {
 		return report.unusable(u.Err.Error())
 	}
@@ -78,7 +78,7 @@ func (u *unit) report(pods []string) Report {
 	case u.refusal != "":
 		return report.unusable(u.refusal)
 	case !u.valid():
-		report.State, report.Errors = unusableState(pods), u.Result.Errors
+		report.State, report.Errors = unusableState(objects), u.Result.Errors
 	case len(u.conflicts) > 0:
 		report.State, report.Errors = Conflict, u.conflicts
 	case u.awaited:
@@ -88,14 +88,14 @@ func (u *unit) report(pods []string) Report {
 }
 
 // absent reports on an origin that no source lists.
-func (c *Catalog) absent(at place, pods []string) Report {
-	report := Report{Source: at.kind, Origin: at.origin, State: Pending, Pods: pods}
+func (c *Catalog) absent(at place, objects []string) Report {
+	report := Report{Source: at.kind, Origin: at.origin, State: Pending, Objects: objects}
 	switch f := c.feed(at.kind); {
 	case at.origin == "":
 		report.Origin = "unknown"
-		return report.unusable("these pods were found running with no stored declaration: declare them again, or delete them through the API")
+		return report.unusable("these were found in use with no stored declaration: declare them again, or delete them through the API")
 	case f == nil:
-		return report.unusable("the agent was started without this source: give its flag again, or delete its pods through the API")
+		return report.unusable("the agent was started without this source: give its flag again, or delete what it declared through the API")
 	case f.err != nil:
 		return report.unusable(f.err.Error())
 	}
@@ -103,12 +103,12 @@ func (c *Catalog) absent(at place, pods []string) Report {
 }
 
 func (r Report) unusable(why string) Report {
-	r.State, r.Errors = unusableState(r.Pods), []manifests.Problem{{Origin: r.Origin, Message: why}}
+	r.State, r.Errors = unusableState(r.Objects), []manifests.Problem{{Origin: r.Origin, Message: why}}
 	return r
 }
 
-func unusableState(pods []string) State {
-	if len(pods) > 0 {
+func unusableState(objects []string) State {
+	if len(objects) > 0 {
 		return Stale
 	}
 	return Failed

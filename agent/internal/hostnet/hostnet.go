@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// Loopback stands in for the address of a machine that has none.
+const Loopback = "127.0.0.1"
+
 // PrimaryIP returns the IPv4 address of the interface that has the default
 // route, or nothing on a machine without one.
 func PrimaryIP() string {

@@ -2,6 +2,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,8 @@ func NewResolver(runtime container.Runtime, qps float64, burst int, maxBackoff t
 type Request struct {
 	Image  string
 	Policy corev1.PullPolicy
+	// Secrets identifies the content of the pull secrets, so that a change makes another request.
+	Secrets string
 }
 
 // State is how far a fetch has come: an ID, or the reason why there is none.
@@ -71,6 +74,7 @@ func (s State) Failing() bool { return s.Reason != "" && s.Reason != ReasonPulli
 type Fetch struct {
 	resolver *Resolver
 	request  Request
+	logins   []container.Login
 	events   events.Subject
 	changed  func()
 
@@ -79,8 +83,8 @@ type Fetch struct {
 }
 
 // NewFetch returns a fetch that calls changed whenever its state does.
-func (r *Resolver) NewFetch(request Request, subject events.Subject, changed func()) *Fetch {
-	return &Fetch{resolver: r, request: request, events: subject, changed: changed}
+func (r *Resolver) NewFetch(request Request, logins []container.Login, subject events.Subject, changed func()) *Fetch {
+	return &Fetch{resolver: r, request: request, logins: logins, events: subject, changed: changed}
 }
 
 // State is safe to call while the fetch runs.
@@ -175,7 +179,7 @@ func (f *Fetch) pull(ctx context.Context) error {
 	}
 	f.events.Normalf(ReasonPulling, "%s", pulling)
 	sometimes := rate.Sometimes{Interval: progressEvery}
-	return f.resolver.runtime.PullImage(ctx, f.request.Image, func(progress container.PullProgress) {
+	report := func(progress container.PullProgress) {
 		if progress.Total <= 0 {
 			return
 		}
@@ -184,5 +188,18 @@ func (f *Fetch) pull(ctx context.Context) error {
 			f.set(State{Reason: ReasonPulling, Message: fmt.Sprintf("%s: %d%% of %.1f MiB",
 				pulling, progress.Done*100/progress.Total, float64(progress.Total)/mebibyte)})
 		})
-	})
+	}
+	// The machine's own credentials come last. The first refusal says most.
+	var first error
+	for _, login := range f.logins {
+		err := f.resolver.runtime.PullImage(ctx, f.request.Image, &login, report)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		first = cmp.Or(first, err)
+	}
+	if err := f.resolver.runtime.PullImage(ctx, f.request.Image, nil, report); err != nil {
+		return cmp.Or(first, err)
+	}
+	return nil
 }

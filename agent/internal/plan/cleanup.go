@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/podspec"
 )
 
 // tearDown stops every container gracefully, frees the pod's ports, and only
 // then deletes. It returns nothing once the pod has left the runtime.
-func tearDown(observed Observed) []Action {
+func tearDown(observed Observed, version *podspec.Version) []Action {
 	var stops, kills, removals, sandboxRemovals []Action
 	for _, run := range observed.Runs {
 		if run.Running() {
@@ -26,7 +27,7 @@ func tearDown(observed Observed) []Action {
 		}
 		sandboxRemovals = append(sandboxRemovals, Action{Kind: RemoveSandbox, ID: sandbox.ID})
 	}
-	for _, step := range [][]Action{stops, kills, removals} {
+	for _, step := range [][]Action{sidecarsLast(stops, version), kills, removals} {
 		if len(step) > 0 {
 			return step
 		}

@@ -10,50 +10,6 @@ import (
 	"podagent/agent/container"
 )
 
-// Cause says why the agent stops a container.
-type Cause string
-
-// The causes. Their values are stored.
-const (
-	CauseRemoved        Cause = "Removed"
-	CauseDuplicate      Cause = "Duplicate"
-	CauseEdited         Cause = "Edited"
-	CauseRestarted      Cause = "Restarted"
-	CauseSandboxChanged Cause = "SandboxChanged"
-	CauseSandboxLost    Cause = "SandboxLost"
-	CauseUnhealthy      Cause = "Unhealthy"
-	CauseHookFailed     Cause = "PostStartHookFailed"
-)
-
-// Fault tells a stop that counts as a failure, whatever the exit code, from
-// one that the user asked for.
-func (c Cause) Fault() bool {
-	return c == CauseSandboxLost || c == CauseUnhealthy || c == CauseHookFailed
-}
-
-// Describe completes "stopped because ...".
-func (c Cause) Describe() string {
-	switch c {
-	case CauseRemoved:
-		return "it is no longer declared"
-	case CauseDuplicate:
-		return "a newer instance exists"
-	case CauseEdited:
-		return "its declaration changed"
-	case CauseRestarted:
-		return "a restart was requested"
-	case CauseSandboxChanged:
-		return "the pod's host ports changed"
-	case CauseSandboxLost:
-		return "the pod's sandbox died"
-	case CauseUnhealthy:
-		return "its liveness probe failed"
-	case CauseHookFailed:
-		return "its postStart hook failed"
-	}
-	return string(c)
-}
-
 // reasonVanished is given to a container that was deleted before its exit was seen.
 const reasonVanished = "ContainerStatusUnknown"
 
@@ -65,6 +21,15 @@ const remembered = 2
 type Health struct {
 	// Hooked is set once its postStart hook, if any, has ended.
 	Hooked bool `json:"hooked,omitempty"`
+	// Started is set once its startup probe, if any, has passed too.
+	Started bool `json:"started,omitempty"`
+	Ready   bool `json:"ready,omitempty"`
+	// TurnedAt is when a probe or hook last changed Ready.
+	TurnedAt time.Time `json:"turnedAt,omitzero"`
+	// Problem is the last failure of the probe that keeps it from being ready,
+	// and Failing says that this has reached its threshold.
+	Problem string `json:"-"`
+	Failing bool   `json:"-"`
 }
 
 // Run is one started instance of a container, with what only the agent knows of it.
@@ -75,6 +40,11 @@ type Run struct {
 	Stop Cause `json:"stop,omitempty"`
 	// PreStop is the hook that it was declared with, which later edits leave alone.
 	PreStop *corev1.LifecycleHandler `json:"preStop,omitempty"`
+	// Claims names the claims that it may have mounted, while it runs.
+	Claims []string `json:"claims,omitempty"`
+	// TerminationMessage is its termination message, and ExitRead says that this was looked for.
+	TerminationMessage string `json:"terminationMessage,omitempty"`
+	ExitRead           bool   `json:"exitRead,omitempty"`
 	// Gone is set once the runtime no longer has it.
 	Gone bool `json:"gone,omitempty"`
 	// ExitedAt is FinishedAt on the monotonic clock.
@@ -149,6 +119,10 @@ func Observe(status container.PodStatus, known []Run, now time.Time) Observed {
 		}
 		run := unseen[current.ID]
 		delete(unseen, current.ID)
+		if run.ExitRead = run.ExitRead && current.State == container.StateExited; run.ExitRead {
+			// Secrets have been hidden in it.
+			current.Message = run.Message
+		}
 		run.Status, run.Gone = current, false
 		runs = append(runs, run)
 	}

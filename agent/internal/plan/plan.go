@@ -25,6 +25,8 @@ type Desired struct {
 	// Version is nil while it is unknown; the pod is then left as it is.
 	Version *podspec.Version
 	Removed bool
+	// StartTime is what activeDeadlineSeconds counts from.
+	StartTime time.Time
 }
 
 // Kind names a step.
@@ -50,6 +52,8 @@ type Action struct {
 	// ID is what is stopped, replaced or removed.
 	ID    container.ID
 	Cause Cause
+	// Late marks the stop of a sidecar, which gets what others left of the grace period.
+	Late bool
 	// Meta describes what is started, and Sandbox says where.
 	Meta    container.Meta
 	Sandbox container.ID
@@ -61,6 +65,8 @@ type Plan struct {
 	Actions []Action
 	// Outlooks covers each declared container.
 	Outlooks map[string]Outlook
+	// Expired is set when the pod has run into its deadline.
+	Expired bool
 	// Review is when time alone changes the plan; zero for never.
 	Review time.Time
 }
@@ -69,7 +75,7 @@ type Plan struct {
 func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Plan {
 	switch {
 	case desired.Removed:
-		return Plan{Actions: tearDown(observed)}
+		return Plan{Actions: tearDown(observed, desired.Version)}
 	case desired.Version == nil:
 		return Plan{}
 	}
@@ -78,11 +84,16 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() {
 		p.sandbox = live.ID
 	}
-	p.stopUnwanted()
-	for i := range p.version.Pod.Spec.Containers {
-		p.planContainer(p.version.Pod.Spec.Containers[i].Name)
+	crashes := map[string]int{}
+	for _, member := range p.version.Members {
+		p.Outlooks[member.Name], crashes[member.Name] = p.assess(member.Role, observed.RunsOf(member.Name))
 	}
-	p.planSandbox(!AllFinished(p.Outlooks))
+	p.conclude(desired.StartTime)
+	p.stopUnwanted()
+	for _, member := range p.version.Members {
+		p.planContainer(member, crashes[member.Name])
+	}
+	p.planSandbox(p.ended == "")
 	p.collectGarbage()
 	return p.Plan
 }
@@ -95,8 +106,11 @@ type planner struct {
 	now      time.Time
 	// sandbox is the one that containers belong in; empty if there is none.
 	sandbox container.ID
-	// hooking is set once a container has been planned whose postStart hook is not done.
-	hooking bool
+	gate    gate
+	// ended says why the pod has no work left; empty while it has.
+	ended Cause
+	// draining is set while a restart of the whole pod still has containers to stop.
+	draining bool
 }
 
 func (p *planner) add(action Action) { p.Actions = append(p.Actions, action) }
@@ -104,11 +118,14 @@ func (p *planner) add(action Action) { p.Actions = append(p.Actions, action) }
 func (p *planner) reviewAt(at time.Time) { p.Review = backoff.Earliest(p.Review, at) }
 
 func (p *planner) stopUnwanted() {
+	var stops []Action
 	for _, run := range p.observed.Runs {
 		if cause := p.causeToStop(run); cause != "" {
-			p.add(Action{Kind: Stop, Name: run.Name, ID: run.ID, Cause: cause})
+			stops = append(stops, Action{Kind: Stop, Name: run.Name, ID: run.ID, Cause: cause})
+			p.draining = p.draining || cause == CauseRestarted
 		}
 	}
+	p.Actions = sidecarsLast(stops, p.version)
 }
 
 func (p *planner) causeToStop(run Run) Cause {
@@ -121,25 +138,33 @@ func (p *planner) causeToStop(run Run) Cause {
 		return CauseRemoved
 	case p.observed.RunsOf(run.Name)[0].ID != run.ID:
 		return CauseDuplicate
+	case p.ended != "":
+		return p.ended
 	case p.observed.Sandbox(run.Sandbox).State != container.StateRunning:
 		return CauseSandboxLost
 	case run.Sandbox != p.sandbox:
 		return CauseSandboxChanged
+	case p.restarted(run) && p.version.Members[0].Role != podspec.Main:
+		// Init containers expect to run before the others, not beside them.
+		return CauseRestarted
 	}
 	return ""
 }
 
-func (p *planner) planContainer(name string) {
-	runs := p.observed.RunsOf(name)
-	outlook, crashes := p.assess(runs)
-	p.Outlooks[name] = outlook
+func (p *planner) planContainer(member podspec.Member, crashes int) {
+	name := member.Name
+	runs, outlook, before := p.observed.RunsOf(name), p.Outlooks[name], p.gate
+	p.gate.pass(member, outlook, runs)
 	if outlook.Stage == BackingOff {
 		p.reviewAt(runs[0].ExitedAt.Add(outlook.Delay))
 	}
+	if !p.admitted(runs) && (before.blocker != "" || (before.hooking && outlook.Stage == Due)) {
+		outlook.WaitsFor = before.blocker
+		p.Outlooks[name] = outlook
+		return
+	}
 	stopping := slices.ContainsFunc(runs, func(run Run) bool { return p.causeToStop(run) != "" })
-	held := p.hooking && outlook.Stage == Due
-	p.hooking = p.hooking || (outlook.Stage == Running && !stopping && !runs[0].Hooked)
-	if held || stopping || p.sandbox == "" || p.version.Images[name] == "" {
+	if stopping || p.draining || p.sandbox == "" || p.version.Images[name] == "" {
 		return
 	}
 

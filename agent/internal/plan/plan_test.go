@@ -25,7 +25,7 @@ func version(restart corev1.RestartPolicy, names ...string) *podspec.Version {
 	for _, name := range names {
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name})
 	}
-	v := podspec.NewVersion(pod, "")
+	v := podspec.NewVersion(pod, nil, "")
 	for _, name := range names {
 		v.Images[name] = "image"
 	}

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/podspec"
 )
 
 const (
@@ -36,6 +37,8 @@ const (
 type Outlook struct {
 	Stage Stage
 	Delay time.Duration
+	// WaitsFor names the init container or sidecar that holds it back.
+	WaitsFor string
 }
 
 // AllFinished reports whether no container has work left.
@@ -50,19 +53,19 @@ func AllFinished(outlooks map[string]Outlook) bool {
 
 // assess applies the restart policy to a container's runs. It also returns
 // the number of crashes that its next run would follow.
-func (p *planner) assess(runs []Run) (Outlook, int) {
+func (p *planner) assess(role podspec.Role, runs []Run) (Outlook, int) {
 	if len(runs) == 0 {
 		return Outlook{Stage: Due}, 0
 	}
 	last := runs[0]
 	intended := p.outdated(last) != "" || (last.Stop != "" && !last.Stop.Fault())
-	policy := p.version.Pod.Spec.RestartPolicy
+	policy := p.restartPolicy(role)
 	switch {
 	case last.Running() && (intended || p.causeToStop(last) == CauseSandboxChanged):
 		return Outlook{Stage: Outdated}, 0
 	case last.Running():
 		return Outlook{Stage: Running}, 0
-	case intended:
+	case intended, role == podspec.Init && !last.Failed() && last.Sandbox != p.sandbox:
 		return Outlook{Stage: Due}, 0
 	case policy == corev1.RestartPolicyNever, policy == corev1.RestartPolicyOnFailure && !last.Failed():
 		return Outlook{Stage: Finished}, 0
@@ -79,13 +82,58 @@ func (p *planner) assess(runs []Run) (Outlook, int) {
 	return Outlook{Stage: Due}, crashes + 1
 }
 
+func (p *planner) restartPolicy(role podspec.Role) corev1.RestartPolicy {
+	declared := p.version.Pod.Spec.RestartPolicy
+	switch {
+	case role == podspec.Sidecar:
+		return corev1.RestartPolicyAlways
+	case role == podspec.Init && declared == corev1.RestartPolicyAlways:
+		return corev1.RestartPolicyOnFailure
+	}
+	return declared
+}
+
+// conclude ends the pod when its main containers have finished, when they never
+// can because an init container has failed for good, or when its time is up.
+func (p *planner) conclude(startTime time.Time) {
+	finished, running, doomed := true, false, false
+	for _, member := range p.version.Members {
+		stage := p.Outlooks[member.Name].Stage
+		switch member.Role {
+		case podspec.Main:
+			finished, running = finished && stage == Finished, running || stage == Running || stage == Outdated
+		case podspec.Init:
+			doomed = doomed || (stage == Finished && p.observed.RunsOf(member.Name)[0].Failed())
+		case podspec.Sidecar:
+		}
+	}
+	switch limit := p.version.Pod.Spec.ActiveDeadlineSeconds; {
+	case finished, doomed && !running:
+		p.ended = CausePodFinished
+	case limit == nil:
+		return
+	case p.now.Before(startTime.Add(podspec.Seconds(*limit))):
+		p.reviewAt(startTime.Add(podspec.Seconds(*limit)))
+		return
+	default:
+		p.ended, p.Expired = CauseDeadline, true
+	}
+	for name := range p.Outlooks {
+		p.Outlooks[name] = Outlook{Stage: Finished}
+	}
+}
+
 // outdated says why a run is not of the desired version; empty if it is.
 func (p *planner) outdated(run Run) Cause {
 	switch {
 	case run.Hash != p.version.Hash(run.Name):
 		return CauseEdited
-	case p.version.Restart != "" && run.Restart != p.version.Restart:
+	case p.restarted(run):
 		return CauseRestarted
 	}
 	return ""
+}
+
+func (p *planner) restarted(run Run) bool {
+	return p.version.Restart != "" && run.Restart != p.version.Restart
 }

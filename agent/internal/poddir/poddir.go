@@ -1,5 +1,5 @@
-// Package poddir keeps a pod's own files under the root directory: its
-// record, its hosts file and its volumes.
+// Package poddir keeps a pod's directory under the root directory, and in it
+// the pod's record and the config that it runs with.
 package poddir
 
 import (

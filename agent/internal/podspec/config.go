@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,21 +16,39 @@ const (
 	maxCPUShares = 1 << 18
 )
 
-// Hostname is the pod's name, cut to the length of a DNS label.
-func Hostname(pod *corev1.Pod) string {
-	const longest = 63
-	if len(pod.Name) <= longest {
-		return pod.Name
+// Sandbox describes the pod's sandbox, less its identity.
+func Sandbox(pod *corev1.Pod) container.SandboxConfig {
+	config := container.SandboxConfig{Ports: HostPorts(pod), Namespaces: namespaces(pod)}
+	if !pod.Spec.HostNetwork {
+		config.Hostname = Hostname(pod)
 	}
-	return strings.TrimRight(pod.Name[:longest], "-.")
+	if security := pod.Spec.SecurityContext; security != nil {
+		config.Sysctls = security.Sysctls
+	}
+	return config
 }
 
-// HostPorts lists the ports that the pod publishes.
+func namespaces(pod *corev1.Pod) container.Namespaces {
+	spec := &pod.Spec
+	return container.Namespaces{HostNetwork: spec.HostNetwork, HostIPC: spec.HostIPC, HostPID: spec.HostPID, PodPID: isTrue(spec.ShareProcessNamespace)}
+}
+
+// Hostname is the declared one, or the pod's name cut to the length of a DNS label.
+func Hostname(pod *corev1.Pod) string {
+	const longest = 63
+	name := cmp.Or(pod.Spec.Hostname, pod.Name)
+	if len(name) <= longest {
+		return name
+	}
+	return strings.TrimRight(name[:longest], "-.")
+}
+
+// HostPorts lists the ports that the pod takes on the host.
 func HostPorts(pod *corev1.Pod) []container.PortMapping {
 	var published []container.PortMapping
-	for i := range pod.Spec.Containers {
-		for _, port := range pod.Spec.Containers[i].Ports {
-			if port.HostPort != 0 {
+	for _, member := range Members(pod) {
+		for _, port := range member.Ports {
+			if port.HostPort != 0 && member.Role != Init {
 				published = append(published, container.PortMapping{
 					HostIP: port.HostIP, HostPort: port.HostPort, ContainerPort: port.ContainerPort, Protocol: port.Protocol,
 				})
@@ -46,24 +65,27 @@ func MountedVolumes(pod *corev1.Pod, spec *corev1.Container) []corev1.Volume {
 	})
 }
 
-// Config describes a run of spec, less its identity, image and mounts.
-func Config(spec *corev1.Container) container.Config {
-	env := resolveEnv(spec.Env)
-	security := spec.SecurityContext
+// RunConfig describes a run of spec, less its identity, image, mounts and security.
+func (v *Version) RunConfig(spec *corev1.Container, facts Facts) (container.Config, error) {
+	env, err := v.reader(facts).environment(spec)
 	return container.Config{
 		Command:    env.expandAll(spec.Command),
 		Args:       env.expandAll(spec.Args),
 		WorkingDir: spec.WorkingDir,
-		Env:        env,
+		Env:        env.list(),
 		Resources:  resources(spec.Resources),
-		Privileged: security != nil && security.Privileged != nil && *security.Privileged,
-	}
+		Namespaces: namespaces(v.Pod),
+		Stdin:      spec.Stdin,
+		StdinOnce:  spec.StdinOnce,
+		TTY:        spec.TTY,
+	}, err
 }
 
 func resources(declared corev1.ResourceRequirements) container.Resources {
 	limits := container.Resources{
-		MemoryLimit: declared.Limits.Memory().Value(),
-		CPULimit:    declared.Limits.Cpu().MilliValue(),
+		MemoryLimit:   declared.Limits.Memory().Value(),
+		MemoryRequest: declared.Requests.Memory().Value(),
+		CPULimit:      declared.Limits.Cpu().MilliValue(),
 	}
 	if _, requested := declared.Requests[corev1.ResourceCPU]; requested {
 		millicores := min(declared.Requests.Cpu().MilliValue(), maxCPUShares)

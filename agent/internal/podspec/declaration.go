@@ -18,6 +18,8 @@ type Declaration struct {
 	// keeps its address until it is edited, and is never changed in place.
 	Pod     *corev1.Pod `json:"pod"`
 	Restart Restart     `json:"restart,omitzero"`
+	// Config keeps its address until its content changes.
+	Config *Snapshot `json:"-"`
 	// Unconfirmed is set while its source has not been heard from since the agent started.
 	Unconfirmed bool `json:"-"`
 	// Stale says why its origin cannot be used, while this is the last good version.
@@ -26,7 +28,16 @@ type Declaration struct {
 
 // Restart is the last explicit request to restart a pod.
 type Restart struct {
-	ID string `json:"id"`
+	ID string    `json:"id"`
+	At time.Time `json:"at,omitzero"`
 	// Pull asks for each image's tag to be looked up again first.
 	Pull bool `json:"pull,omitempty"`
+}
+
+// StartTime is when the pod was declared, or last restarted on request.
+func (d Declaration) StartTime() time.Time {
+	if d.Restart.At.IsZero() {
+		return d.Created
+	}
+	return d.Restart.At
 }

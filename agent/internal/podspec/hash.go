@@ -6,42 +6,108 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"podagent/manifests"
 )
 
 // Hashes are stored in labels and compared across releases. A change to what
 // goes into them restarts every container on upgrade.
 
-func hashContainer(pod *corev1.Pod, spec *corev1.Container) string {
+type hashes struct{ spec, whole string }
+
+func (v *Version) hashContainer(member Member) hashes {
+	spec := hashSpec(v.Pod, member)
+	if reads := v.reads(member.Container); len(reads) > 0 {
+		return hashes{spec, digest(append([]byte(spec), reads...))}
+	}
+	return hashes{spec, spec}
+}
+
+func hashSpec(pod *corev1.Pod, member Member) string {
 	declared := struct {
 		Container *corev1.Container              `json:"container"`
+		Init      bool                           `json:"init,omitempty"`
 		Volumes   map[string]corev1.VolumeSource `json:"volumes"`
-	}{spec.DeepCopy(), map[string]corev1.VolumeSource{}}
-
+		Security  *corev1.PodSecurityContext     `json:"security"`
+		DNS       *corev1.PodDNSConfig           `json:"dns"`
+		OnlyDNS   bool                           `json:"onlyDNS,omitempty"`
+	}{
+		member.DeepCopy(), member.Role == Init, map[string]corev1.VolumeSource{},
+		pod.Spec.SecurityContext, pod.Spec.DNSConfig, pod.Spec.DNSPolicy == corev1.DNSNone,
+	}
 	resources := declared.Container.Resources
 	for _, list := range []corev1.ResourceList{resources.Limits, resources.Requests} {
 		for name, amount := range list {
-			// 1Ki and 1024 are one amount.
-			list[name] = *resource.NewDecimalQuantity(*amount.AsDec(), resource.DecimalSI)
+			list[name] = plain(amount)
 		}
 	}
-	for _, volume := range MountedVolumes(pod, spec) {
-		declared.Volumes[volume.Name] = volume.VolumeSource
+	for _, volume := range MountedVolumes(pod, member.Container) {
+		source := volume.VolumeSource.DeepCopy()
+		if source.EmptyDir != nil && source.EmptyDir.SizeLimit != nil {
+			*source.EmptyDir.SizeLimit = plain(*source.EmptyDir.SizeLimit)
+		}
+		declared.Volumes[volume.Name] = *source
 	}
 	return digest(canonicalJSON(declared))
 }
 
-func hashSandbox(pod *corev1.Pod) string {
-	var ports []string
-	for _, port := range HostPorts(pod) {
-		ports = append(ports, fmt.Sprintf("%s %d %d %s", port.HostIP, port.HostPort, port.ContainerPort, port.Protocol))
+// plain writes an amount in one notation, since 1Ki and 1024 are the same.
+func plain(amount resource.Quantity) resource.Quantity {
+	return *resource.NewDecimalQuantity(*amount.AsDec(), resource.DecimalSI)
+}
+
+// reads encodes what a container takes from outside its own spec and only a
+// restart can change. Addresses and other facts of the moment stay out.
+func (v *Version) reads(spec *corev1.Container) []byte {
+	r := v.reader(Facts{})
+	r.withoutConfig = v.Pod.Annotations[manifests.RestartOnConfigChange] == "false"
+	r.withoutDownwardFiles = true
+
+	// A version that lacks config never runs, so its hash does not matter.
+	var reads []byte
+	env, _ := r.environment(spec)
+	literal, _ := r.environment(&corev1.Container{Env: slices.DeleteFunc(slices.Clone(spec.Env), func(e corev1.EnvVar) bool { return e.ValueFrom != nil })})
+	if !maps.Equal(env, literal) {
+		for _, variable := range env.list() {
+			reads = fmt.Appendf(reads, "%q=%q\n", variable.Name, variable.Value)
+		}
 	}
-	slices.Sort(ports)
-	return digest([]byte(Hostname(pod) + "\n" + strings.Join(ports, "\n")))
+	files, _ := r.files(spec)
+	for i, mount := range spec.VolumeMounts {
+		under := path.Clean(mount.SubPath)
+		for _, file := range files[mount.Name] {
+			if under == "." || strings.HasPrefix(file.Path+"/", under+"/") {
+				reads = fmt.Appendf(reads, "%d %q %x\n", i, file.Path, sha256.Sum256(file.Data))
+			}
+		}
+	}
+	return reads
+}
+
+func hashSandbox(pod *corev1.Pod) string {
+	config := Sandbox(pod)
+	var lines []string
+	for _, port := range config.Ports {
+		lines = append(lines, fmt.Sprintf("%s %d %d %s", port.HostIP, port.HostPort, port.ContainerPort, port.Protocol))
+	}
+	for _, sysctl := range config.Sysctls {
+		lines = append(lines, sysctl.Name+"="+sysctl.Value)
+	}
+	shared := config.Namespaces
+	for name, set := range map[string]bool{"hostNetwork": shared.HostNetwork, "hostIPC": shared.HostIPC, "hostPID": shared.HostPID, "podPID": shared.PodPID} {
+		if set {
+			lines = append(lines, name)
+		}
+	}
+	slices.Sort(lines)
+	return digest([]byte(config.Hostname + "\n" + strings.Join(lines, "\n")))
 }
 
 func digest(data []byte) string {

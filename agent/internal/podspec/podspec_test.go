@@ -11,7 +11,7 @@ import (
 	"podagent/manifests"
 )
 
-const reference = `
+const sample = `
 apiVersion: v1
 kind: Pod
 metadata: {name: web, labels: {tier: front}}
@@ -32,23 +32,23 @@ spec:
 func parse(t *testing.T, text string) *corev1.Pod {
 	t.Helper()
 	result := manifests.Parse([]byte(text), manifests.Options{})
-	if len(result.Pods) != 1 {
+	if len(result.Pods()) != 1 {
 		t.Fatalf("cannot parse: %v", result.Errors)
 	}
-	return result.Pods[0].Object
+	return result.Pods()[0]
 }
 
 // These values are in the labels of running containers. If they change, an
 // upgrade restarts every pod.
 func TestHashesAreStable(t *testing.T) {
-	version := NewVersion(parse(t, reference), "")
+	version := NewVersion(parse(t, sample), nil, "")
 	if got, want := version.Hash("c")+" "+version.SandboxHash(), "c8764586d35438d2 e344cda420746af6"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestHashesCoverWhatMatters(t *testing.T) {
-	before := NewVersion(parse(t, reference), "")
+	before := NewVersion(parse(t, sample), nil, "")
 	for _, test := range []struct {
 		old, edited        string
 		container, sandbox bool
@@ -68,7 +68,7 @@ func TestHashesCoverWhatMatters(t *testing.T) {
 		{"mountPath: /data", "mountPath: /data, readOnly: true", true, false},
 		{"8080", "8081", true, true},
 	} {
-		after := NewVersion(parse(t, strings.Replace(reference, test.old, test.edited, 1)), "")
+		after := NewVersion(parse(t, strings.Replace(sample, test.old, test.edited, 1)), nil, "")
 		if changed := after.Hash("c") != before.Hash("c"); changed != test.container {
 			t.Errorf("%q: container changed = %v", test.edited, changed)
 		}
@@ -78,8 +78,17 @@ func TestHashesCoverWhatMatters(t *testing.T) {
 	}
 }
 
+func literals(t *testing.T, variables []corev1.EnvVar) environment {
+	t.Helper()
+	env, err := reader{}.environment(&corev1.Container{Env: variables})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return env
+}
+
 func TestExpand(t *testing.T) {
-	env := resolveEnv([]corev1.EnvVar{{Name: "A", Value: "1"}, {Name: "B", Value: "$(A)$(C)"}, {Name: "C", Value: "3"}, {Name: "A", Value: "$(A)0"}})
+	env := literals(t, []corev1.EnvVar{{Name: "A", Value: "1"}, {Name: "B", Value: "$(A)$(C)"}, {Name: "C", Value: "3"}, {Name: "A", Value: "$(A)0"}})
 	for text, want := range map[string]string{
 		"$(A) $(B)":    "10 1$(C)",
 		"$$(A) $$$(A)": "$(A) $10",
@@ -92,7 +101,7 @@ func TestExpand(t *testing.T) {
 		}
 	}
 	doubling := slices.Repeat([]corev1.EnvVar{{Name: "A", Value: "x$(A)$(A)"}}, 64)
-	if got := len(resolveEnv(doubling)[0].Value); got > 4*expansionLimit {
+	if got := len(literals(t, doubling)["A"]); got > 4*expansionLimit {
 		t.Errorf("grew to %d bytes", got)
 	}
 }
@@ -101,9 +110,9 @@ func TestEarlyManifestKeepsItsMeaning(t *testing.T) {
 	for cpu, shares := range map[string]int64{"0": 0, "1": 2, "100": 102, "1000000": maxCPUShares} {
 		pod := parse(t, `{version: v1beta1, containers: [{name: c, image: i, cpu: `+cpu+`, memory: 50000000,
 			env: [{key: A, value: b}], command: ["$(A)", "$$", "$$(A)"]}]}`)
-		got := Config(&pod.Spec.Containers[0])
-		if got.Command != nil || !slices.Equal(got.Args, []string{"$(A)", "$$", "$$(A)"}) ||
-			got.Resources != (container.Resources{MemoryLimit: 50000000, CPUShares: shares}) {
+		got, err := NewVersion(pod, nil, "").RunConfig(&pod.Spec.Containers[0], Facts{})
+		if err != nil || got.Command != nil || !slices.Equal(got.Args, []string{"$(A)", "$$", "$$(A)"}) ||
+			got.Resources != (container.Resources{MemoryLimit: 50000000, MemoryRequest: 50000000, CPUShares: shares}) {
 			t.Errorf("cpu %s: %+v", cpu, got)
 		}
 	}

@@ -3,38 +3,82 @@
 package podspec
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Version is one edit of a pod, resolved so far.
+// Role is the part that a container plays in its pod.
+type Role int
+
+// The roles.
+const (
+	Main Role = iota
+	// Init runs to its end before what follows it starts.
+	Init
+	// Sidecar starts among the init containers, and runs until the others end.
+	Sidecar
+)
+
+// Member is a container of a pod.
+type Member struct {
+	*corev1.Container
+	Role Role
+}
+
+// Members lists a pod's containers in the order in which they start.
+func Members(pod *corev1.Pod) []Member {
+	var members []Member
+	for i := range pod.Spec.InitContainers {
+		member := Member{&pod.Spec.InitContainers[i], Init}
+		if policy := member.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
+			member.Role = Sidecar
+		}
+		members = append(members, member)
+	}
+	for i := range pod.Spec.Containers {
+		members = append(members, Member{&pod.Spec.Containers[i], Main})
+	}
+	return members
+}
+
+// Version is one edit of a pod with the config that it reads, resolved so far.
 type Version struct {
-	Pod *corev1.Pod
+	Pod     *corev1.Pod
+	Config  *Snapshot
+	Members []Member
 	// Restart identifies the last explicit restart; empty if there was none.
 	Restart string
 	// Images pins each container, by name, to an image ID. A container that
 	// lacks one is neither started nor replaced.
 	Images map[string]string
+	// Missing names config that the pod needs and lacks. Such a version cannot run.
+	Missing error
 
-	hashes      map[string]string
+	hashes      map[string]hashes
 	sandboxHash string
 }
 
 // NewVersion returns a version of pod with no image pinned.
-func NewVersion(pod *corev1.Pod, restart string) *Version {
-	version := &Version{
+func NewVersion(pod *corev1.Pod, config *Snapshot, restart string) *Version {
+	v := &Version{
 		Pod:         pod,
+		Config:      config,
+		Members:     Members(pod),
 		Restart:     restart,
 		Images:      map[string]string{},
-		hashes:      map[string]string{},
+		hashes:      map[string]hashes{},
 		sandboxHash: hashSandbox(pod),
 	}
-	for i := range pod.Spec.Containers {
-		spec := &pod.Spec.Containers[i]
-		version.hashes[spec.Name] = hashContainer(pod, spec)
+	for _, member := range v.Members {
+		_, envErr := v.reader(Facts{}).environment(member.Container)
+		_, filesErr := v.Files(member.Container, Facts{})
+		v.Missing = cmp.Or(v.Missing, envErr, filesErr)
+		v.hashes[member.Name] = v.hashContainer(member)
 	}
-	return version
+	return v
 }
 
 // WithRestart returns the version as it is after an explicit restart.
@@ -44,18 +88,25 @@ func (v *Version) WithRestart(restart string) *Version {
 	return &restarted
 }
 
-// Hash digests what is declared for a container; empty for an unknown name.
-func (v *Version) Hash(name string) string { return v.hashes[name] }
+// Hash digests what is declared for a container and the config that it reads;
+// empty for an unknown name.
+func (v *Version) Hash(name string) string { return v.hashes[name].whole }
+
+// SpecHash is Hash without the config.
+func (v *Version) SpecHash(name string) string { return v.hashes[name].spec }
 
 // SandboxHash digests what only a new sandbox can change.
 func (v *Version) SandboxHash() string { return v.sandboxHash }
 
+// Position is a container's index in Members, or -1.
+func (v *Version) Position(name string) int {
+	return slices.IndexFunc(v.Members, func(member Member) bool { return member.Name == name })
+}
+
 // Container returns the named container's spec, or nil.
 func (v *Version) Container(name string) *corev1.Container {
-	for i := range v.Pod.Spec.Containers {
-		if v.Pod.Spec.Containers[i].Name == name {
-			return &v.Pod.Spec.Containers[i]
-		}
+	if i := v.Position(name); i >= 0 {
+		return v.Members[i].Container
 	}
 	return nil
 }
@@ -70,6 +121,8 @@ func (v *Version) Grace() time.Duration {
 
 // Seconds converts a declared time, capped so that sums cannot overflow.
 func Seconds(seconds int64) time.Duration {
-	const year = 365 * 24 * 60 * 60
-	return time.Duration(min(seconds, year)) * time.Second
+	const century = 100 * 365 * 24 * 60 * 60
+	return time.Duration(min(seconds, century)) * time.Second
 }
+
+func isTrue(flag *bool) bool { return flag != nil && *flag }

@@ -1,4 +1,4 @@
-// Package probe carries out liveness probes and lifecycle hooks.
+// Package probe carries out probes and lifecycle hooks.
 package probe
 
 import (
@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/podspec"
 	"podagent/internal/errclass"
 )
 
-// outputLimit is how much of a failing command's output is quoted.
-const outputLimit = 512
+// Of a failing command's output, so much is read and so much is quoted. Secrets
+// are hidden in between, so that the cut leaves no part of one.
+const outputLimit, quotedOutput = 16 << 10, 512
 
 // ErrInconclusive marks a failure of the agent or the runtime, which says
 // nothing about the container.
@@ -26,6 +30,12 @@ type Target struct {
 	Runtime container.Runtime
 	ID      container.ID
 	IP      string
+	// HostNetwork makes IP follow the machine's address.
+	HostNetwork bool
+	// Config holds the secrets to keep out of errors.
+	Config *podspec.Snapshot
+
+	reachable atomic.Bool
 }
 
 // Hook returns handler with a named port replaced by its number, so that it
@@ -49,20 +59,24 @@ func resolvePort(port intstr.IntOrString, spec *corev1.Container) intstr.IntOrSt
 }
 
 // RunHook runs what Hook returned, for as long as ctx allows.
-func (t Target) RunHook(ctx context.Context, handler *corev1.LifecycleHandler) error {
+func (t *Target) RunHook(ctx context.Context, handler *corev1.LifecycleHandler) error {
 	switch {
 	case handler.Exec != nil:
 		return t.exec(ctx, handler.Exec.Command)
 	case handler.HTTPGet != nil:
 		return t.httpGet(ctx, *handler.HTTPGet)
+	case handler.Sleep != nil && !backoff.Sleep(ctx, podspec.Seconds(handler.Sleep.Seconds)):
+		return errors.New("its sleep was cut short")
 	}
 	return nil
 }
 
-func (t Target) check(ctx context.Context, handler corev1.ProbeHandler, spec *corev1.Container) error {
+func (t *Target) check(ctx context.Context, handler corev1.ProbeHandler, spec *corev1.Container) error {
 	switch {
 	case handler.Exec != nil:
-		return t.exec(ctx, handler.Exec.Command)
+		return t.exec(ctx, podspec.ExpandLiterals(spec, handler.Exec.Command))
+	case handler.GRPC != nil:
+		return t.checkHealth(ctx, handler.GRPC)
 	case handler.HTTPGet != nil:
 		request := *handler.HTTPGet
 		request.Port = resolvePort(request.Port, spec)
@@ -73,14 +87,14 @@ func (t Target) check(ctx context.Context, handler corev1.ProbeHandler, spec *co
 	return errclass.Errorf(ErrInconclusive, "this kind of probe is not supported")
 }
 
-func (t Target) exec(ctx context.Context, command []string) error {
+func (t *Target) exec(ctx context.Context, command []string) error {
 	_, err := t.Runtime.Exec(ctx, t.ID, command, outputLimit)
 	if err == nil {
 		return nil
 	}
 	if exit, ok := errors.AsType[*container.ExitError](err); ok {
-		if output := strings.TrimSpace(string(exit.Output)); output != "" {
-			return fmt.Errorf("%w: %s", err, output)
+		if output := t.Config.Redact(strings.TrimSpace(string(exit.Output))); output != "" {
+			return fmt.Errorf("%w: %.*s", err, quotedOutput, output)
 		}
 		return err
 	}
@@ -91,7 +105,7 @@ func (t Target) exec(ctx context.Context, command []string) error {
 }
 
 // runtimeAnswers tells a command that hangs from a runtime that does.
-func (t Target) runtimeAnswers(ctx context.Context) bool {
+func (t *Target) runtimeAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), promptAnswer)
 	defer cancel()
 	_, err := t.Runtime.ContainerStatus(ctx, t.ID)

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -16,10 +17,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"podagent/agent/internal/hostnet"
 	"podagent/internal/errclass"
 )
 
 const (
+	userAgent    = "kube-probe/podagent"
 	maxRedirects = 10
 	// bodyLimit is read and dropped, so that small replies end without a reset.
 	bodyLimit = 10 << 10
@@ -45,7 +48,7 @@ var client = &http.Client{
 	},
 }
 
-func (t Target) connect(ctx context.Context, host string, port intstr.IntOrString) error {
+func (t *Target) connect(ctx context.Context, host string, port intstr.IntOrString) error {
 	address, err := t.address(host, port)
 	if err != nil {
 		return err
@@ -59,7 +62,7 @@ func (t Target) connect(ctx context.Context, host string, port intstr.IntOrStrin
 	return nil
 }
 
-func (t Target) httpGet(ctx context.Context, action corev1.HTTPGetAction) error {
+func (t *Target) httpGet(ctx context.Context, action corev1.HTTPGetAction) error {
 	address, err := t.address(action.Host, action.Port)
 	if err != nil {
 		return err
@@ -79,7 +82,7 @@ func (t Target) httpGet(ctx context.Context, action corev1.HTTPGetAction) error 
 	for _, header := range action.HTTPHeaders {
 		request.Header.Add(header.Name, header.Value)
 	}
-	for name, value := range map[string]string{"User-Agent": "kube-probe/podagent", "Accept": "*/*"} {
+	for name, value := range map[string]string{"User-Agent": userAgent, "Accept": "*/*"} {
 		if request.Header.Values(name) == nil {
 			request.Header.Set(name, value)
 		}
@@ -102,9 +105,14 @@ func (t Target) httpGet(ctx context.Context, action corev1.HTTPGetAction) error 
 
 // address refuses a pod IP that is on none of this machine's networks. With a
 // rootless, remote or virtual engine every probe would fail, or reach a stranger.
-func (t Target) address(host string, port intstr.IntOrString) (string, error) {
-	if host != "" {
+func (t *Target) address(host string, port intstr.IntOrString) (string, error) {
+	switch {
+	case host != "":
 		return net.JoinHostPort(host, port.String()), nil
+	case t.HostNetwork:
+		return net.JoinHostPort(cmp.Or(hostnet.PrimaryIP(), hostnet.Loopback), port.String()), nil
+	case t.reachable.Load():
+		return net.JoinHostPort(t.IP, port.String()), nil
 	}
 	attached, err := net.InterfaceAddrs()
 	if err != nil {
@@ -116,6 +124,7 @@ func (t Target) address(host string, port intstr.IntOrString) (string, error) {
 	}) {
 		return "", errclass.Errorf(ErrInconclusive, "the pod's address %q cannot be reached from the agent: use an exec handler", t.IP)
 	}
+	t.reachable.Store(true)
 	return net.JoinHostPort(t.IP, port.String()), nil
 }
 

@@ -52,13 +52,13 @@ func TestNetworkHandlers(t *testing.T) {
 		"tcp":                {connect("plain"), ""},
 		"tcp refused":        {connect("closed"), "connection refused"},
 	} {
-		err := Target{IP: "127.0.0.1"}.check(t.Context(), test.handler, spec)
+		err := (&Target{IP: "127.0.0.1"}).check(t.Context(), test.handler, spec)
 		if (err == nil) != (test.want == "") || errors.Is(err, ErrInconclusive) ||
 			(err != nil && (!strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret"))) {
 			t.Errorf("%s: %v; want %q", name, err, test.want)
 		}
 	}
-	if err := (Target{}).check(t.Context(), connect("plain"), spec); !errors.Is(err, ErrInconclusive) {
+	if err := (&Target{}).check(t.Context(), connect("plain"), spec); !errors.Is(err, ErrInconclusive) {
 		t.Errorf("a pod that cannot be reached is blamed: %v", err)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/plan"
-	"podagent/agent/internal/podspec"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 
 // Watch follows one run of a container: first its postStart hook, then its probes.
 type Watch struct {
-	target  Target
+	target  *Target
 	spec    *corev1.Container
 	events  events.Subject
 	changed func()
@@ -37,10 +36,17 @@ type Watch struct {
 }
 
 // NewWatch returns a watch that goes on from health, and calls changed whenever it has news.
-func NewWatch(target Target, spec *corev1.Container, health plan.Health, subject events.Subject, changed func()) *Watch {
+func NewWatch(target *Target, spec *corev1.Container, health plan.Health, subject events.Subject, changed func()) *Watch {
 	w := &Watch{target: target, spec: spec, events: subject, changed: changed, health: health}
-	w.health.Hooked = health.Hooked || w.postStart() == nil
+	w.skipAbsent(&w.health)
 	return w
+}
+
+// skipAbsent passes the stages for which the container declares nothing.
+func (w *Watch) skipAbsent(health *plan.Health) {
+	health.Hooked = health.Hooked || w.postStart() == nil
+	health.Started = health.Started || (health.Hooked && w.spec.StartupProbe == nil)
+	health.Ready = health.Ready || (health.Started && w.spec.ReadinessProbe == nil)
 }
 
 // State returns how the run is doing, and a cause once it should be stopped.
@@ -54,6 +60,10 @@ func (w *Watch) update(change func(*plan.Health)) {
 	w.mu.Lock()
 	before := w.health
 	change(&w.health)
+	w.skipAbsent(&w.health)
+	if w.health.Ready != before.Ready {
+		w.health.TurnedAt = time.Now().UTC().Round(0)
+	}
 	same := w.health == before
 	w.mu.Unlock()
 	if !same {
@@ -72,8 +82,20 @@ func (w *Watch) Run(ctx context.Context, startedAt time.Time) {
 		}
 		w.update(func(health *plan.Health) { health.Hooked = true })
 	}
+	if health, _ := w.State(); !health.Started {
+		if !w.awaitStartup(ctx, startedAt) {
+			w.condemn(ctx, plan.CauseStartupFailed)
+			return
+		}
+		w.update(func(health *plan.Health) { health.Started = true })
+	}
+	var readiness sync.WaitGroup
+	defer readiness.Wait()
+	if w.spec.ReadinessProbe != nil {
+		readiness.Go(func() { w.followReadiness(ctx, startedAt) })
+	}
 	if w.spec.LivenessProbe != nil {
-		w.awaitFailure(ctx, startedAt)
+		w.awaitDeath(ctx, startedAt)
 		w.condemn(ctx, plan.CauseUnhealthy)
 	}
 }
@@ -104,34 +126,6 @@ func (w *Watch) runPostStart(ctx context.Context) bool {
 		if !backoff.Sleep(bounded, hookRetry) {
 			return ctx.Err() == nil
 		}
-	}
-}
-
-// awaitFailure returns when the liveness probe reaches its threshold, or ctx ends.
-func (w *Watch) awaitFailure(ctx context.Context, startedAt time.Time) {
-	probe := w.spec.LivenessProbe
-	seconds := func(n int32) time.Duration { return podspec.Seconds(int64(n)) }
-	// A probe at the very start could only find that nothing listens yet.
-	wait := max(seconds(probe.InitialDelaySeconds), time.Second) - time.Since(startedAt)
-	for failures := int32(0); backoff.Sleep(ctx, wait); {
-		began := time.Now()
-		attempt, cancel := context.WithTimeout(ctx, seconds(max(probe.TimeoutSeconds, 1)))
-		err := w.target.check(attempt, probe.ProbeHandler, w.spec)
-		cancel()
-		switch {
-		case ctx.Err() != nil:
-			return
-		case err == nil:
-			failures = 0
-		case errors.Is(err, ErrInconclusive):
-			w.events.Warningf("ProbeSkipped", "cannot run the liveness probe: %v", err)
-		default:
-			w.events.Warningf("Unhealthy", "liveness probe failed: %v", err)
-			if failures++; failures >= probe.FailureThreshold {
-				return
-			}
-		}
-		wait = seconds(max(probe.PeriodSeconds, 1)) - time.Since(began)
 	}
 }
 

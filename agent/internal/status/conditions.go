@@ -1,19 +1,22 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/agent/internal/podspec"
 )
 
 // describe fills in addresses, class and conditions. Transition times come
 // from the runs, so that they are the same after a restart of the agent.
-func (b builder) describe(pod *corev1.Pod, notReady, outdated Trouble) {
+func (b builder) describe(pod *corev1.Pod, notReady, uninitialised, outdated Trouble) {
 	status := &pod.Status
 	created := b.declared.Created
-	status.StartTime = &metav1.Time{Time: created}
-	status.QOSClass = qosClass(pod.Spec.Containers)
+	status.StartTime = &metav1.Time{Time: b.declared.StartTime()}
+	status.QOSClass = qosClass(podspec.Members(pod))
 	if b.Host.IP != "" {
 		status.HostIP, status.HostIPs = b.Host.IP, []corev1.HostIP{{IP: b.Host.IP}}
 	}
@@ -26,18 +29,21 @@ func (b builder) describe(pod *corev1.Pod, notReady, outdated Trouble) {
 		noSandbox = Trouble{Reason: "NoSandbox"}
 	}
 
-	lastStart, lastExit := created, created
+	lastStart, lastExit, lastTurn, initialisedAt := created, created, created, created
 	for _, run := range b.Observed.Runs {
-		lastStart, lastExit = later(lastStart, run.StartedAt), later(lastExit, run.FinishedAt)
+		lastStart, lastExit, lastTurn = later(lastStart, run.StartedAt), later(lastExit, run.FinishedAt), later(lastTurn, run.TurnedAt)
+		if slices.ContainsFunc(b.members, func(member podspec.Member) bool { return member.Role == podspec.Init && member.Name == run.Name }) {
+			initialisedAt = later(initialisedAt, run.FinishedAt)
+		}
 	}
-	readySince := lastStart
+	readySince := later(lastTurn, lastStart)
 	if notReady.Reason != "" {
-		readySince = lastExit
+		readySince = later(lastTurn, lastExit)
 	}
 	status.Conditions = []corev1.PodCondition{
 		condition(corev1.PodScheduled, created, Trouble{}),
 		condition(corev1.PodReadyToStartContainers, later(created, sandbox.StartedAt), noSandbox),
-		condition(corev1.PodInitialized, created, Trouble{}),
+		condition(corev1.PodInitialized, initialisedAt, uninitialised),
 		condition(corev1.ContainersReady, readySince, notReady),
 		condition(corev1.PodReady, readySince, notReady),
 		condition(ConditionUpToDate, lastStart, outdated),
@@ -59,7 +65,7 @@ func condition(kind corev1.PodConditionType, since time.Time, against Trouble) c
 	return corev1.PodCondition{Type: kind, Status: holds, LastTransitionTime: metav1.NewTime(since), Reason: against.Reason, Message: against.Message}
 }
 
-func qosClass(containers []corev1.Container) corev1.PodQOSClass {
+func qosClass(containers []podspec.Member) corev1.PodQOSClass {
 	declared, guaranteed := false, true
 	for i := range containers {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {

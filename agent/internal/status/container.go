@@ -10,15 +10,17 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/plan"
+	"podagent/agent/internal/podspec"
 )
 
 const (
-	reasonCompleted = "PodCompleted"
-	reasonCreating  = "ContainerCreating"
+	reasonCompleted    = "PodCompleted"
+	reasonCreating     = "ContainerCreating"
+	reasonInitialising = "PodInitializing"
 )
 
 // container returns a container's status, and why it is not ready.
-func (b builder) container(spec *corev1.Container) (corev1.ContainerStatus, Trouble) {
+func (b builder) container(spec podspec.Member) (corev1.ContainerStatus, Trouble) {
 	status := corev1.ContainerStatus{Name: spec.Name, Image: spec.Image, Started: new(false)}
 	runs := b.Observed.RunsOf(spec.Name)
 	if len(runs) > 0 {
@@ -31,15 +33,16 @@ func (b builder) container(spec *corev1.Container) (corev1.ContainerStatus, Trou
 	case len(runs) > 0 && runs[0].Running():
 		status.Image, earlier = runs[0].Image, runs[1:]
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(runs[0].StartedAt)}
-		trouble = b.whileRunning(runs[0])
-		status.Ready, status.Started = trouble.Reason == "" && !b.removed, new(trouble.Reason != reasonCreating)
+		trouble = b.whileRunning(spec.Role, runs[0])
+		status.Ready, status.Started = trouble.Reason == "" && !b.removed, new(runs[0].Started)
 	case len(runs) > 0 && b.finished(runs[0]):
 		status.Image, earlier = runs[0].Image, runs[1:]
 		status.State.Terminated = b.terminated(runs[0])
 		trouble = Trouble{Reason: reasonCompleted, Message: DescribeExit(runs[0])}
-		if runs[0].Failed() {
+		if runs[0].Failed() && spec.Role != podspec.Sidecar {
 			trouble.Reason, trouble.Failing = "ContainerFailed", true
 		}
+		status.Ready = spec.Role == podspec.Init && !runs[0].Failed()
 	default:
 		trouble = b.whileWaiting(spec.Name, runs)
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: trouble.Reason, Message: trouble.Message}
@@ -48,17 +51,24 @@ func (b builder) container(spec *corev1.Container) (corev1.ContainerStatus, Trou
 		status.LastTerminationState.Terminated = b.terminated(earlier[0])
 	}
 	if trouble.Reason != "" {
-		trouble.Message = fmt.Sprintf("container %s: %s", spec.Name, trouble.Message)
+		noun := [...]string{podspec.Main: "container", podspec.Init: "init container", podspec.Sidecar: "sidecar"}[spec.Role]
+		trouble.Message = fmt.Sprintf("%s %s: %s", noun, spec.Name, trouble.Message)
 	}
 	return status, trouble
 }
 
-func (b builder) whileRunning(run plan.Run) Trouble {
+func (b builder) whileRunning(role podspec.Role, run plan.Run) Trouble {
 	switch {
 	case run.Stop != "":
 		return Trouble{Reason: string(run.Stop), Message: "stopping because " + run.Stop.Describe(), Failing: run.Stop.Fault()}
 	case !run.Hooked:
 		return Trouble{Reason: reasonCreating, Message: "running its postStart hook"}
+	case role == podspec.Init:
+		return Trouble{Reason: reasonInitialising, Message: "running"}
+	case !run.Started:
+		return Trouble{Reason: "StartupProbeFailing", Message: cmp.Or(run.Problem, "its startup probe has not passed yet"), Failing: run.Failing}
+	case !run.Ready:
+		return Trouble{Reason: "ReadinessProbeFailing", Message: cmp.Or(run.Problem, "its readiness probe has not passed yet"), Failing: run.Failing}
 	}
 	return Trouble{}
 }
@@ -71,7 +81,13 @@ func (b builder) whileWaiting(name string, runs []plan.Run) Trouble {
 			Failing: true,
 		}
 	}
-	return cmp.Or(worse(b.Troubles[name], b.Troubles[""]), b.Blind, Trouble{Reason: reasonCreating, Message: "starting"})
+	usual := Trouble{Reason: reasonCreating, Message: "starting"}
+	if blocker := b.Outlooks[name].WaitsFor; blocker != "" {
+		usual = Trouble{Reason: reasonInitialising, Message: "waiting for " + blocker}
+	} else if b.Applied == nil {
+		usual = cmp.Or(b.Pending, usual)
+	}
+	return cmp.Or(worse(b.Troubles[name], b.Troubles[""]), b.Blind, usual)
 }
 
 // DescribeExit says how a run ended.
@@ -101,6 +117,7 @@ func (b builder) terminated(run plan.Run) *corev1.ContainerStateTerminated {
 	if run.Stop != "" {
 		state.Message = DescribeExit(run)
 	}
+	state.Message = cmp.Or(run.TerminationMessage, state.Message)
 	// Runtimes report death by signal n as the code 128+n.
 	if signal := run.ExitCode - 128; signal >= 1 && signal <= 64 {
 		state.Signal = signal

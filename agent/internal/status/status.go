@@ -37,9 +37,9 @@ type Host struct {
 type Facts struct {
 	Host     Host
 	Observed plan.Observed
-	// Applied and Restart are the version in force; Applied is nil without one.
-	Applied  *corev1.Pod
-	Restart  string
+	// Applied is the version in force, or nil. Its Images must not be read.
+	Applied  *podspec.Version
+	Expired  bool
 	Outlooks map[string]plan.Outlook
 	// Busy is set while a step or a pull is under way.
 	Busy bool
@@ -57,6 +57,10 @@ type Report struct {
 	Object   *corev1.Pod
 	Sandbox  corev1.ContainerStatus
 	Observed plan.Observed
+	// Claims names the claims that the pod uses or is about to.
+	Claims []string
+	// Opaque is set while it is unknown what the pod's containers have mounted.
+	Opaque bool
 	// Unsettled is zero once the declared version is ready or has succeeded.
 	Unsettled Trouble
 	// Final is set when waiting cannot settle the pod.
@@ -68,38 +72,46 @@ type Report struct {
 func Build(declared podspec.Declaration, removedAt time.Time, facts Facts) *Report {
 	b := builder{Facts: facts, declared: declared, removed: !removedAt.IsZero()}
 	pod := b.object(removedAt)
-	containers := pod.Spec.Containers
-	if b.Applied != nil {
-		containers = b.Applied.Spec.Containers
+	if b.members = podspec.Members(pod); b.Applied != nil {
+		b.members = b.Applied.Members
 	}
-	var notReady, notDone Trouble
-	for i := range containers {
-		status, trouble := b.container(&containers[i])
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
-		notReady = worse(notReady, trouble)
-		if trouble.Reason != reasonCompleted {
-			notDone = worse(notDone, trouble)
-		}
-	}
-	pod.Status.Phase = b.phase(containers)
-	whole, outdated := b.wholePod(), b.outdated(containers)
+	found := b.containers(&pod.Status)
+	pod.Status.Phase = b.phase(found)
+	whole, outdated := b.wholePod(), b.outdated()
 	var stale Trouble
 	if declared.Stale != "" {
 		stale = Trouble{Reason: "ManifestUnusable", Message: "the last good version goes on: " + declared.Stale}
 	}
-	b.describe(pod, cmp.Or(whole, notDone, notReady), cmp.Or(outdated, stale))
+	b.describe(pod, cmp.Or(whole, found.notReady), found.uninitialised, cmp.Or(outdated, stale))
 
-	report := &Report{PodIdentity: declared.PodIdentity, Object: pod, Sandbox: b.sandbox(), Observed: b.Observed, Busy: b.Busy}
-	report.Unsettled = cmp.Or(whole, outdated, notDone)
-	report.Final = pod.Status.Phase == corev1.PodFailed && cmp.Or(whole, outdated) == Trouble{}
+	report := &Report{PodIdentity: declared.PodIdentity, Object: pod, Sandbox: b.sandbox(), Observed: b.Observed, Claims: b.claims(), Busy: b.Busy}
+	report.Opaque = b.Applied == nil && (b.Blind.Reason != "" || b.Observed.AnyRunning())
+	report.Unsettled = cmp.Or(whole, worse(outdated, found.notDone))
+	report.Final = pod.Status.Phase == corev1.PodFailed && outdated.Reason == ""
 	pod.Status.Reason, pod.Status.Message = report.Unsettled.Reason, report.Unsettled.Message
 	return report
+}
+
+func (b builder) claims() []string {
+	var names []string
+	if b.declared.Pod != nil {
+		names = podspec.Claims(b.declared.Pod)
+	}
+	if b.Applied != nil {
+		names = append(names, podspec.Claims(b.Applied.Pod)...)
+	}
+	for _, run := range b.Observed.Runs {
+		names = append(names, run.Claims...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 type builder struct {
 	Facts
 	declared podspec.Declaration
 	removed  bool
+	members  []podspec.Member
 }
 
 // worse keeps the first trouble, unless only the second is a failure.
@@ -113,9 +125,12 @@ func worse(first, second Trouble) Trouble {
 // object copies the declared pod, shallowly, with what the agent adds to it.
 func (b builder) object(removedAt time.Time) *corev1.Pod {
 	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}}
-	if known := cmp.Or(b.declared.Pod, b.Applied); known != nil {
-		pod = *known
-	} else {
+	switch {
+	case b.declared.Pod != nil:
+		pod = *b.declared.Pod
+	case b.Applied != nil:
+		pod = *b.Applied.Pod
+	default:
 		for _, run := range b.Observed.Runs {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: run.Name, Image: run.Image})
 		}
@@ -135,40 +150,15 @@ func (b builder) object(removedAt time.Time) *corev1.Pod {
 	return &pod
 }
 
-func (b builder) phase(containers []corev1.Container) corev1.PodPhase {
-	if b.Blind.Failing && len(b.Observed.Runs) > 0 {
-		return corev1.PodUnknown
-	}
-	if len(containers) == 0 {
-		return corev1.PodPending
-	}
-	finished, failed := true, false
-	for i := range containers {
-		runs := b.Observed.RunsOf(containers[i].Name)
-		if len(runs) == 0 {
-			return corev1.PodPending
-		}
-		finished = finished && b.finished(runs[0])
-		failed = failed || runs[0].Failed()
-	}
-	switch {
-	case !finished:
-		return corev1.PodRunning
-	case failed:
-		return corev1.PodFailed
-	}
-	return corev1.PodSucceeded
-}
-
-// finished reports whether nothing will follow a container's latest run.
-func (b builder) finished(latest plan.Run) bool {
-	return !latest.Running() && (b.removed || b.Applied == nil || b.Outlooks[latest.Name].Stage == plan.Finished)
-}
-
 // wholePod is the trouble that outweighs anything about single containers.
 func (b builder) wholePod() Trouble {
-	if b.Blind.Reason != "" || !b.removed {
+	switch {
+	case b.Blind.Reason != "":
 		return b.Blind
+	case b.Expired && !b.removed:
+		return Trouble{Reason: string(plan.CauseDeadline), Message: plan.CauseDeadline.Describe(), Failing: true}
+	case !b.removed:
+		return Trouble{}
 	}
 	terminating := Trouble{Reason: "Terminating", Message: "the pod is being removed"}
 	for _, name := range slices.Sorted(maps.Keys(b.Troubles)) {
@@ -181,7 +171,7 @@ func (b builder) wholePod() Trouble {
 	return terminating
 }
 
-func (b builder) outdated(containers []corev1.Container) Trouble {
+func (b builder) outdated() Trouble {
 	updating := Trouble{Reason: "Updating", Message: "the declared version is being started"}
 	switch {
 	case b.removed:
@@ -192,12 +182,13 @@ func (b builder) outdated(containers []corev1.Container) Trouble {
 			Message: "the pod was found running with no stored declaration, so it cannot be restarted: declare it again, or delete it",
 			Failing: true,
 		}
-	case b.Applied != b.declared.Pod || b.Restart != b.declared.Restart.ID:
-		return cmp.Or(b.Pending, updating)
+	case b.Pending.Reason != "":
+		return b.Pending
+	case b.Applied == nil || b.Applied.Pod != b.declared.Pod || b.Applied.Config != b.declared.Config || b.Applied.Restart != b.declared.Restart.ID:
+		return updating
 	}
 	for _, run := range b.Observed.Runs {
-		declared := slices.ContainsFunc(containers, func(spec corev1.Container) bool { return spec.Name == run.Name })
-		if run.Running() && (!declared || b.Outlooks[run.Name].Stage == plan.Outdated) {
+		if run.Running() && (b.Applied.Container(run.Name) == nil || b.Outlooks[run.Name].Stage == plan.Outdated) {
 			return cmp.Or(b.Troubles[run.Name], updating)
 		}
 	}

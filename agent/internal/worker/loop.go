@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,11 +11,13 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
+	"podagent/agent/internal/hostnet"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/probe"
 	"podagent/agent/internal/status"
+	"podagent/agent/internal/volumes"
 )
 
 // recheck is how often a worker looks again at what no event tells of.
@@ -26,8 +29,9 @@ var ErrNotListed = errors.New("the runtime has not answered yet")
 // pod is what the parts of one worker have in common.
 type pod struct {
 	*Shared
-	dir    poddir.Dir
-	events events.Subject
+	dir     poddir.Dir
+	volumes *volumes.Pod
+	events  events.Subject
 	// tasks holds the goroutines beside the loop. Each calls wake when it has news.
 	tasks *sync.WaitGroup
 	wake  func()
@@ -41,9 +45,10 @@ type loop struct {
 	operations operations
 	watches    watches
 	memory     memory
+	files      files
 
 	observed plan.Observed
-	outlooks map[string]plan.Outlook
+	plan     plan.Plan
 	// verdicts holds decisions to stop until their run has been observed.
 	verdicts map[container.ID]plan.Cause
 	// unrecorded is set until a pod that has no record is first observed.
@@ -58,10 +63,12 @@ func newLoop(w *Worker, declared podspec.Declaration) *loop {
 		tasks:  &sync.WaitGroup{},
 		wake:   w.Wake,
 	}
+	p.volumes = volumes.New(string(p.dir), p.Claims, func(reason, message string) { p.events.Warningf(reason, "%s", message) })
 	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}
 	l.operations, l.watches, l.memory = newOperations(p), newWatches(p), memory{pod: p}
 	applied, runs := l.memory.recall()
-	l.versions, l.observed.Runs, l.unrecorded = newVersions(p, applied), runs, applied == nil
+	l.files = newFiles(p, applied)
+	l.versions, l.observed.Runs, l.unrecorded = newVersions(p, applied), runs, applied == nil && runs == nil
 	return l
 }
 
@@ -78,7 +85,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	before := l.observed
 	// Nothing else can begin while the sandbox changes, so looking would only slow it.
 	if !l.operations.changingSandbox() {
-		if err := l.observe(ctx, declared); err != nil {
+		if err := l.observe(ctx, declared, host); err != nil {
 			l.publish(host, blind(err))
 			return time.Now().Add(recheck), false
 		}
@@ -91,11 +98,15 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	}
 	l.annotate()
 	l.watches.follow(ctx, l.versions.applied, l.observed, l.operations.stopping)
-	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, time.Now())
-	l.outlooks = next.Outlooks
+	l.readExits(ctx)
+	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed, StartTime: declared.StartTime()}, l.observed, time.Now())
+	l.plan = next
 	l.announceExits(before)
 	retryAt := l.act(ctx, declared, removed, next.Actions)
 	l.watches.release(l.observed, l.operations.stopping)
+	if !removed {
+		l.files.refresh(declared.PodIdentity, l.versions.applied, l.observed)
+	}
 	freedPorts := l.settlePorts(declared, removed)
 	l.publish(host, status.Trouble{})
 
@@ -107,8 +118,11 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 		l.events.Normalf("Removed", "removed the pod")
 		return time.Time{}, true
 	}
+	if !removed && l.operations.idle() {
+		l.files.sweep(l.observed, l.versions.applied, l.versions.target)
+	}
 	review = backoff.Earliest(next.Review, retryAt)
-	if saved := removed || l.memory.save(declared, l.versions.applied, l.observed.Runs); !saved || l.versions.polling() {
+	if saved := removed || l.memory.save(declared, l.versions.applied, l.observed.Runs); !saved || l.versions.polling() || l.files.trouble.Failing {
 		review = backoff.Earliest(review, time.Now().Add(recheck))
 	}
 	return review, false
@@ -140,22 +154,28 @@ func (l *loop) settlePorts(declared podspec.Declaration, removed bool) (freed bo
 		return l.Ports.Hold(declared.PodIdentity, podspec.HostPorts(applied.Pod))
 	case live.ID != "":
 		return false
-	case plan.AllFinished(l.outlooks):
+	case plan.AllFinished(l.plan.Outlooks):
 		return l.Ports.Hold(declared.PodIdentity, nil)
 	}
 	return l.Ports.Narrow(declared.PodIdentity, podspec.HostPorts(applied.Pod))
 }
 
-func (l *loop) observe(ctx context.Context, declared podspec.Declaration) error {
+func (l *loop) observe(ctx context.Context, declared podspec.Declaration, host status.Host) error {
 	current, err := l.Cache.Get(ctx, declared.UID, time.Time{})
 	if err != nil {
 		return err
 	}
 	l.observed = plan.Observe(current, l.observed.Runs, time.Now())
+	for i := range l.observed.Sandboxes {
+		// Only a sandbox on the host's network runs with no address of its own.
+		if sandbox := &l.observed.Sandboxes[i]; sandbox.State == container.StateRunning && sandbox.IP == "" && l.versions.hostNetwork() {
+			sandbox.IP = cmp.Or(host.IP, hostnet.Loopback)
+		}
+	}
 	if l.unrecorded {
-		// Their hooks ran under an agent whose state is lost.
+		// Their hooks and probes ran under an agent whose state is lost.
 		for i := range l.observed.Runs {
-			l.observed.Runs[i].Hooked = true
+			l.observed.Runs[i].Health = plan.Health{Hooked: true, Started: true, Ready: true}
 		}
 		l.unrecorded = false
 	}
@@ -171,8 +191,9 @@ func (l *loop) annotate() {
 			run.Stop = cause
 		}
 		if !run.Running() {
-			run.PreStop = nil
+			run.PreStop, run.Claims = nil, nil
 		} else if applied != nil && applied.Hash(run.Name) == run.Hash {
+			run.Claims = podspec.Claims(applied.Pod)
 			if spec := applied.Container(run.Name); spec != nil && spec.Lifecycle != nil {
 				run.PreStop = probe.Hook(spec.Lifecycle.PreStop, spec)
 			}
@@ -213,25 +234,6 @@ func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bo
 	return retryAt
 }
 
-// announceExits records each exit that the agent did not cause, once.
-func (l *loop) announceExits(before plan.Observed) {
-	for _, run := range l.observed.Runs {
-		known := slices.ContainsFunc(before.Runs, func(old plan.Run) bool { return old.ID == run.ID && !old.Running() })
-		if known || run.Running() || l.operations.stopping(run.ID) {
-			continue
-		}
-		subject := l.events.Container(run.Name)
-		if run.Stop == "" && run.Failed() {
-			subject.Warningf("Exited", "%s", status.DescribeExit(run))
-		} else if run.Stop == "" {
-			subject.Normalf("Exited", "%s", status.DescribeExit(run))
-		}
-		if outlook := l.outlooks[run.Name]; outlook.Stage == plan.BackingOff {
-			subject.Warningf("BackOff", "restarting after a back-off of %s", outlook.Delay)
-		}
-	}
-}
-
 func (l *loop) vacant() bool {
 	return l.operations.onlyCleaning() && !l.observed.AnyRunning() && l.observed.LiveSandbox().ID == ""
 }
@@ -240,17 +242,16 @@ func (l *loop) publish(host status.Host, blind status.Trouble) {
 	facts := status.Facts{
 		Host:     host,
 		Observed: l.observed,
-		Outlooks: l.outlooks,
+		Outlooks: l.plan.Outlooks,
 		Busy:     !l.operations.onlyCleaning() || l.versions.fetching(),
 		Troubles: l.operations.troubles(),
-		Pending:  l.versions.holdUp,
+		Pending:  cmp.Or(l.versions.holdUp, l.files.trouble),
+		Applied:  l.versions.applied,
+		Expired:  l.plan.Expired,
 		Blind:    blind,
 	}
 	facts.Observed.Runs = slices.Clone(l.observed.Runs)
-	if applied := l.versions.applied; applied != nil {
-		facts.Applied, facts.Restart = applied.Pod, applied.Restart
-		l.versions.addImageTroubles(facts.Troubles)
-	}
+	l.versions.addImageTroubles(facts.Troubles)
 	l.worker.publish(facts)
 }
 

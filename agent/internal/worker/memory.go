@@ -26,10 +26,10 @@ func (m *memory) recall() (*podspec.Version, []plan.Run) {
 		m.events.Warningf("StateUnreadable", "cannot read the pod's record: %v", err)
 	}
 	if record.Pod == nil {
-		return nil, nil
+		return nil, record.Runs
 	}
 	m.saved = digest(record)
-	version := podspec.NewVersion(record.Pod, record.Restart.ID)
+	version := podspec.NewVersion(record.Pod, record.Config, record.Restart.ID)
 	maps.Copy(version.Images, record.Images)
 	return version, record.Runs
 }
@@ -39,7 +39,8 @@ func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, ru
 	if applied == nil {
 		return true
 	}
-	declared.Pod, declared.Restart = applied.Pod, podspec.Restart{ID: applied.Restart}
+	declared.Pod, declared.Config = applied.Pod, applied.Config
+	declared.Restart.ID, declared.Restart.Pull = applied.Restart, false
 	record := poddir.Record{Declaration: declared, Images: applied.Images, Ports: m.Ports.Claimed(declared.UID), Runs: runs}
 	sum := digest(record)
 	if sum == m.saved {
@@ -54,7 +55,7 @@ func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, ru
 }
 
 func (m *memory) erase() {
-	err := m.dir.Remove()
+	err := errors.Join(m.volumes.Release(), m.dir.Remove())
 	if err == nil {
 		return
 	}
@@ -66,6 +67,10 @@ func (m *memory) erase() {
 }
 
 func digest(record poddir.Record) [sha256.Size]byte {
+	record.Digests = nil
+	for _, data := range record.Config.All() {
+		record.Digests = append(record.Digests, data.Digest)
+	}
 	// A record that does not encode fails again, and is reported, when it is saved.
 	encoded, _ := json.Marshal(record)
 	return sha256.Sum256(encoded)

@@ -7,11 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podagent/agent/container"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/ports"
-	"podagent/agent/internal/probe"
 	"podagent/agent/internal/status"
 )
 
@@ -27,7 +28,7 @@ const (
 	reasonRemove    = "RemoveError"
 )
 
-// shortestGrace is left to a container whose preStop hook used up its time.
+// shortestGrace is left to a container whose time went to its preStop hook or to others.
 const shortestGrace = 2 * time.Second
 
 // operation carries out one action, on a goroutine of its own.
@@ -40,8 +41,12 @@ type operation struct {
 	version *podspec.Version
 	imageID string
 	old     plan.Run
-	podIP   string
-	retry   bool
+	live    container.SandboxStatus
+	// graceUsed is the part of the grace period that other containers have taken.
+	graceUsed time.Duration
+	retry     bool
+	// rehearsal marks a container that is created and never started.
+	rehearsal bool
 
 	// abandoned is set while what it would start is no longer wanted.
 	abandoned atomic.Bool
@@ -96,7 +101,8 @@ func (op *operation) run(ctx context.Context) status.Trouble {
 }
 
 func (op *operation) runSandbox(ctx context.Context) status.Trouble {
-	config := container.SandboxConfig{Pod: op.identity, Meta: op.Meta, Hostname: podspec.Hostname(op.version.Pod), Ports: podspec.HostPorts(op.version.Pod)}
+	config := podspec.Sandbox(op.version.Pod)
+	config.Pod, config.Meta = op.identity, op.Meta
 	clash := func() status.Trouble {
 		if err := op.Ports.Check(ctx, op.identity.UID, config.Ports); errors.Is(err, ports.ErrTaken) {
 			return failed(reasonPortTaken, err)
@@ -107,7 +113,8 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 		return failed(reasonPortTaken, err)
 	}
 	// Asking costs a first try time, but spares the runtime retries that must fail.
-	if op.retry {
+	// On the host's network the runtime would not notice a clash at all.
+	if op.retry || config.Namespaces.HostNetwork {
 		if trouble := clash(); trouble.Failing {
 			return trouble
 		}
@@ -134,45 +141,26 @@ func (op *operation) start(ctx context.Context) status.Trouble {
 		return status.Trouble{}
 	}
 	if err := op.Runtime.StartContainer(ctx, op.created); err != nil {
-		return failed(reasonStart, err)
+		return op.failed(reasonStart, err)
 	}
 	op.events.Normalf("Started", "started the container")
 	return status.Trouble{}
-}
-
-func (op *operation) create(ctx context.Context) status.Trouble {
-	spec := op.version.Container(op.Name)
-	config := podspec.Config(spec)
-	config.Pod, config.Meta, config.ImageID = op.identity, op.Meta, op.imageID
-	if config.Privileged && !op.AllowPrivileged {
-		return failed(reasonConfig, errors.New("the container is privileged: start the agent with -allow_privileged"))
-	}
-	var err error
-	if config.Mounts, err = op.dir.Mounts(op.version.Pod, spec, op.podIP); err != nil {
-		return failed(reasonMount, err)
-	}
-	op.created, err = op.Runtime.CreateContainer(ctx, op.Sandbox, config)
-	if errors.Is(err, container.ErrNotFound) {
-		_, imageErr := op.Runtime.ImageStatus(ctx, op.imageID)
-		op.imageGone = errors.Is(imageErr, container.ErrNotFound)
-	}
-	return failed(reasonCreate, err)
 }
 
 func (op *operation) stop(ctx context.Context) status.Trouble {
 	op.stopping.Store(true)
 	op.wake()
 	op.events.Normalf("Killing", "stopping the container because %s", op.Cause.Describe())
-	grace := op.grace()
+	grace := remaining(op.grace(), op.graceUsed)
 	if op.old.PreStop != nil && grace > 0 {
 		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, grace)
-		err := probe.Target{Runtime: op.Runtime, ID: op.ID, IP: op.podIP}.RunHook(bounded, op.old.PreStop)
+		err := op.probeTarget(op.version, op.ID, op.live.IP).RunHook(bounded, op.old.PreStop)
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			op.events.Warningf("FailedPreStopHook", "preStop hook failed: %v", err)
 		}
-		grace = max(grace-time.Since(began), min(grace, shortestGrace))
+		grace = remaining(grace, time.Since(began))
 	}
 	err := op.Runtime.KillContainer(ctx, op.ID, grace)
 	op.stopped = err == nil
@@ -183,10 +171,15 @@ func (op *operation) grace() time.Duration {
 	if op.version == nil {
 		return op.old.Grace
 	}
-	if spec := op.version.Container(op.Name); op.Cause == plan.CauseUnhealthy && spec != nil {
-		if liveness := spec.LivenessProbe; liveness != nil && liveness.TerminationGracePeriodSeconds != nil {
-			return podspec.Seconds(*liveness.TerminationGracePeriodSeconds)
+	if spec := op.version.Container(op.Name); spec != nil {
+		failedProbe := map[plan.Cause]*corev1.Probe{plan.CauseUnhealthy: spec.LivenessProbe, plan.CauseStartupFailed: spec.StartupProbe}[op.Cause]
+		if failedProbe != nil && failedProbe.TerminationGracePeriodSeconds != nil {
+			return podspec.Seconds(*failedProbe.TerminationGracePeriodSeconds)
 		}
 	}
 	return op.version.Grace()
+}
+
+func remaining(grace, used time.Duration) time.Duration {
+	return max(grace-used, min(grace, shortestGrace))
 }

@@ -24,6 +24,8 @@ type operations struct {
 	pod
 	underWay []*operation
 	failures map[step]failure
+	// stoppingSince is when the stops that are planned now began.
+	stoppingSince time.Time
 }
 
 // step is what stays the same between the tries of an action.
@@ -50,9 +52,14 @@ func (o *operations) due(actions []plan.Action, version *podspec.Version) (due [
 	})
 	var order []string
 	if version != nil {
-		for i := range version.Pod.Spec.Containers {
-			order = append(order, version.Pod.Spec.Containers[i].Name)
+		for _, member := range version.Members {
+			order = append(order, member.Name)
 		}
+	}
+	if !slices.ContainsFunc(actions, func(action plan.Action) bool { return action.Kind == plan.Stop }) {
+		o.stoppingSince = time.Time{}
+	} else if o.stoppingSince.IsZero() {
+		o.stoppingSince = time.Now()
 	}
 	var busy []plan.Action
 	for _, op := range o.underWay {
@@ -77,7 +84,10 @@ func (o *operations) begin(ctx context.Context, action plan.Action, identity con
 	if i := slices.IndexFunc(observed.Runs, func(run plan.Run) bool { return run.ID == action.ID }); i >= 0 {
 		op.old = observed.Runs[i]
 	}
-	op.podIP = observed.LiveSandbox().IP
+	op.live = observed.LiveSandbox()
+	if action.Late {
+		op.graceUsed = time.Since(o.stoppingSince)
+	}
 	o.underWay = append(o.underWay, op)
 	o.tasks.Go(func() {
 		op.trouble = op.run(ctx)

@@ -44,7 +44,7 @@ func (w *watches) follow(ctx context.Context, version *podspec.Version, observed
 
 func (w *watches) begin(ctx context.Context, version *podspec.Version, run plan.Run, podIP string) watch {
 	ctx, cancel := context.WithCancel(ctx)
-	target := probe.Target{Runtime: w.Runtime, ID: run.ID, IP: podIP}
+	target := w.probeTarget(version, run.ID, podIP)
 	begun := watch{probe.NewWatch(target, version.Container(run.Name), run.Health, w.events.Container(run.Name), w.wake), cancel}
 	w.active[run.ID] = begun
 	w.tasks.Go(func() { begun.Run(ctx, run.StartedAt) })
@@ -60,4 +60,13 @@ func (w *watches) release(observed plan.Observed, stopping func(container.ID) bo
 			delete(w.active, id)
 		}
 	}
+}
+
+// probeTarget takes a nil version for a pod of unknown spec.
+func (p pod) probeTarget(version *podspec.Version, id container.ID, podIP string) *probe.Target {
+	target := &probe.Target{Runtime: p.Runtime, ID: id, IP: podIP}
+	if version != nil {
+		target.HostNetwork, target.Config = version.Pod.Spec.HostNetwork, version.Config
+	}
+	return target
 }

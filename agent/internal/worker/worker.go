@@ -11,6 +11,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/claims"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/images"
 	"podagent/agent/internal/plan"
@@ -25,6 +26,7 @@ type Shared struct {
 	Cache           *container.Cache
 	Images          *images.Resolver
 	Ports           *ports.Checker
+	Claims          *claims.Store
 	Events          *events.Recorder
 	Policy          plan.Policy
 	RootDir         string

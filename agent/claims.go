@@ -1,0 +1,96 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/internal/catalog"
+	"podagent/internal/errclass"
+)
+
+// Claim is a directory that outlives the pods that use it.
+type Claim struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Path is made when a pod first mounts the claim.
+	Path     string `json:"path"`
+	Declared bool   `json:"declared"`
+	// UsedBy lists pods as namespace/name.
+	UsedBy []string `json:"usedBy"`
+}
+
+// Claims returns every claim that is declared, used or on the disk, sorted.
+func (a *Agent) Claims() ([]Claim, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	names, err := a.claims.List()
+	if err != nil {
+		return nil, err
+	}
+	declared := map[types.NamespacedName]bool{}
+	for _, key := range a.catalog.Claims() {
+		declared[types.NamespacedName{Namespace: key.Namespace, Name: key.Name}] = true
+	}
+	users := a.claimUsers()
+	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(declared)), maps.Keys(users))
+	slices.SortFunc(names, func(a, b types.NamespacedName) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	var all []Claim
+	for _, name := range slices.Compact(names) {
+		all = append(all, Claim{
+			Namespace: name.Namespace, Name: name.Name, Path: a.claims.Path(name.Namespace, name.Name), Declared: declared[name], UsedBy: users[name],
+		})
+	}
+	return all, nil
+}
+
+func (a *Agent) claimUsers() map[types.NamespacedName][]string {
+	users := map[types.NamespacedName][]string{}
+	a.fleet.each(func(m *member) {
+		for _, claim := range m.Report().Claims {
+			name := types.NamespacedName{Namespace: m.key.Namespace, Name: claim}
+			users[name] = slices.Compact(slices.Sorted(slices.Values(append(users[name], m.key.String()))))
+		}
+	})
+	return users
+}
+
+// DeleteClaim deletes the data of a claim that no pod uses.
+func (a *Agent) DeleteClaim(_ context.Context, namespace, name string) (Outcome, error) {
+	key := catalog.ClaimKey(namespace, name)
+	purge, err := a.detachClaim(types.NamespacedName{Namespace: namespace, Name: name})
+	if errors.Is(err, fs.ErrNotExist) {
+		return Outcome{}, errclass.Errorf(ErrNotFound, "%s has no data", key)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	a.events.Node().Normalf("ClaimDeleted", "deleting the data of %s", key)
+	return Outcome{Removed: []string{key.String()}}, purge()
+}
+
+// detachClaim holds the lock, so that no pod can be declared on the claim meanwhile.
+func (a *Agent) detachClaim(claim types.NamespacedName) (purge func() error, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if users := a.claimUsers()[claim]; len(users) > 0 {
+		return nil, errclass.Errorf(ErrConflict, "claim %s is used by %s: remove that first", claim, strings.Join(users, ", "))
+	}
+	if _, err := a.monitor.host(); err != nil {
+		return nil, errclass.Errorf(ErrConflict, "cannot tell whether a container still uses claim %s: %v", claim, err)
+	}
+	for _, report := range a.fleet.reports() {
+		if report.Namespace == claim.Namespace && report.Opaque {
+			return nil, errclass.Errorf(ErrConflict, "pod %s may be using claim %s: declare it again or delete it first", catalog.KeyOf(report.PodIdentity), claim)
+		}
+	}
+	return a.claims.Detach(claim.Namespace, claim.Name)
+}

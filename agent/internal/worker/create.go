@@ -1,0 +1,114 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/netfiles"
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/status"
+	"podagent/agent/internal/volumes"
+)
+
+func (op *operation) create(ctx context.Context) status.Trouble {
+	spec, facts := op.version.Container(op.Name), op.facts(op.identity, op.live)
+	config, err := op.version.RunConfig(spec, facts)
+	if err == nil {
+		config.Security, err = op.security(ctx, spec)
+	}
+	if err != nil {
+		return op.failed(reasonConfig, err)
+	}
+	config.Pod, config.Meta, config.ImageID = op.identity, op.Meta, op.imageID
+	if err := op.mount(&config, spec, facts); err != nil {
+		return op.failed(reasonMount, err)
+	}
+	op.created, err = op.Runtime.CreateContainer(ctx, op.Sandbox, config)
+	if errors.Is(err, container.ErrNotFound) {
+		_, _ = op.image(ctx)
+	}
+	return op.failed(reasonCreate, err)
+}
+
+// failed hides secrets, which a runtime may quote from a command or a path.
+func (op *operation) failed(reason string, err error) status.Trouble {
+	trouble := failed(reason, err)
+	trouble.Message = op.version.Config.Redact(trouble.Message)
+	return trouble
+}
+
+// image also notes when the pinned image has been deleted.
+func (op *operation) image(ctx context.Context) (container.Image, error) {
+	image, err := op.Runtime.ImageStatus(ctx, op.imageID)
+	op.imageGone = errors.Is(err, container.ErrNotFound)
+	return image, err
+}
+
+func (op *operation) security(ctx context.Context, spec *corev1.Container) (container.Security, error) {
+	security, err := op.version.Security(spec, filepath.Join(op.RootDir, "seccomp"), func() (string, error) {
+		image, err := op.image(ctx)
+		return image.User, err
+	})
+	if security.Privileged && !op.AllowPrivileged {
+		return security, errors.New("the container is privileged: start the agent with -allow_privileged")
+	}
+	return security, err
+}
+
+func (op *operation) mount(config *container.Config, spec *corev1.Container, facts podspec.Facts) error {
+	request, err := mountRequest(op.version, spec, facts)
+	if err != nil {
+		return err
+	}
+	request.Attempt, request.Sandbox = op.Meta.Attempt, op.Sandbox
+	if config.Mounts, config.Devices, err = op.volumes.Mount(request); err != nil {
+		return err
+	}
+	add := func(mount container.Mount) {
+		if !slices.ContainsFunc(config.Mounts, func(own container.Mount) bool { return path.Clean(own.ContainerPath) == mount.ContainerPath }) {
+			config.Mounts = append(config.Mounts, mount)
+		}
+	}
+	pod := op.version.Pod
+	resolver, needed, err := netfiles.WriteResolver(string(op.dir), pod, op.live.Nameserver)
+	if needed {
+		add(resolver)
+	}
+	// The running version reads the hosts file too.
+	if err != nil || op.rehearsal {
+		return err
+	}
+	hosts, err := netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP)
+	add(hosts)
+	return err
+}
+
+// mountRequest returns what it can even with an error.
+func mountRequest(version *podspec.Version, spec *corev1.Container, facts podspec.Facts) (volumes.Request, error) {
+	files, filesErr := version.Files(spec, facts)
+	subPaths, pathsErr := version.SubPaths(spec, facts)
+	return volumes.Request{Pod: version.Pod, Container: spec, Hash: version.Hash(spec.Name), SubPaths: subPaths, Files: files}, errors.Join(filesErr, pathsErr)
+}
+
+func (p pod) facts(identity container.PodIdentity, live container.SandboxStatus) podspec.Facts {
+	host, _ := p.Host()
+	// Neither call fails on a machine where the agent got this far.
+	var memory syscall.Sysinfo_t
+	var disk syscall.Statfs_t
+	_, _ = syscall.Sysinfo(&memory), syscall.Statfs(p.RootDir, &disk)
+	amount := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
+	return podspec.Facts{UID: identity.UID, NodeName: host.Name, HostIP: host.IP, PodIP: live.IP, Capacity: corev1.ResourceList{
+		corev1.ResourceCPU:              amount(int64(runtime.NumCPU())),
+		corev1.ResourceMemory:           amount(int64(memory.Totalram) * int64(memory.Unit)),
+		corev1.ResourceEphemeralStorage: amount(int64(disk.Blocks) * disk.Bsize),
+	}}
+}

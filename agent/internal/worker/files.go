@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"errors"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/netfiles"
+	"podagent/agent/internal/plan"
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/status"
+	"podagent/agent/internal/volumes"
+)
+
+// files keeps what running containers have mounted in line with the version in
+// force, and deletes what was made for containers that are gone.
+type files struct {
+	pod
+	// current is the version that each run's files were last made from.
+	current map[container.ID]*podspec.Version
+	aliases []corev1.HostAlias
+	kept    map[volumes.Key]bool
+	trouble status.Trouble
+}
+
+func newFiles(p pod, applied *podspec.Version) files {
+	f := files{pod: p}
+	if applied != nil {
+		f.aliases = applied.Pod.Spec.HostAliases
+	}
+	return f
+}
+
+// refresh brings in the changes that need no restart.
+func (f *files) refresh(identity container.PodIdentity, version *podspec.Version, observed plan.Observed) {
+	live := observed.LiveSandbox()
+	if version == nil || live.Hash != version.SandboxHash() {
+		f.trouble = status.Trouble{}
+		return
+	}
+	var failure error
+	if pod := version.Pod; !equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) {
+		if _, failure = netfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), live.IP); failure == nil {
+			f.aliases = pod.Spec.HostAliases
+		}
+	}
+	current := map[container.ID]*podspec.Version{}
+	for _, run := range observed.Runs {
+		spec := version.Container(run.Name)
+		if !run.Running() || spec == nil || run.Hash != version.Hash(run.Name) {
+			continue
+		}
+		if f.current[run.ID] != version {
+			// Only the files matter here, and a version in force has them all.
+			request, _ := mountRequest(version, spec, f.facts(identity, live))
+			if err := f.volumes.Refresh(request); err != nil {
+				failure = errors.Join(failure, err)
+				continue
+			}
+		}
+		current[run.ID] = version
+	}
+	if f.current, f.trouble = current, failed(reasonMount, failure); failure != nil {
+		f.events.Warningf(reasonMount, "%v", failure)
+	}
+}
+
+// sweep must not run beside an operation, which may be making files.
+func (f *files) sweep(observed plan.Observed, applied, target *podspec.Version) {
+	if applied == nil || target == nil {
+		return
+	}
+	keep := map[volumes.Key]bool{}
+	for _, version := range []*podspec.Version{applied, target} {
+		for _, member := range version.Members {
+			keep[volumes.Key{Name: member.Name, Hash: version.Hash(member.Name)}] = true
+		}
+	}
+	for _, run := range observed.Runs {
+		if run.Running() {
+			keep[volumes.Key{Name: run.Name, Hash: run.Hash}] = true
+		}
+	}
+	if maps.Equal(keep, f.kept) {
+		return
+	}
+	f.kept = keep
+	if err := f.volumes.Sweep(keep); err != nil {
+		f.events.Warningf("FilesLeft", "cannot delete the files of earlier containers: %v", err)
+	}
+}

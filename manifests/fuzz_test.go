@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +47,14 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("a: &a [b, {c: d}]\n---\n- <<: {containers: [{image: a}]}\n...\n"))
 	f.Add([]byte(inSpec("affinity: {nodeAffinity: {}}\ntolerations: [{key: a, tolerationSeconds: 1}]\noverhead: {cpu: 1}")))
 	f.Fuzz(checkInvariants)
+}
+
+// Each missing line leaves some field unset that validation may lean on.
+func TestFilesThatLostALine(t *testing.T) {
+	lines := slices.Collect(strings.Lines(string(fixture(t, "app.yaml"))))
+	for i := range lines {
+		checkInvariants(t, []byte(strings.Join(slices.Concat(lines[:i], lines[i+1:]), "")))
+	}
 }
 
 // A file that is cut anywhere must not pass for one that declares no pods.

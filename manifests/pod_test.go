@@ -130,7 +130,7 @@ func TestVolumeFields(t *testing.T) {
 			"E:5: "+items+`[2].path: must name a file, and cannot start with ".."`, "E:5: "+items+`[3].path: must name a file, and cannot start with ".."`),
 		expect("paths that collide", paths("a/b", "a//b", "a", "a/b/c"),
 			"E:5: "+items+`[1].path: "a/b" is already the path of `+items+"[0]",
-			"E:5: "+items+`[2].path: "a" is a directory in the path of `+items+"[0]",
+			"E:5: "+items+`[0].path: "a" is a file, written by `+items+"[2]",
 			"E:5: "+items+`[3].path: "a/b" is a file, written by `+items+"[0]"),
 		expect("projected", volume("projected: {sources: [{configMap: {name: a, items: [{key: k, path: p}]}}, "+
 			"{downwardAPI: {items: [{path: p, resourceFieldRef: {resource: limits.cpu}}]}}, {serviceAccountToken: {path: t}}]}"),

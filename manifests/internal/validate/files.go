@@ -16,14 +16,15 @@ const (
 	longestFilePath = 1024
 )
 
-// fileTree holds the paths that one volume's items name, each with its first item.
+// fileTree holds the paths that one volume's items name.
 type fileTree struct {
-	files, directories map[string]*report.Path
+	paths []string
+	items map[string]*report.Path
 }
 
 // fileVolume checks the sources whose files the agent writes.
 func (v *validator) fileVolume(source *corev1.VolumeSource, volume *report.Path) {
-	tree := fileTree{map[string]*report.Path{}, map[string]*report.Path{}}
+	tree := &fileTree{items: map[string]*report.Path{}}
 	if config, at := source.ConfigMap, volume.Key("configMap"); config != nil {
 		v.name(at.Key("name"), config.Name, objectName)
 		v.mode(at.Key("defaultMode"), config.DefaultMode)
@@ -44,9 +45,10 @@ func (v *validator) fileVolume(source *corev1.VolumeSource, volume *report.Path)
 			v.projection(&projected.Sources[i], at.Key("sources").Index(i), tree)
 		}
 	}
+	v.parents(tree)
 }
 
-func (v *validator) projection(source *corev1.VolumeProjection, at *report.Path, tree fileTree) {
+func (v *validator) projection(source *corev1.VolumeProjection, at *report.Path, tree *fileTree) {
 	v.oneField(at, "configMap, secret and downwardAPI", source)
 	if config := source.ConfigMap; config != nil {
 		v.name(at.Key("configMap", "name"), config.Name, objectName)
@@ -61,7 +63,7 @@ func (v *validator) projection(source *corev1.VolumeProjection, at *report.Path,
 	}
 }
 
-func (v *validator) keyFiles(items []corev1.KeyToPath, source *report.Path, tree fileTree) {
+func (v *validator) keyFiles(items []corev1.KeyToPath, source *report.Path, tree *fileTree) {
 	for i, item := range items {
 		at := source.Key("items").Index(i)
 		v.key(at.Key("key"), item.Key)
@@ -70,7 +72,7 @@ func (v *validator) keyFiles(items []corev1.KeyToPath, source *report.Path, tree
 	}
 }
 
-func (v *validator) downwardFiles(items []corev1.DownwardAPIVolumeFile, source *report.Path, tree fileTree) {
+func (v *validator) downwardFiles(items []corev1.DownwardAPIVolumeFile, source *report.Path, tree *fileTree) {
 	for i, item := range items {
 		at := source.Key("items").Index(i)
 		v.file(at, item.Path, tree)
@@ -85,7 +87,7 @@ func (v *validator) downwardFiles(items []corev1.DownwardAPIVolumeFile, source *
 }
 
 // file checks an item's path, and adds it to the tree.
-func (v *validator) file(item *report.Path, typed string, tree fileTree) {
+func (v *validator) file(item *report.Path, typed string, tree *fileTree) {
 	at, name := item.Key("path"), path.Clean(typed)
 	v.relative(at, typed)
 	switch {
@@ -95,21 +97,23 @@ func (v *validator) file(item *report.Path, typed string, tree fileTree) {
 		v.Errorf(at, `must name a file, and cannot start with ".."`)
 	case len(name) > longestFilePath || slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > longestFileName }):
 		v.Errorf(at, "must be at most %d characters long, and %d between slashes", longestFilePath, longestFileName)
-	case tree.files[name] != nil:
-		v.Errorf(at, "%s is already the path of %s", report.Quote(name), v.Name(tree.files[name]))
-	case tree.directories[name] != nil:
-		v.Errorf(at, "%s is a directory in the path of %s", report.Quote(name), v.Name(tree.directories[name]))
+	case tree.items[name] != nil:
+		v.Errorf(at, "%s is already the path of %s", report.Quote(name), v.Name(tree.items[name]))
 	}
-	if v.Failed(at) || v.Stopped() {
-		return
+	if !v.Failed(at) && !v.Stopped() {
+		tree.paths, tree.items[name] = append(tree.paths, name), item
 	}
-	tree.files[name] = item
-	for end := strings.LastIndexByte(name, '/'); end > 0 && tree.directories[name[:end]] == nil; end = strings.LastIndexByte(name[:end], '/') {
-		if file := tree.files[name[:end]]; file != nil {
-			v.Errorf(at, "%s is a file, written by %s", report.Quote(name[:end]), v.Name(file))
-			return
+}
+
+// parents reports each item whose path leads through another item's file.
+func (v *validator) parents(tree *fileTree) {
+	for _, name := range tree.paths {
+		for end := strings.LastIndexByte(name, '/'); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+			if file := tree.items[name[:end]]; file != nil {
+				v.Errorf(tree.items[name].Key("path"), "%s is a file, written by %s", report.Quote(name[:end]), v.Name(file))
+				break
+			}
 		}
-		tree.directories[name[:end]] = item
 	}
 }
 

@@ -89,6 +89,11 @@ func TestEditOfTheMedium(t *testing.T) {
 		wantContent(t, ram+"/file", "ram")
 		must(t, f.Sweep(map[Key]bool{onDisk.key(): true}))
 		f.wantMounts(0)
+
+		f.mount(inMemory)
+		must(t, f.Sweep(map[Key]bool{onDisk.key(): true}))
+		f.mount(onDisk)
+		f.wantMounts(0)
 	})
 }
 

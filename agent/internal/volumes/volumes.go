@@ -143,6 +143,8 @@ func (p *Pod) Mount(r Request) ([]container.Mount, []container.Device, error) {
 		return nil, nil, fmt.Errorf("cannot make the termination message file: %w", err)
 	}
 	p.pruneRuns(r)
+	// The last Sweep may have come before this version was known. The next one reports a failure.
+	_ = p.sweepMemory()
 	return mounts, devices, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,12 +46,12 @@ func TestRandomHistoriesConverge(t *testing.T) {
 
 func (h history) step(index int) {
 	name := fmt.Sprint("p", index)
-	switch h.random.IntN(11) {
+	switch h.random.IntN(12) {
 	case 0:
 		_, _ = h.DeletePod(h.Context(), "default", name)
 		delete(h.images, name)
 	case 1, 2:
-		if running, found := h.runtime.Running(name, []string{"a", container.SandboxName}[h.random.IntN(2)]); found {
+		if running, found := h.runtime.Running(name, []string{"a", "s", container.SandboxName}[h.random.IntN(3)]); found {
 			h.runtime.Exit(running.ID, 1)
 		}
 	case 3:
@@ -64,6 +65,8 @@ func (h history) step(index int) {
 		h.runtime.DropEvents(h.random.IntN(2) == 0)
 	case 7:
 		h.runtime.BreakEventStreams()
+	case 8:
+		h.post(configMap(name, fmt.Sprint("a: ", h.random.IntN(2))))
 	default:
 		h.declare(name, index)
 	}
@@ -75,9 +78,17 @@ func (h history) declare(name string, index int) {
 	containers := fmt.Sprintf("{name: a, image: %s, %s, %s}", images["a"], hostPort(8000+10*index+h.random.IntN(2)), pick("args: []", ignoresTerm))
 	if h.random.IntN(3) > 0 {
 		images["b"] = pick("app:1", "app:2")
-		containers += ", {name: b, image: " + images["b"] + "}"
+		containers += ", {name: b, image: " + images["b"] + ", envFrom: [{configMapRef: {name: " + name + ", optional: true}}]}"
 	}
-	h.post(pod(name+pick("", "", ", uid: x"+name, ", uid: y"+name), "terminationGracePeriodSeconds: 3, containers: ["+containers+"]"))
+	var inits []string
+	if h.random.IntN(2) == 0 {
+		images["s"] = pick("app:1", "app:2")
+		inits = append(inits, "{name: s, restartPolicy: Always, image: "+images["s"]+"}")
+	}
+	if h.random.IntN(2) == 0 {
+		inits = append(inits, "{name: i, args: [exit, 0], image: "+pick("app:1", "app:2")+"}")
+	}
+	h.post(pod(name+pick("", "", ", uid: x"+name, ", uid: y"+name), "terminationGracePeriodSeconds: 3, initContainers: ["+strings.Join(inits, ", ")+"], containers: ["+containers+"]"))
 	h.images[name] = images
 }
 

@@ -227,7 +227,7 @@ func TestWithoutDebuggingHandlersTheAPIOnlyShowsStatus(t *testing.T) {
 	s := serve(t, newFake(), func(s *Server) { s.config.DebuggingHandlers = false })
 	eachRequest(func(line string) {
 		status := http.StatusNotFound
-		if wantedLevel(line) < access.Admin || line == "GET /events" || line == "GET /manifests" {
+		if wantedLevel(line) < access.Admin || line == "GET /events" || line == "GET /manifests" || line == "GET /claims" {
 			status = http.StatusOK
 		}
 		s.want(status, line)

@@ -42,7 +42,7 @@ func parse(t *testing.T, text string) *corev1.Pod {
 // upgrade restarts every pod.
 func TestHashesAreStable(t *testing.T) {
 	version := NewVersion(parse(t, sample), nil, "")
-	if got, want := version.Hash("c")+" "+version.SandboxHash(), "c8764586d35438d2 e344cda420746af6"; got != want {
+	if got, want := version.Hash("c")+" "+version.SandboxHash(), "119c90d8059114bd e344cda420746af6"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

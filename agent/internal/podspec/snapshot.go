@@ -6,8 +6,6 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -89,36 +87,6 @@ func (s *Snapshot) Find(key manifests.Key) *Data {
 		}
 	}
 	return nil
-}
-
-// Redact hides the Secrets' values in text that a container or the runtime
-// wrote. Very short values stay: hiding them would only point them out.
-func (s *Snapshot) Redact(text string) string {
-	const shortest = 4
-	if text == "" {
-		return ""
-	}
-	var secrets []string
-	for _, data := range s.All() {
-		if data.Secret == nil {
-			continue
-		}
-		for _, value := range data.Secret.Data {
-			for line := range strings.Lines(string(value)) {
-				if line = strings.TrimSpace(line); len(line) >= shortest {
-					secrets = append(secrets, line, strings.Trim(strconv.Quote(line), `"`))
-				}
-			}
-		}
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		if strings.Contains(text, secret) {
-			pairs = append(pairs, secret, "[secret]")
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // References lists the ConfigMaps and Secrets that a pod names, each once and in a fixed order.

@@ -32,8 +32,8 @@ type Target struct {
 	IP      string
 	// HostNetwork makes IP follow the machine's address.
 	HostNetwork bool
-	// Config holds the secrets to keep out of errors.
-	Config *podspec.Snapshot
+	// Secrets keeps secrets out of the output that errors quote.
+	Secrets *podspec.Redactor
 
 	reachable atomic.Bool
 }
@@ -93,7 +93,7 @@ func (t *Target) exec(ctx context.Context, command []string) error {
 		return nil
 	}
 	if exit, ok := errors.AsType[*container.ExitError](err); ok {
-		if output := t.Config.Redact(strings.TrimSpace(string(exit.Output))); output != "" {
+		if output := t.Secrets.Redact(strings.TrimSpace(string(exit.Output))); output != "" {
 			return fmt.Errorf("%w: %.*s", err, quotedOutput, output)
 		}
 		return err

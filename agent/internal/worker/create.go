@@ -42,7 +42,7 @@ func (op *operation) create(ctx context.Context) status.Trouble {
 // failed hides secrets, which a runtime may quote from a command or a path.
 func (op *operation) failed(reason string, err error) status.Trouble {
 	trouble := failed(reason, err)
-	trouble.Message = op.version.Config.Redact(trouble.Message)
+	trouble.Message = op.secrets.Redact(trouble.Message)
 	return trouble
 }
 

@@ -28,15 +28,15 @@ func (l *loop) readExits(ctx context.Context) {
 		if run.Running() || run.ExitRead || version == nil {
 			continue
 		}
-		message := version.Config.Redact(l.volumes.TerminationMessage(run.Name, run.Hash, run.Attempt))
+		message := l.secrets.Redact(l.volumes.TerminationMessage(run.Name, run.Hash, run.Attempt))
 		spec := version.Container(run.Name)
 		if message == "" && run.ExitCode != 0 && spec != nil && spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
-			message = version.Config.Redact(l.logTail(ctx, run.ID))
+			message = l.secrets.Redact(l.logTail(ctx, run.ID))
 			message = message[max(len(message)-fallbackBytes, 0):]
 		}
 		// Valid text reads back from the record as it was written.
 		run.TerminationMessage = strings.ToValidUTF8(message, "\ufffd")
-		run.Message, run.ExitRead = version.Config.Redact(run.Message), true
+		run.Message, run.ExitRead = l.secrets.Redact(run.Message), true
 	}
 }
 

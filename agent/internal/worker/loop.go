@@ -31,6 +31,7 @@ type pod struct {
 	*Shared
 	dir     poddir.Dir
 	volumes *volumes.Pod
+	secrets *podspec.Redactor
 	events  events.Subject
 	// tasks holds the goroutines beside the loop. Each calls wake when it has news.
 	tasks *sync.WaitGroup
@@ -57,11 +58,12 @@ type loop struct {
 
 func newLoop(w *Worker, declared podspec.Declaration) *loop {
 	p := pod{
-		Shared: w.shared,
-		dir:    poddir.For(w.shared.RootDir, declared.UID),
-		events: w.shared.Events.Pod(declared.PodIdentity),
-		tasks:  &sync.WaitGroup{},
-		wake:   w.Wake,
+		Shared:  w.shared,
+		dir:     poddir.For(w.shared.RootDir, declared.UID),
+		events:  w.shared.Events.Pod(declared.PodIdentity),
+		secrets: &podspec.Redactor{},
+		tasks:   &sync.WaitGroup{},
+		wake:    w.Wake,
 	}
 	p.volumes = volumes.New(string(p.dir), p.Claims, func(reason, message string) { p.events.Warningf(reason, "%s", message) })
 	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}

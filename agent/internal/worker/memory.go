@@ -29,6 +29,7 @@ func (m *memory) recall() (*podspec.Version, []plan.Run) {
 		return nil, record.Runs
 	}
 	m.saved = digest(record)
+	m.secrets.Learn(record.Config)
 	version := podspec.NewVersion(record.Pod, record.Config, record.Restart.ID)
 	maps.Copy(version.Images, record.Images)
 	return version, record.Runs

@@ -74,6 +74,7 @@ func (v *versions) wait(obstacle status.Trouble) {
 
 func (v *versions) retarget(declared podspec.Declaration, observed plan.Observed) {
 	restart := declared.Restart.ID
+	v.secrets.Learn(declared.Config)
 	v.Ports.Forget(declared.UID)
 	// Whoever edits a pod that cannot get its image expects a new try.
 	v.dropFetches(func(_ images.Request, state images.State) bool { return state.Failing() })
@@ -126,7 +127,7 @@ func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity,
 		// What cannot be expanded here may be once there is a sandbox.
 		request, _ := mountRequest(v.target, member.Container, v.facts(identity, live))
 		if err := v.volumes.Check(request); err != nil {
-			return failed(reasonMount, errors.New(v.target.Config.Redact(err.Error())))
+			return failed(reasonMount, errors.New(v.secrets.Redact(err.Error())))
 		}
 	}
 	if live.ID == "" {

@@ -64,9 +64,5 @@ func (w *watches) release(observed plan.Observed, stopping func(container.ID) bo
 
 // probeTarget takes a nil version for a pod of unknown spec.
 func (p pod) probeTarget(version *podspec.Version, id container.ID, podIP string) *probe.Target {
-	target := &probe.Target{Runtime: p.Runtime, ID: id, IP: podIP}
-	if version != nil {
-		target.HostNetwork, target.Config = version.Pod.Spec.HostNetwork, version.Config
-	}
-	return target
+	return &probe.Target{Runtime: p.Runtime, ID: id, IP: podIP, HostNetwork: version != nil && version.Pod.Spec.HostNetwork, Secrets: p.secrets}
 }

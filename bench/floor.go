@@ -22,7 +22,7 @@ type floor struct {
 }
 
 // imitate takes its settings from a pod that must stay until the floor is
-// done, as they name its network and its hosts file.
+// done, as they name its network and the files in its directory.
 func (f *floor) imitate(ctx context.Context, owner, pod string) (err error) {
 	if f.sandbox, err = f.engine.inspect(ctx, owner, pod, sandboxName); err != nil {
 		return err

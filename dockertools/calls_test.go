@@ -225,6 +225,23 @@ func TestExecWaitsForTheTrueExitCode(t *testing.T) {
 	wantError(t, errorOf(runtime.Exec(t.Context(), appID, []string{"x"}, 100)), nil, "never started")
 }
 
+func TestExecEndsWithItsContainer(t *testing.T) {
+	engine, runtime := newMock(t, dockertools.Options{})
+	engine.on(route("POST", appID, "/exec"), created("e1"))
+	engine.on("POST /exec/e1/start", func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	// The engine describes the container as exited, and keeps the stream open.
+	wantError(t, errorOf(runtime.Exec(t.Context(), appID, []string{"x"}, 100)), container.ErrNotRunning)
+}
+
 // BenchmarkRelist is the periodic listing of 100 containers, with the mock's share.
 func BenchmarkRelist(b *testing.B) {
 	engine, runtime := newMock(b, dockertools.Options{})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	dockercontainer "github.com/docker/docker/api/types/container"
@@ -56,6 +57,7 @@ func (r *Runtime) startOnce(ctx context.Context, id container.ID) error {
 	if errors.Is(err, container.ErrUnavailable) {
 		return err
 	}
+	err = fmt.Errorf("%w%s", err, startHint(err.Error()))
 	if found, inspectErr := r.inspect(ctx, roleContainer, id); inspectErr == nil {
 		return r.blameIfStopped(ctx, roleSandbox, found.identity.sandbox, err)
 	}

@@ -170,13 +170,15 @@ func withoutSecrets(err error, login registry.AuthConfig, ref string) error {
 	if login.Password != "" {
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(login.Username+":"+login.Password)), login.Password)
 	}
-	// The engine quotes the URL of a token request, which names the user.
-	if !strings.Contains(ref, login.Username) {
+	// The engine quotes the URL of a token request, which names the user. To hide
+	// a very short name would garble the text.
+	if len(login.Username) > 3 && !strings.Contains(ref, login.Username) {
 		secrets = append(secrets, login.Username)
 	}
 	var replacements []string
 	for _, secret := range secrets {
-		if secret != "" {
+		// The client trims an answer, and so a secret at the end of it.
+		if secret = strings.TrimSpace(secret); secret != "" {
 			for _, form := range []string{secret, url.QueryEscape(secret), safetext.Line(secret)} {
 				replacements = append(replacements, form, "[redacted]")
 			}

@@ -3,7 +3,6 @@
 package dockertools_test
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/agent/container/contract"
 	"podagent/dockertools"
 	"podagent/internal/testkit"
 )
@@ -93,25 +91,6 @@ func commit(t *testing.T, id container.ID, changes ...string) string {
 	return image
 }
 
-func TestContract(t *testing.T) {
-	useDockerConfig(t, "{}")
-	contract.Run(t, func(t *testing.T) contract.Harness {
-		return contract.Harness{
-			Runtime: newAgent(t, dockertools.Options{}),
-			Other:   newAgent(t, dockertools.Options{}),
-			Image:   testkit.Image(t),
-			Publish: func(t *testing.T) (present, absent string) {
-				host := testkit.StartRegistry(t, false, nil)
-				return host + "/app:1", host + "/app:2"
-			},
-			Impersonate: func(t *testing.T, original container.ID) (string, container.ID) {
-				image := commit(t, original)
-				return image, container.ID(testkit.Docker(t, "run", "--detach", "--network=none", image, "sleep"))
-			},
-		}
-	})
-}
-
 func TestContainersShareTheSandbox(t *testing.T) {
 	t.Parallel()
 	a := newAgent(t, dockertools.Options{})
@@ -130,6 +109,10 @@ func TestContainersShareTheSandbox(t *testing.T) {
 	testkit.Eventually(t, "another pod reaches the pod's IP", func() bool {
 		return errorOf(a.Exec(t.Context(), neighbour, []string{"/demo", "get", "http://" + status.IP + ":8080/healthz"}, 0)) == nil
 	})
+	resolvers, err := a.Exec(t.Context(), server, []string{"/demo", "cat", "/etc/resolv.conf"}, 4096)
+	if !strings.Contains(string(resolvers), "nameserver "+status.Nameserver+"\n") {
+		t.Errorf("the nameserver is %q, but the engine wrote %q, %v", status.Nameserver, resolvers, err)
+	}
 	kernelView, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", status.PID))
 	must(t, err)
 	for _, want := range []string{"Uid:\t65535", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1"} {
@@ -190,30 +173,6 @@ func TestImageVolumesAndHealthchecks(t *testing.T) {
 	if left := testkit.Docker(t, "volume", "ls", "--quiet", "--filter=name="+volume); left != "" {
 		t.Errorf("volume %s was left behind", left)
 	}
-}
-
-func TestExecOutOfTimeLeavesNoProcess(t *testing.T) {
-	t.Parallel()
-	a, dir := newAgent(t, dockertools.Options{}), t.TempDir()
-	id := a.start(a.runPod(), container.Config{Mounts: []container.Mount{{HostPath: dir, ContainerPath: "/data"}}})
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	result := make(chan error, 1)
-	go func() {
-		result <- errorOf(a.Exec(ctx, id, strings.Fields("/demo ignore-term -- touch /data/began -- await /data/end"), 0))
-	}()
-	testkit.Eventually(t, "the command begins", func() bool { return errorOf(os.Stat(filepath.Join(dir, "began"))) == nil })
-	cancel()
-	wantError(t, <-result, context.Canceled)
-
-	if os.Geteuid() != 0 {
-		// Only root may signal the container's processes, so the test ends it.
-		must(t, os.WriteFile(filepath.Join(dir, "end"), nil, 0o644))
-	}
-	testkit.Eventually(t, "only the main process is left", func() bool {
-		processes := testkit.Docker(t, "top", string(id))
-		return strings.Contains(processes, "serve") && !strings.Contains(processes, "await")
-	})
 }
 
 func TestNetworkIsMadeOnceAndAgain(t *testing.T) {

@@ -18,6 +18,8 @@ import (
 const (
 	firstExecPoll   = 2 * time.Millisecond
 	longestExecPoll = 250 * time.Millisecond
+	// execWatchInterval is long enough that most commands end before the first look.
+	execWatchInterval = time.Second
 )
 
 // Exec implements container.Runtime.
@@ -29,7 +31,9 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 		return nil, failed(err, "run the command")
 	}
 	output := &limitedBuffer{limit: max(outputLimit, 0)}
-	code, err := r.exec(ctx, id, command, output)
+	whileRunning, cancel := r.whileRunning(ctx, id)
+	defer cancel()
+	code, err := r.exec(whileRunning, id, command, output)
 	if err != nil {
 		return output.bytes, failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
 	}
@@ -37,6 +41,22 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 		return output.bytes, &container.ExitError{Code: code, Output: output.bytes}
 	}
 	return output.bytes, nil
+}
+
+// whileRunning returns a context that ends once the container has stopped. If
+// one that shares a PID namespace exits as a command ends, the engine may leave
+// the command's stream open for ever.
+func (r *Runtime) whileRunning(ctx context.Context, id container.ID) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		for pause(ctx, execWatchInterval) == nil {
+			found, err := r.inspect(ctx, roleContainer, id)
+			if errors.Is(err, container.ErrNotFound) || err == nil && !found.State.Running {
+				cancel()
+			}
+		}
+	}()
+	return ctx, cancel
 }
 
 func (r *Runtime) exec(ctx context.Context, id container.ID, command []string, output io.Writer) (code int, err error) {

@@ -3,6 +3,7 @@ package dockertools_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -140,4 +141,15 @@ func TestPullErrorsHoldNoSecret(t *testing.T) {
 			t.Errorf("%q holds the secret", err)
 		}
 	}
+}
+
+func TestPullWithLogin(t *testing.T) {
+	runtime := newPullMock(t, dockertools.Options{}, func(w http.ResponseWriter, r *http.Request) {
+		login, _ := registry.DecodeAuthConfig(r.Header.Get(registry.AuthHeader))
+		text := fmt.Sprintf("denied at %s: account=%s with %s", login.ServerAddress, url.QueryEscape(login.Username), login.Password)
+		refuse(http.StatusUnauthorized, text)(w, r)
+	})
+	useDockerConfig(t, `{"auths":{"registry.test:5000":{"username":"u","password":"p:w"}}}`)
+	err := runtime.PullImage(t.Context(), privateImage, &container.Login{Username: "me@home.test", Password: "hunter2\n"}, nil)
+	wantError(t, err, nil, "denied at registry.test:5000: account=[redacted] with [redacted]")
 }

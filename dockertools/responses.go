@@ -60,7 +60,7 @@ func (i inspection) status() container.Status {
 	}
 
 	status.ExitCode = int32(i.State.ExitCode)
-	status.Message = i.State.Error
+	status.Message = i.State.Error + startHint(i.State.Error)
 	status.FinishedAt = cmp.Or(parseTime(i.State.FinishedAt), status.StartedAt, status.CreatedAt)
 	switch {
 	case status.StartedAt.IsZero():

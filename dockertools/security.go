@@ -93,3 +93,12 @@ func readSeccompProfile(path string) (string, error) {
 	}
 	return compact.String(), nil
 }
+
+// startHint goes by the text, which is all that an engine passes on. Older
+// engines ask for capabilities that they lack themselves, as inside a container.
+func startHint(message string) string {
+	if strings.Contains(message, "unable to apply caps") {
+		return " (the engine itself lacks one of the capabilities; in place of privileged or ALL, add those that the container needs by name)"
+	}
+	return ""
+}

@@ -19,14 +19,21 @@ type Harness struct {
 	// Publish returns an image that can be pulled and is not local, and one
 	// that the same registry lacks.
 	Publish func(t *testing.T) (present, absent string)
+	// PublishPrivate returns an image that is not local, and the login that pulls it.
+	PublishPrivate func(t *testing.T) (image string, login container.Login)
+	// WithUser makes a local image that runs as user, which has no group.
+	WithUser func(t *testing.T, user string) (image string)
+	// CannotBePrivileged is for a host that itself lacks a capability, where
+	// the runtime must fail to start a container that is to have them all.
+	CannotBePrivileged bool
 	// Impersonate makes an image that carries all it can of what marks original
 	// as the agent's, and runs a stranger's container from it.
 	Impersonate func(t *testing.T, original container.ID) (image string, impostor container.ID)
 }
 
-// Run runs every case, each on a harness of its own.
+// Run runs the cases that need no real processes, each on a harness of its own.
 func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
-	for name, test := range map[string]func(*suite){
+	run(t, newHarness, map[string]func(*suite){
 		"version":                    testVersion,
 		"sandbox lifecycle":          testSandboxLifecycle,
 		"a pod ends with its parts":  testPodEndsWithItsContainers,
@@ -50,7 +57,34 @@ func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
 		"exec":                       testExec,
 		"usage":                      testUsage,
 		"events":                     testEvents,
-	} {
+		"host network":               testHostNetwork,
+		"an image's user":            testImageUser,
+		"pull with a login":          testPullWithLogin,
+		"memory request":             testMemoryRequest,
+	})
+}
+
+// RunOnKernel runs the cases that ask the kernel what a container got, which
+// the fake cannot pass. It needs root, in the namespaces of the runtime's host.
+func RunOnKernel(t *testing.T, newHarness func(t *testing.T) Harness) {
+	run(t, newHarness, map[string]func(*suite){
+		"capabilities":               testCapabilities,
+		"privileged":                 testPrivileged,
+		"user":                       testUser,
+		"seccomp":                    testSeccomp,
+		"sysctls":                    testSysctls,
+		"terminal":                   testTerminal,
+		"namespaces":                 testNamespaces,
+		"no process outlives a stop": testProcessesEndWithTheirContainer,
+		"exec out of time":           testExecOutOfTime,
+		"the agent's files":          testAgentFiles,
+		"devices":                    testDevices,
+		"propagation":                testPropagation,
+	})
+}
+
+func run(t *testing.T, newHarness func(t *testing.T) Harness, cases map[string]func(*suite)) {
+	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(newSuite(t, newHarness(t)))

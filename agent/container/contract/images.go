@@ -2,6 +2,7 @@ package contract
 
 import (
 	"slices"
+	"strings"
 
 	"podagent/agent/container"
 )
@@ -52,4 +53,24 @@ func testPull(s *suite) {
 	s.must(s.Runtime.RemoveImage(s.ctx, present))
 	s.wantError("after the removal", errorOf(s.Runtime.ImageStatus(s.ctx, present)), container.ErrNotFound)
 	s.wantError("removing it again", s.Runtime.RemoveImage(s.ctx, present), container.ErrNotFound)
+}
+
+func testImageUser(s *suite) {
+	for want, ref := range map[string]string{"": s.Image, "1000": s.WithUser(s.T, "1000"), "daemon": s.WithUser(s.T, "daemon")} {
+		image, err := s.Runtime.ImageStatus(s.ctx, ref)
+		s.must(err)
+		s.equal("user", image.User, want)
+	}
+}
+
+func testPullWithLogin(s *suite) {
+	image, login := s.PublishPrivate(s.T)
+	wrong := container.Login{Username: login.Username, Password: "not-" + login.Password}
+	for _, refused := range []*container.Login{nil, &wrong} {
+		if err := s.Runtime.PullImage(s.ctx, image, refused, nil); err == nil || strings.Contains(err.Error(), wrong.Password) {
+			s.Errorf("with %+v: %v", refused, err)
+		}
+	}
+	s.must(s.Runtime.PullImage(s.ctx, image, &login, nil))
+	s.must(s.Runtime.RemoveImage(s.ctx, image))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,6 +47,7 @@ func (s *suite) asOther() *suite {
 type pod struct {
 	container.PodIdentity
 	sandbox container.ID
+	shared  container.Namespaces
 }
 
 func sandboxConfig(name string, ports ...container.PortMapping) container.SandboxConfig {
@@ -59,10 +61,14 @@ func sandboxConfig(name string, ports ...container.PortMapping) container.Sandbo
 
 func (s *suite) runPod(name string, ports ...container.PortMapping) pod {
 	s.Helper()
-	config := sandboxConfig(name, ports...)
+	return s.runSandbox(sandboxConfig(name, ports...))
+}
+
+func (s *suite) runSandbox(config container.SandboxConfig) pod {
+	s.Helper()
 	id, err := s.Runtime.RunPod(s.ctx, config)
 	s.must(err)
-	return pod{config.Pod, id}
+	return pod{config.Pod, id, config.Namespaces}
 }
 
 func (s *suite) config(in pod, args ...string) container.Config {
@@ -70,10 +76,11 @@ func (s *suite) config(in pod, args ...string) container.Config {
 	image, err := s.Runtime.ImageStatus(s.ctx, s.Image)
 	s.must(err)
 	return container.Config{
-		Pod:     in.PodIdentity,
-		Meta:    container.Meta{Name: "app", Hash: "c0ffee", Image: s.Image},
-		ImageID: image.ID,
-		Args:    args,
+		Pod:        in.PodIdentity,
+		Meta:       container.Meta{Name: "app", Hash: "c0ffee", Image: s.Image},
+		ImageID:    image.ID,
+		Args:       args,
+		Namespaces: in.shared,
 	}
 }
 
@@ -104,8 +111,29 @@ func (s *suite) runReady(in pod, args ...string) container.ID {
 		args = append(args, "--")
 	}
 	id := s.run(in, append(args, "echo", "ready", "--", "sleep")...)
-	testkit.Eventually(s, "the program is ready", func() bool { return s.logs(id, container.LogOptions{Tail: new(1)}) == "ready\n" })
+	s.awaitLog(id, "ready\n")
 	return id
+}
+
+func (s *suite) awaitLog(id container.ID, lastLine string) {
+	s.Helper()
+	testkit.Eventually(s, "the log ends in "+lastLine, func() bool { return s.logs(id, container.LogOptions{Tail: new(1)}) == lastLine })
+}
+
+// output runs a container to its end, and returns its log.
+func (s *suite) output(in pod, config container.Config) string {
+	s.Helper()
+	return s.logs(s.awaitExit(s.start(in, config)).ID, container.LogOptions{})
+}
+
+// exec runs a line of the demo program's commands, which must succeed.
+func (s *suite) exec(id container.ID, line string) string {
+	s.Helper()
+	output, err := s.Runtime.Exec(s.ctx, id, strings.Fields("/demo "+line), 1<<20)
+	if err != nil {
+		s.Fatalf("%s: %v: %s", line, err, output)
+	}
+	return string(output)
 }
 
 func (s *suite) status(id container.ID) container.Status {
@@ -190,6 +218,13 @@ func (s *suite) wantError(what string, got, want error) {
 	s.Helper()
 	if !errors.Is(got, want) {
 		s.Errorf("%s: got error %v, want %v", what, got, want)
+	}
+}
+
+func (s *suite) wantText(what, got, part string) {
+	s.Helper()
+	if !strings.Contains(got, part) {
+		s.Errorf("%s: %q lacks %q", what, got, part)
 	}
 }
 

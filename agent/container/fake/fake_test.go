@@ -25,6 +25,17 @@ func TestContract(t *testing.T) {
 				runtime.PublishImage("remote:1")
 				return "remote:1", "remote:2"
 			},
+			PublishPrivate: func(*testing.T) (string, container.Login) {
+				login := container.Login{Username: "reader", Password: "secret"}
+				runtime.PublishImage("private:1")
+				runtime.RequireLogin("private:1", login)
+				return "private:1", login
+			},
+			WithUser: func(_ *testing.T, user string) string {
+				runtime.AddImage("as:" + user)
+				runtime.SetImageUser("as:"+user, user)
+				return "as:" + user
+			},
 			Impersonate: func(*testing.T, container.ID) (string, container.ID) {
 				runtime.AddImage("marked:1")
 				runtime.AddNeighbour(container.Neighbour{ID: "impostor", Name: "impostor"})

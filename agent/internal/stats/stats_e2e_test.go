@@ -122,6 +122,14 @@ func TestFiguresMatchKnownWork(t *testing.T) {
 	within(t, "pod's RSS after a restart", restarted.Memory.RSS, 1, 40*mebibyte)
 }
 
+func TestPodOnTheHostsNetwork(t *testing.T) {
+	pod := podOf()
+	pod.Sandbox = start(t, "net", testkit.FreePort(t), "--network=host", "echo")
+	info, err := New(noRuntime{}, func() []Pod { return nil }).Pod(t.Context(), pod, Query{})
+	check(t, err)
+	within(t, "RSS", newest(info).Memory.RSS, 1, 40*mebibyte)
+}
+
 func BenchmarkContainerSample(b *testing.B) {
 	pod := Pod{Sandbox: start(b, "net", 8080, "--network=none", "echo")}
 	benchmarkMeter(b, newContainerMeter(newHost(noRuntime{}), pod.Sandbox), pod)

@@ -238,7 +238,8 @@ func TestExecEndsWithItsContainer(t *testing.T) {
 		fmt.Fprint(conn, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
 		_, _ = io.Copy(io.Discard, conn)
 	})
-	// The engine describes the container as exited, and keeps the stream open.
+	// The container has exited, and the engine keeps the stream open.
+	engine.on(route("GET", appID, "/json"), engine.fixture("inspect-app.json", `"Running": true`, `"Running": false`))
 	wantError(t, errorOf(runtime.Exec(t.Context(), appID, []string{"x"}, 100)), container.ErrNotRunning)
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/claims"
 	"podagent/internal/errclass"
 )
 
@@ -67,10 +68,12 @@ func (a *Agent) claimUsers() map[types.NamespacedName][]string {
 func (a *Agent) DeleteClaim(_ context.Context, namespace, name string) (Outcome, error) {
 	key := catalog.ClaimKey(namespace, name)
 	purge, err := a.detachClaim(types.NamespacedName{Namespace: namespace, Name: name})
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return Outcome{}, errclass.Errorf(ErrNotFound, "%s has no data", key)
-	}
-	if err != nil {
+	case errors.Is(err, claims.ErrMounted):
+		return Outcome{}, errclass.Mark(ErrConflict, err)
+	case err != nil:
 		return Outcome{}, err
 	}
 	a.events.Node().Normalf("ClaimDeleted", "deleting the data of %s", key)

@@ -141,3 +141,11 @@ func TestVolumeFields(t *testing.T) {
 		expect("propagation", mounted("mountPropagation: Bidirectional"), mount+"mountPropagation: Bidirectional needs a privileged container"),
 	)
 }
+
+func TestRelativeMountPathStartsAtTheRoot(t *testing.T) {
+	result := Parse([]byte(`{apiVersion: v1, kind: Pod, metadata: {name: p},
+  spec: {volumes: [{name: v}], containers: [{name: c, image: i, volumeMounts: [{name: v, mountPath: "srv/data:z"}]}]}}`), Options{})
+	if pods := result.Pods(); len(pods) != 1 || pods[0].Spec.Containers[0].VolumeMounts[0].MountPath != "/srv/data" {
+		t.Errorf("got %+v", result)
+	}
+}

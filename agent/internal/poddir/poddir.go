@@ -9,8 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/moby/sys/mountinfo"
 	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/internal/volumes/fstree"
 )
 
 // Dir is the path of one pod's directory, which is made on first use.
@@ -45,21 +46,14 @@ func (d Dir) join(elements ...string) string {
 	return filepath.Join(string(d), filepath.Join(elements...))
 }
 
-// Remove deletes the directory. It follows no symlink, and refuses while
-// anything is mounted inside, since that data is not the pod's. The record
+// Remove deletes the directory. It follows no symlink and enters no mount,
+// since that data is not the pod's. The record
 // goes in any case, so that the pod is not taken for one that lost its store.
 func (d Dir) Remove() error {
 	if err := os.Remove(d.join(recordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(string(d)))
-	if err != nil {
-		return fmt.Errorf("cannot check %s for mounts: %w", d, err)
-	}
-	if len(mounts) > 0 {
-		return fmt.Errorf("%s is still mounted", mounts[0].Mountpoint)
-	}
-	return os.RemoveAll(string(d))
+	return fstree.RemoveAll(string(d))
 }
 
 // Discard moves a directory that cannot be removed out of the way, so that a

@@ -29,6 +29,9 @@ func (p *Pod) checkMemory(r Request, u use) error {
 	if !p.host.capable(unix.CAP_SYS_ADMIN) {
 		return errors.New("an emptyDir in memory needs the privilege to mount: run the agent as root, or leave out medium")
 	}
+	if err := checkMountsAreSeen(p.dir); err != nil {
+		return err
+	}
 	limit := u.volume.EmptyDir.SizeLimit
 	if !r.Rehearsal || limit == nil || limit.Sign() <= 0 {
 		return nil

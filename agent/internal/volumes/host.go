@@ -82,21 +82,40 @@ func resolveExisting(path string) string {
 
 // checkPropagation finds what the runtime would refuse only at the start, when an old version is already stopped.
 func checkPropagation(path string, mode corev1.MountPropagationMode) error {
-	path = resolveExisting(path)
-	mounts, err := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) { return !within(mount.Mountpoint, path), false })
-	if err != nil || len(mounts) == 0 {
+	holder, err := mountHolding(path)
+	if holder == nil {
 		return err
-	}
-	holder := mounts[0]
-	for _, mount := range mounts {
-		if len(mount.Mountpoint) >= len(holder.Mountpoint) {
-			holder = mount
-		}
 	}
 	if strings.Contains(holder.Optional, "shared:") || (mode == corev1.MountPropagationHostToContainer && strings.Contains(holder.Optional, "master:")) {
 		return nil
 	}
 	return fmt.Errorf("mountPropagation %s needs a shared mount: run mount --make-rshared %q", mode, holder.Mountpoint)
+}
+
+func mountHolding(path string) (*mountinfo.Info, error) {
+	path = resolveExisting(path)
+	mounts, err := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) { return !within(mount.Mountpoint, path), false })
+	var holder *mountinfo.Info
+	for _, mount := range mounts {
+		if holder == nil || len(mount.Mountpoint) >= len(holder.Mountpoint) {
+			holder = mount
+		}
+	}
+	return holder, err
+}
+
+// checkMountsAreSeen spots a service manager's sandbox, which receives the
+// machine's mounts and passes none back. The runtime would find only the empty
+// directory beneath ours, and the pod's data would go there.
+func checkMountsAreSeen(dir string) error {
+	own, _ := os.Readlink("/proc/self/ns/mnt")
+	if machine, err := os.Readlink("/proc/1/ns/mnt"); err == nil && machine == own {
+		return nil
+	}
+	if holder, _ := mountHolding(dir); holder != nil && strings.Contains(holder.Optional, "master:") {
+		return errors.New("it needs a mount, and the agent's mounts are hidden from the runtime: run the agent without PrivateTmp, ProtectSystem and the like")
+	}
+	return nil
 }
 
 // unmount takes away all that is mounted at path. A container that uses it keeps its own copy.

@@ -275,3 +275,17 @@ func TestContainersMountTogether(t *testing.T) {
 		f.wantMounts(5)
 	})
 }
+
+func TestMountThatTheRuntimeWouldNotSeeIsRefused(t *testing.T) {
+	mounttest.Run(t, func() {
+		machine, sandboxed := t.TempDir(), t.TempDir()
+		mounttest.Bind(t, machine, machine)
+		must(t, unix.Mount("", machine, "", unix.MS_SHARED, ""))
+		mounttest.Bind(t, machine, sandboxed)
+		must(t, unix.Mount("", sandboxed, "", unix.MS_SLAVE, ""))
+		must(t, checkMountsAreSeen(machine+"/pod"))
+		if checkMountsAreSeen(sandboxed+"/pod") == nil {
+			t.Error("a mount that stays in the agent's namespace is accepted")
+		}
+	})
+}

@@ -51,7 +51,7 @@ func (p *Pod) checkSubPath(r Request, u use) error {
 	if !p.host.capable(unix.CAP_SYS_ADMIN) {
 		return errors.New("a subPath into this type of volume needs the privilege to mount: run the agent as root, or mount the whole volume")
 	}
-	return nil
+	return checkMountsAreSeen(p.dir)
 }
 
 // resolveSubPath takes the symlinks out of subPath, so that an absolute one

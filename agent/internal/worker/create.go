@@ -69,7 +69,7 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 	if err != nil {
 		return err
 	}
-	request.Attempt, request.Sandbox = op.Meta.Attempt, op.Sandbox
+	request.Attempt, request.Sandbox, request.Rehearsal = op.Meta.Attempt, op.Sandbox, op.rehearsal
 	if config.Mounts, config.Devices, err = op.volumes.Mount(request); err != nil {
 		return err
 	}

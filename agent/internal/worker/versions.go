@@ -126,6 +126,7 @@ func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity,
 	for _, member := range v.target.Members {
 		// What cannot be expanded here may be once there is a sandbox.
 		request, _ := mountRequest(v.target, member.Container, v.facts(identity, live))
+		request.Rehearsal = true
 		if err := v.volumes.Check(request); err != nil {
 			return failed(reasonMount, errors.New(v.secrets.Redact(err.Error())))
 		}

@@ -29,6 +29,10 @@ func container(c *corev1.Container, hostNetwork bool) {
 		if strings.HasSuffix(mount.MountPath, ":z") || strings.HasSuffix(mount.MountPath, ":Z") {
 			c.VolumeMounts[i].MountPath = mount.MountPath[:len(mount.MountPath)-len(":z")]
 		}
+		// Kubernetes starts a relative path at the root. One meant for a shell is left to be refused.
+		if mount.MountPath != "" && !strings.ContainsAny(mount.MountPath[:1], "/$~") {
+			c.VolumeMounts[i].MountPath = "/" + c.VolumeMounts[i].MountPath
+		}
 	}
 	c.SecurityContext = security(c.SecurityContext)
 	requests(&c.Resources)

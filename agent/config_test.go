@@ -31,7 +31,7 @@ const readers = `volumes: [{name: all, configMap: {name: app}}, {name: some, con
 	{name: from, image: moving, envFrom: [{configMapRef: {name: app}}]},
 	{name: all, image: moving, volumeMounts: [{name: all, mountPath: /v}]},
 	{name: item, image: moving, volumeMounts: [{name: some, mountPath: /v}]},
-	{name: sub, image: moving, volumeMounts: [{name: all, mountPath: /v, subPath: a}]}]`
+	{name: sub, image: moving, env: [{name: K, value: a}], volumeMounts: [{name: all, mountPath: /v, subPath: a}, {name: all, mountPath: /w, subPathExpr: $(K)}]}]`
 
 // mounted reads a file of a running container's first mount.
 func (w *world) mounted(pod, name, file string) string {
@@ -63,6 +63,7 @@ func TestConfigChangeRestartsItsReadersAndNoOther(t *testing.T) {
 			{"a: 2, b: 1", "web/all web/env web/from web/sub"},
 			{"a: 2, b: 2", "web/all web/from web/item"},
 			{"a: 2, b: 2, c: 1", "web/all web/from"},
+			{`a: 2, b: 2, c: 1, d: ""`, "web/all web/from"},
 		} {
 			w.restart()
 			w.post(configMap("app", step.data))
@@ -71,8 +72,8 @@ func TestConfigChangeRestartsItsReadersAndNoOther(t *testing.T) {
 		if got := w.env("web", "env") + w.mounted("web", "all", "c") + w.mounted("web", "sub", "") + w.running("web", "all").ImageID; got != "[{A 2}]12"+image {
 			w.Errorf("the containers have %s", got)
 		}
-		if made, _ := filepath.Glob(filepath.Join(w.config.RootDir, "pods/*/co*/*")); len(made) != 6+1 {
-			w.Errorf("want the files of six containers and one ConfigMap: %v", made)
+		if made, _ := filepath.Glob(filepath.Join(w.config.RootDir, "pods/*/co*/*")); len(made) != 6+4 {
+			w.Errorf("want the files of six containers, and the four states of the ConfigMap that they started with: %v", made)
 		}
 	})
 }
@@ -168,7 +169,7 @@ func TestSecretsAreHiddenInWhatIsReported(t *testing.T) {
 	scenario(t, func(w *world) {
 		recordCommands(w).fail("check", &container.ExitError{Code: 1, Output: []byte(strings.Repeat(".", 490) + "cannot log in with hunter2-hunter2")})
 		const reads = "envFrom: [{secretRef: {name: db}}]"
-		w.post(secret("db", "P: hunter2-hunter2") + simple("probed", "app:1", reads, "readinessProbe: {exec: {command: [check]}}") +
+		w.post(secret("db", "P: hunter2-hunter2") + simple(`probed, annotations: {podagent/restart-on-config-change: "false"}`, "app:1", reads, "readinessProbe: {exec: {command: [check]}}") +
 			simple("typo", "app:1", reads, `command: ["/no-such-$(P)"]`) +
 			simple("chatty", "app:1", reads, `args: [echo, "$(P)", --, exit, 1], terminationMessagePolicy: FallbackToLogsOnError`))
 		w.pass(time.Minute)
@@ -176,7 +177,10 @@ func TestSecretsAreHiddenInWhatIsReported(t *testing.T) {
 			w.Errorf("termination message: %q", got)
 		}
 		w.post(secret("db", "P: changed"))
-		shown, err := json.Marshal([]any{w.Pods(), w.Events(), w.Manifests()})
+		before := []any{w.Pods(), w.Events(), w.Manifests()}
+		w.restart()
+		w.pass(time.Minute)
+		shown, err := json.Marshal(append(before, w.Pods(), w.Events()))
 		w.must(err)
 		if before, _, leaked := strings.Cut(string(shown), "hun"); leaked {
 			w.Errorf("a secret follows %s", before[max(len(before)-200, 0):])

@@ -216,3 +216,54 @@ func TestSleepHookDelaysTheStop(t *testing.T) {
 		w.expect("", "web/c")
 	})
 }
+
+func TestContainerThatWaitsForAnInitContainerIsStillLookedAfter(t *testing.T) {
+	scenario(t, func(w *world) {
+		execs := recordCommands(w)
+		const reads = "image: app:1, envFrom: [{configMapRef: {name: app}}]"
+		w.post(configMap("app", "a: 1") + pod("web", "initContainers: [{name: i, "+reads+"}], containers: [{name: c, "+reads+", readinessProbe: {exec: {command: [ready]}}}]"))
+		w.exit("web", "i", 0)
+		w.post(configMap("app", "a: 2"))
+		w.restart()
+		execs.fail("ready", &container.ExitError{Code: 1})
+		w.pass(time.Minute)
+		w.expect("web/c web/i web/i", "")
+		w.expectCondition("web", corev1.PodReady, corev1.ConditionFalse)
+		w.exit("web", "c", 1)
+		w.expect("web/c", "")
+	})
+}
+
+func TestCrashingSidecarHoldsUpNoEdit(t *testing.T) {
+	scenario(t, func(w *world) {
+		const members = "initContainers: [{name: s, " + sidecar + "}], containers: [{name: c, image: app:%d}]"
+		w.post(pod("web", fmt.Sprintf(members, 1)))
+		w.exit("web", "s", 1)
+		w.exit("web", "s", 1)
+		w.post(pod("web", fmt.Sprintf(members, 2)))
+		w.expect("web/c web/c web/s web/s", "web/c")
+	})
+}
+
+func TestSucceededPodRunsAgainOnlyForAnEditOfItsContainer(t *testing.T) {
+	scenario(t, func(w *world) {
+		job := func(members, image string) string {
+			return pod("job", members+"activeDeadlineSeconds: 60, restartPolicy: Never, containers: [{name: c, image: "+image+", envFrom: [{configMapRef: {name: app}}]}]")
+		}
+		w.post(configMap("app", "a: 1") + job("", "app:1"))
+		w.exit("job", "c", 0)
+		w.pass(time.Hour)
+		w.restart()
+		w.post(configMap("app", "a: 2") + job("initContainers: [{name: i, image: app:1}], ", "app:1"))
+		w.expect("job/c", "")
+		w.expectStatus("job", corev1.PodSucceeded, "", "")
+
+		w.pass(time.Hour)
+		w.post(job("", "app:2"))
+		w.pass(59 * time.Second)
+		w.expect("job/c", "")
+		w.pass(time.Hour)
+		w.restartPod("job", true)
+		w.expect("job/c", "job/c")
+	})
+}

@@ -92,7 +92,7 @@ func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
 		return nil, errclass.Errorf(ErrConflict, "pod %s has no stored declaration to start from: declare it again", key)
 	}
 	w := c.begin()
-	e.Restart = podspec.Restart{ID: uuid.NewString(), At: wallClock(), Pull: pull}
+	e.Restart = podspec.Restart{ID: uuid.NewString(), Pull: pull}
 	w.next.entries[key], w.next.changed = e, true
 	w.Updated = []Key{key}
 	return w, nil

@@ -38,8 +38,12 @@ type Run struct {
 	Health
 	// Stop is set once the agent has decided to stop it.
 	Stop Cause `json:"stop,omitempty"`
-	// PreStop is the hook that it was declared with, which later edits leave alone.
-	PreStop *corev1.LifecycleHandler `json:"preStop,omitempty"`
+	// Spec is what it was declared with, while it runs. Its hooks and probes
+	// stay those, whatever is edited later.
+	Spec     *corev1.Container `json:"spec,omitempty"`
+	SpecHash string            `json:"specHash,omitempty"`
+	// Config has the digests of the config that it started with, while it runs.
+	Config []string `json:"config,omitempty"`
 	// Claims names the claims that it may have mounted, while it runs.
 	Claims []string `json:"claims,omitempty"`
 	// TerminationMessage is its termination message, and ExitRead says that this was looked for.

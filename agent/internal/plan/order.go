@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"podagent/agent/internal/podspec"
@@ -8,8 +9,9 @@ import (
 
 // gate is what the containers planned so far hold later ones back for.
 type gate struct {
-	// blocker is the first init container that is not done, or sidecar that has not started.
-	blocker string
+	// blocker is the first init container that is not done, or sidecar that has
+	// not started; initialising is the first such init container.
+	blocker, initialising string
 	// hooking is set when a container's postStart hook is not done.
 	hooking bool
 }
@@ -17,23 +19,26 @@ type gate struct {
 func (g *gate) pass(member podspec.Member, outlook Outlook, runs []Run) {
 	running := outlook.Stage == Running && runs[0].Stop == ""
 	g.hooking = g.hooking || (running && !runs[0].Hooked)
-	cleared := true
-	switch member.Role {
-	case podspec.Init:
-		cleared = outlook.Stage == Finished && len(runs) > 0 && !runs[0].Failed()
-	case podspec.Sidecar:
-		cleared = running && runs[0].Started
-	case podspec.Main:
-	}
-	if !cleared && g.blocker == "" {
-		g.blocker = member.Name
+	switch {
+	case member.Role == podspec.Init && (outlook.Stage != Finished || len(runs) == 0 || runs[0].Failed()):
+		g.blocker, g.initialising = cmp.Or(g.blocker, member.Name), cmp.Or(g.initialising, member.Name)
+	case member.Role == podspec.Sidecar && (!running || !runs[0].Started):
+		g.blocker = cmp.Or(g.blocker, member.Name)
 	}
 }
 
-// admitted reports whether a container has already had its turn in this
-// sandbox. Its restarts then wait for no other container.
-func (p *planner) admitted(runs []Run) bool {
-	return len(runs) > 0 && runs[0].Sandbox == p.sandbox && p.outdated(runs[0]) == ""
+// held says whether a container must wait, and for which other. A main
+// container that has had its turn in this sandbox is never left down: only
+// while it serves can its replacement wait for an init container.
+func (p *planner) held(member podspec.Member, runs []Run) (blocker string, held bool) {
+	seated := len(runs) > 0 && runs[0].Sandbox == p.sandbox && !p.restarted(runs[0])
+	switch {
+	case !seated:
+		return p.gate.blocker, p.gate.blocker != "" || (p.gate.hooking && (len(runs) == 0 || !runs[0].Running()))
+	case p.outdated(runs[0]) != "" && (runs[0].Running() || member.Role == podspec.Init):
+		return p.gate.initialising, p.gate.initialising != ""
+	}
+	return "", false
 }
 
 // sidecarsLast holds back the stop of each sidecar until the containers that

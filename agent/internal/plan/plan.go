@@ -25,8 +25,6 @@ type Desired struct {
 	// Version is nil while it is unknown; the pod is then left as it is.
 	Version *podspec.Version
 	Removed bool
-	// StartTime is what activeDeadlineSeconds counts from.
-	StartTime time.Time
 }
 
 // Kind names a step.
@@ -88,7 +86,7 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 	for _, member := range p.version.Members {
 		p.Outlooks[member.Name], crashes[member.Name] = p.assess(member.Role, observed.RunsOf(member.Name))
 	}
-	p.conclude(desired.StartTime)
+	p.conclude(p.version.StartTime)
 	p.stopUnwanted()
 	for _, member := range p.version.Members {
 		p.planContainer(member, crashes[member.Name])
@@ -153,13 +151,14 @@ func (p *planner) causeToStop(run Run) Cause {
 
 func (p *planner) planContainer(member podspec.Member, crashes int) {
 	name := member.Name
-	runs, outlook, before := p.observed.RunsOf(name), p.Outlooks[name], p.gate
+	runs, outlook := p.observed.RunsOf(name), p.Outlooks[name]
+	blocker, held := p.held(member, runs)
 	p.gate.pass(member, outlook, runs)
 	if outlook.Stage == BackingOff {
 		p.reviewAt(runs[0].ExitedAt.Add(outlook.Delay))
 	}
-	if !p.admitted(runs) && (before.blocker != "" || (before.hooking && outlook.Stage == Due)) {
-		outlook.WaitsFor = before.blocker
+	if held {
+		outlook.WaitsFor = blocker
 		p.Outlooks[name] = outlook
 		return
 	}

@@ -65,6 +65,8 @@ func (p *planner) assess(role podspec.Role, runs []Run) (Outlook, int) {
 		return Outlook{Stage: Outdated}, 0
 	case last.Running():
 		return Outlook{Stage: Running}, 0
+	case role == podspec.Main && policy != corev1.RestartPolicyAlways && p.succeeded(last):
+		return Outlook{Stage: Finished}, 0
 	case intended, role == podspec.Init && !last.Failed() && last.Sandbox != p.sandbox:
 		return Outlook{Stage: Due}, 0
 	case policy == corev1.RestartPolicyNever, policy == corev1.RestartPolicyOnFailure && !last.Failed():
@@ -80,6 +82,12 @@ func (p *planner) assess(role podspec.Role, runs []Run) (Outlook, int) {
 		return Outlook{Stage: BackingOff, Delay: delay}, crashes + 1
 	}
 	return Outlook{Stage: Due}, crashes + 1
+}
+
+// succeeded finds work that is done and whose spec stands. A change of config
+// alone, such as a rotated password, does not run it again.
+func (p *planner) succeeded(last Run) bool {
+	return last.ExitCode == 0 && last.Stop == "" && !p.restarted(last) && last.SpecHash == p.version.SpecHash(last.Name)
 }
 
 func (p *planner) restartPolicy(role podspec.Role) corev1.RestartPolicy {

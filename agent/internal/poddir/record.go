@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/plan"
@@ -26,8 +27,9 @@ type Record struct {
 	// Declaration holds the version in force, not an edit that is pending.
 	podspec.Declaration
 	Images map[string]string `json:"images"`
-	// Digests names the objects of Declaration.Config. Save fills it in.
-	Digests []string `json:"config,omitempty"`
+	// Digests names the objects of Declaration.Config.
+	Digests   []string  `json:"config,omitempty"`
+	StartTime time.Time `json:"startTime"`
 	// Ports is the host ports that the pod has a right to.
 	Ports []container.PortMapping `json:"ports,omitempty"`
 	Runs  []plan.Run              `json:"runs"`
@@ -41,28 +43,41 @@ func (d Dir) Load() (Record, error) {
 	}
 	config := map[manifests.Key]*podspec.Data{}
 	for _, digest := range record.Digests {
-		object, err := statefile.Load[manifests.Object](d.configPath(digest), recordVersion)
+		data, err := d.LoadConfig(digest)
 		if err != nil {
 			// Without its config the version is unknown, but the runs still hold.
 			record.Pod = nil
 			return record, err
 		}
-		config[object.Key()] = podspec.NewData(object)
+		config[data.Key()] = data
 	}
 	record.Config = podspec.NewSnapshot(record.Pod, func(key manifests.Key) *podspec.Data { return config[key] }, nil)
 	return record, nil
 }
 
-// Save writes the record durably, after its config, and drops older config.
+// LoadConfig reads an object of the record's version, or one that a run started with.
+func (d Dir) LoadConfig(digest string) (*podspec.Data, error) {
+	object, err := statefile.Load[manifests.Object](d.configPath(digest), recordVersion)
+	if err != nil {
+		return nil, err
+	}
+	return podspec.NewData(object), nil
+}
+
+// Save writes the record durably, after its config, and drops config that nothing uses.
 func (d Dir) Save(record Record) error {
 	if err := os.MkdirAll(d.join(configDir), 0o700); err != nil {
 		return err
 	}
-	record.Digests = nil
 	var kept []string
+	for _, run := range record.Runs {
+		for _, digest := range run.Config {
+			kept = append(kept, d.configPath(digest))
+		}
+	}
 	for _, data := range record.Config.All() {
 		path := d.configPath(data.Digest)
-		record.Digests, kept = append(record.Digests, data.Digest), append(kept, path)
+		kept = append(kept, path)
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			if err := statefile.Save(path, recordVersion, data.Object); err != nil {
 				return err

@@ -28,16 +28,7 @@ type Declaration struct {
 
 // Restart is the last explicit request to restart a pod.
 type Restart struct {
-	ID string    `json:"id"`
-	At time.Time `json:"at,omitzero"`
+	ID string `json:"id"`
 	// Pull asks for each image's tag to be looked up again first.
 	Pull bool `json:"pull,omitempty"`
-}
-
-// StartTime is when the pod was declared, or last restarted on request.
-func (d Declaration) StartTime() time.Time {
-	if d.Restart.At.IsZero() {
-		return d.Created
-	}
-	return d.Restart.At
 }

@@ -81,11 +81,14 @@ func (v *Version) reads(spec *corev1.Container) []byte {
 	}
 	files, _ := r.files(spec)
 	for i, mount := range spec.VolumeMounts {
-		under := path.Clean(mount.SubPath)
-		for _, file := range files[mount.Name] {
-			if under == "." || strings.HasPrefix(file.Path+"/", under+"/") {
-				reads = fmt.Appendf(reads, "%d %q %x\n", i, file.Path, sha256.Sum256(file.Data))
-			}
+		under := path.Clean(mount.SubPath + env.expand(mount.SubPathExpr))
+		shown := slices.DeleteFunc(slices.Clone(files[mount.Name]), func(file File) bool { return !strings.HasPrefix(file.Path+"/", under+"/") })
+		// An expression that matches nothing may need a fact of the moment.
+		if under == "." || (len(shown) == 0 && mount.SubPathExpr != "") {
+			shown = files[mount.Name]
+		}
+		for _, file := range shown {
+			reads = fmt.Appendf(reads, "%d %q %x\n", i, file.Path, sha256.Sum256(file.Data))
 		}
 	}
 	return reads

@@ -23,16 +23,16 @@ type Redactor struct {
 	secrets []*Data
 }
 
-// Learn adds the Secrets of a snapshot.
-func (r *Redactor) Learn(config *Snapshot) {
+// Learn adds the Secrets among config.
+func (r *Redactor) Learn(config ...*Data) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, data := range config.All() {
+	for _, data := range config {
 		if data.Secret != nil {
 			r.secrets = append(slices.DeleteFunc(r.secrets, func(known *Data) bool { return known.Digest == data.Digest }), data)
 		}
 	}
-	r.secrets = slices.Delete(r.secrets, 0, max(len(r.secrets)-len(config.All())-rememberedSecrets, 0))
+	r.secrets = slices.Delete(r.secrets, 0, max(len(r.secrets)-len(config)-rememberedSecrets, 0))
 }
 
 // Redact replaces each line of each secret, as it is or as Go quotes it.

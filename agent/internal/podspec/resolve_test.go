@@ -122,7 +122,7 @@ func TestUser(t *testing.T) {
 func TestRedact(t *testing.T) {
 	version, _ := resolve(t, "", "envFrom: [{secretRef: {name: db}}, {configMapRef: {name: app}}]")
 	var redactor Redactor
-	redactor.Learn(version.Config)
+	redactor.Learn(version.Config.All()...)
 	if got := redactor.Redact(`hunter"2, "hunter\"2\n", 123 two`); got != `[secret], "[secret]\n", 123 two` {
 		t.Errorf("got %s", got)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -21,7 +22,9 @@ type Data struct {
 
 // NewData takes a ConfigMap or a Secret.
 func NewData(object manifests.Object) *Data {
-	sum := sha256.Sum256(canonicalJSON(object))
+	// API types always encode. Empty values count here, so this is not canonicalJSON.
+	encoded, _ := json.Marshal(object)
+	sum := sha256.Sum256(encoded)
 	return &Data{Object: object, Digest: hex.EncodeToString(sum[:])}
 }
 
@@ -74,9 +77,18 @@ func (s *Snapshot) All() []*Data {
 	return s.all
 }
 
+// Digests names the objects.
+func (s *Snapshot) Digests() []string {
+	var digests []string
+	for _, data := range s.All() {
+		digests = append(digests, data.Digest)
+	}
+	return digests
+}
+
 // Equal compares by content.
 func (s *Snapshot) Equal(other *Snapshot) bool {
-	return slices.EqualFunc(s.All(), other.All(), func(a, b *Data) bool { return a.Digest == b.Digest })
+	return slices.Equal(s.Digests(), other.Digests())
 }
 
 // Find returns nil for an object that does not exist.

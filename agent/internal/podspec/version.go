@@ -4,6 +4,7 @@ package podspec
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -54,6 +55,8 @@ type Version struct {
 	// Images pins each container, by name, to an image ID. A container that
 	// lacks one is neither started nor replaced.
 	Images map[string]string
+	// StartTime is what activeDeadlineSeconds counts from, once the version is in force.
+	StartTime time.Time
 	// Missing names config that the pod needs and lacks. Such a version cannot run.
 	Missing error
 
@@ -83,8 +86,11 @@ func NewVersion(pod *corev1.Pod, config *Snapshot, restart string) *Version {
 
 // WithRestart returns the version as it is after an explicit restart.
 func (v *Version) WithRestart(restart string) *Version {
+	if restart == v.Restart {
+		return v
+	}
 	restarted := *v
-	restarted.Restart = restart
+	restarted.Restart, restarted.StartTime = restart, time.Now().UTC().Round(0)
 	return &restarted
 }
 
@@ -94,6 +100,9 @@ func (v *Version) Hash(name string) string { return v.hashes[name].whole }
 
 // SpecHash is Hash without the config.
 func (v *Version) SpecHash(name string) string { return v.hashes[name].spec }
+
+// SameContainers reports whether no container differs between two versions.
+func (v *Version) SameContainers(other *Version) bool { return maps.Equal(v.hashes, other.hashes) }
 
 // SandboxHash digests what only a new sandbox can change.
 func (v *Version) SandboxHash() string { return v.sandboxHash }

@@ -38,17 +38,6 @@ type Target struct {
 	reachable atomic.Bool
 }
 
-// Hook returns handler with a named port replaced by its number, so that it
-// can be run when spec is no longer at hand. It returns nil for nil.
-func Hook(handler *corev1.LifecycleHandler, spec *corev1.Container) *corev1.LifecycleHandler {
-	if handler == nil || handler.HTTPGet == nil {
-		return handler
-	}
-	resolved := handler.DeepCopy()
-	resolved.HTTPGet.Port = resolvePort(handler.HTTPGet.Port, spec)
-	return resolved
-}
-
 func resolvePort(port intstr.IntOrString, spec *corev1.Container) intstr.IntOrString {
 	for _, declared := range spec.Ports {
 		if port.Type == intstr.String && declared.Name == port.StrVal {
@@ -58,13 +47,13 @@ func resolvePort(port intstr.IntOrString, spec *corev1.Container) intstr.IntOrSt
 	return port
 }
 
-// RunHook runs what Hook returned, for as long as ctx allows.
-func (t *Target) RunHook(ctx context.Context, handler *corev1.LifecycleHandler) error {
+// RunHook runs a hook of spec, for as long as ctx allows.
+func (t *Target) RunHook(ctx context.Context, handler *corev1.LifecycleHandler, spec *corev1.Container) error {
 	switch {
 	case handler.Exec != nil:
 		return t.exec(ctx, handler.Exec.Command)
 	case handler.HTTPGet != nil:
-		return t.httpGet(ctx, *handler.HTTPGet)
+		return t.check(ctx, corev1.ProbeHandler{HTTPGet: handler.HTTPGet}, spec)
 	case handler.Sleep != nil && !backoff.Sleep(ctx, podspec.Seconds(handler.Sleep.Seconds)):
 		return errors.New("its sleep was cut short")
 	}

@@ -104,7 +104,7 @@ func (w *Watch) postStart() *corev1.LifecycleHandler {
 	if w.spec.Lifecycle == nil {
 		return nil
 	}
-	return Hook(w.spec.Lifecycle.PostStart, w.spec)
+	return w.spec.Lifecycle.PostStart
 }
 
 // runPostStart reports whether the container may go on.
@@ -112,7 +112,7 @@ func (w *Watch) runPostStart(ctx context.Context) bool {
 	bounded, cancel := context.WithTimeout(ctx, postStartTimeout)
 	defer cancel()
 	for {
-		switch err := w.target.RunHook(bounded, w.postStart()); {
+		switch err := w.target.RunHook(bounded, w.postStart(), w.spec); {
 		case err == nil:
 			return true
 		case ctx.Err() != nil:

@@ -15,7 +15,9 @@ import (
 func (b builder) describe(pod *corev1.Pod, notReady, uninitialised, outdated Trouble) {
 	status := &pod.Status
 	created := b.declared.Created
-	status.StartTime = &metav1.Time{Time: b.declared.StartTime()}
+	if b.Applied != nil {
+		status.StartTime = &metav1.Time{Time: b.Applied.StartTime}
+	}
 	status.QOSClass = qosClass(podspec.Members(pod))
 	if b.Host.IP != "" {
 		status.HostIP, status.HostIPs = b.Host.IP, []corev1.HostIP{{IP: b.Host.IP}}

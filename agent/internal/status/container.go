@@ -46,6 +46,10 @@ func (b builder) container(spec podspec.Member) (corev1.ContainerStatus, Trouble
 	default:
 		trouble = b.whileWaiting(spec.Name, runs)
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: trouble.Reason, Message: trouble.Message}
+		if spec.Role != podspec.Main && b.Outlooks[spec.Name].Stage == plan.Finished {
+			// The pod ended before its turn.
+			trouble = Trouble{Reason: reasonCompleted}
+		}
 	}
 	if len(earlier) > 0 && !earlier[0].Running() {
 		status.LastTerminationState.Terminated = b.terminated(earlier[0])

@@ -15,7 +15,6 @@ import (
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
-	"podagent/agent/internal/probe"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/volumes"
 )
@@ -95,13 +94,13 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 
 	if removed {
 		l.versions.abandon(declared.UID)
-	} else if l.versions.prepare(ctx, declared, l.observed) || l.worker.retry.Swap(false) {
+	} else if l.versions.prepare(ctx, declared, l.observed, plan.AllFinished(l.plan.Outlooks)) || l.worker.retry.Swap(false) {
 		l.operations.forgive()
 	}
 	l.annotate()
 	l.watches.follow(ctx, l.versions.applied, l.observed, l.operations.stopping)
 	l.readExits(ctx)
-	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed, StartTime: declared.StartTime()}, l.observed, time.Now())
+	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, time.Now())
 	l.plan = next
 	l.announceExits(before)
 	retryAt := l.act(ctx, declared, removed, next.Actions)
@@ -192,13 +191,14 @@ func (l *loop) annotate() {
 		if cause := l.verdicts[run.ID]; cause != "" && run.Stop == "" {
 			run.Stop = cause
 		}
-		if !run.Running() {
-			run.PreStop, run.Claims = nil, nil
-		} else if applied != nil && applied.Hash(run.Name) == run.Hash {
-			run.Claims = podspec.Claims(applied.Pod)
-			if spec := applied.Container(run.Name); spec != nil && spec.Lifecycle != nil {
-				run.PreStop = probe.Hook(spec.Lifecycle.PreStop, spec)
+		if applied != nil && applied.Hash(run.Name) == run.Hash {
+			run.SpecHash, run.Spec, run.Claims = applied.SpecHash(run.Name), applied.Container(run.Name), podspec.Claims(applied.Pod)
+			if run.Config == nil {
+				run.Config = applied.Config.Digests()
 			}
+		}
+		if !run.Running() {
+			run.Spec, run.Claims, run.Config = nil, nil, nil
 		}
 	}
 	clear(l.verdicts)

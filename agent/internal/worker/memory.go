@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"slices"
 
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
@@ -29,8 +30,19 @@ func (m *memory) recall() (*podspec.Version, []plan.Run) {
 		return nil, record.Runs
 	}
 	m.saved = digest(record)
-	m.secrets.Learn(record.Config)
+	for _, run := range record.Runs {
+		for _, digest := range run.Config {
+			if slices.Contains(record.Digests, digest) {
+				continue
+			}
+			if earlier, err := m.dir.LoadConfig(digest); err == nil {
+				m.secrets.Learn(earlier)
+			}
+		}
+	}
+	m.secrets.Learn(record.Config.All()...)
 	version := podspec.NewVersion(record.Pod, record.Config, record.Restart.ID)
+	version.StartTime = record.StartTime
 	maps.Copy(version.Images, record.Images)
 	return version, record.Runs
 }
@@ -42,7 +54,8 @@ func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, ru
 	}
 	declared.Pod, declared.Config = applied.Pod, applied.Config
 	declared.Restart.ID, declared.Restart.Pull = applied.Restart, false
-	record := poddir.Record{Declaration: declared, Images: applied.Images, Ports: m.Ports.Claimed(declared.UID), Runs: runs}
+	record := poddir.Record{Declaration: declared, Images: applied.Images, Digests: applied.Config.Digests(), StartTime: applied.StartTime,
+		Ports: m.Ports.Claimed(declared.UID), Runs: runs}
 	sum := digest(record)
 	if sum == m.saved {
 		return true
@@ -68,10 +81,6 @@ func (m *memory) erase() {
 }
 
 func digest(record poddir.Record) [sha256.Size]byte {
-	record.Digests = nil
-	for _, data := range record.Config.All() {
-		record.Digests = append(record.Digests, data.Digest)
-	}
 	// A record that does not encode fails again, and is reported, when it is saved.
 	encoded, _ := json.Marshal(record)
 	return sha256.Sum256(encoded)

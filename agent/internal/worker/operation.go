@@ -152,10 +152,10 @@ func (op *operation) stop(ctx context.Context) status.Trouble {
 	op.wake()
 	op.events.Normalf("Killing", "stopping the container because %s", op.Cause.Describe())
 	grace := remaining(op.grace(), op.graceUsed)
-	if op.old.PreStop != nil && grace > 0 {
+	if spec := op.old.Spec; spec != nil && spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil && grace > 0 {
 		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, grace)
-		err := op.probeTarget(op.version, op.ID, op.live.IP).RunHook(bounded, op.old.PreStop)
+		err := op.probeTarget(op.version, op.ID, op.live.IP).RunHook(bounded, spec.Lifecycle.PreStop, spec)
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			op.events.Warningf("FailedPreStopHook", "preStop hook failed: %v", err)
@@ -171,7 +171,7 @@ func (op *operation) grace() time.Duration {
 	if op.version == nil {
 		return op.old.Grace
 	}
-	if spec := op.version.Container(op.Name); spec != nil {
+	if spec := op.old.Spec; spec != nil {
 		failedProbe := map[plan.Cause]*corev1.Probe{plan.CauseUnhealthy: spec.LivenessProbe, plan.CauseStartupFailed: spec.StartupProbe}[op.Cause]
 		if failedProbe != nil && failedProbe.TerminationGracePeriodSeconds != nil {
 			return podspec.Seconds(*failedProbe.TerminationGracePeriodSeconds)

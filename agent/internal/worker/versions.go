@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
@@ -35,7 +36,8 @@ func newVersions(p pod, applied *podspec.Version) versions {
 }
 
 // prepare moves towards the declared version, and reports whether it took force.
-func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, observed plan.Observed) bool {
+// ended says that the version in force has no work left.
+func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, observed plan.Observed, ended bool) bool {
 	if declared.Pod == nil {
 		return false
 	}
@@ -51,6 +53,10 @@ func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, ob
 	if obstacle := v.obstacle(ctx, declared.PodIdentity, observed); obstacle.Reason != "" {
 		v.wait(obstacle)
 		return false
+	}
+	v.target.StartTime = time.Now().UTC().Round(0)
+	if old := v.applied; old != nil && old.Restart == v.target.Restart && (!ended || old.SameContainers(v.target)) {
+		v.target.StartTime = old.StartTime
 	}
 	v.applied, v.holdUp = v.target, status.Trouble{}
 	v.fetchImages(ctx)
@@ -74,7 +80,7 @@ func (v *versions) wait(obstacle status.Trouble) {
 
 func (v *versions) retarget(declared podspec.Declaration, observed plan.Observed) {
 	restart := declared.Restart.ID
-	v.secrets.Learn(declared.Config)
+	v.secrets.Learn(declared.Config.All()...)
 	v.Ports.Forget(declared.UID)
 	// Whoever edits a pod that cannot get its image expects a new try.
 	v.dropFetches(func(_ images.Request, state images.State) bool { return state.Failing() })
@@ -88,7 +94,7 @@ func (v *versions) retarget(declared podspec.Declaration, observed plan.Observed
 		v.inheritImages(observed)
 	}
 	if v.applied != nil && v.applied.Restart == restart && v.applied.Config.Equal(declared.Config) && equality.Semantic.DeepEqual(v.applied.Pod, declared.Pod) {
-		v.applied = v.target
+		v.target.StartTime, v.applied = v.applied.StartTime, v.target
 	}
 }
 

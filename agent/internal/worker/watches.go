@@ -23,7 +23,7 @@ type watch struct {
 
 func newWatches(p pod) watches { return watches{pod: p, active: map[container.ID]watch{}} }
 
-// follow begins to watch the runs of version, and writes what the watches have
+// follow begins to watch new runs, and writes what the watches have
 // found into the runs. A watch outlasts an edit, until its run is stopped.
 func (w *watches) follow(ctx context.Context, version *podspec.Version, observed plan.Observed, stopping func(container.ID) bool) {
 	for i := range observed.Runs {
@@ -33,7 +33,7 @@ func (w *watches) follow(ctx context.Context, version *podspec.Version, observed
 		}
 		current, watched := w.active[run.ID]
 		if !watched {
-			if version == nil || version.Container(run.Name) == nil || version.Hash(run.Name) != run.Hash {
+			if run.Spec == nil {
 				continue
 			}
 			current = w.begin(ctx, version, *run, observed.Sandbox(run.Sandbox).IP)
@@ -45,7 +45,7 @@ func (w *watches) follow(ctx context.Context, version *podspec.Version, observed
 func (w *watches) begin(ctx context.Context, version *podspec.Version, run plan.Run, podIP string) watch {
 	ctx, cancel := context.WithCancel(ctx)
 	target := w.probeTarget(version, run.ID, podIP)
-	begun := watch{probe.NewWatch(target, version.Container(run.Name), run.Health, w.events.Container(run.Name), w.wake), cancel}
+	begun := watch{probe.NewWatch(target, run.Spec, run.Health, w.events.Container(run.Name), w.wake), cancel}
 	w.active[run.ID] = begun
 	w.tasks.Go(func() { begun.Run(ctx, run.StartedAt) })
 	return begun

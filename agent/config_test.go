@@ -69,6 +69,7 @@ func TestConfigChangeRestartsItsReadersAndNoOther(t *testing.T) {
 			w.post(configMap("app", step.data))
 			w.expect(step.restarted, step.restarted)
 		}
+		w.expectEvent("Killing", "because configmap/default/app changed")
 		if got := w.env("web", "env") + w.mounted("web", "all", "c") + w.mounted("web", "sub", "") + w.running("web", "all").ImageID; got != "[{A 2}]12"+image {
 			w.Errorf("the containers have %s", got)
 		}

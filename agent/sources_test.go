@@ -253,12 +253,12 @@ func TestCreateThatEndsAfterItsPodIsRemoved(t *testing.T) {
 func TestPodsFollowARenameThatIsBroken(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.writeFile("junk.yaml", "kind: [")
-		w.writeFile("web.yaml", simple("web", "app:1"))
+		w.writeFile("web.yaml", simple("web", "app:1")+simple("dropped", "app:1"))
 		w.pass(time.Minute)
-		w.writeFile("site.yaml", "kind: [")
+		w.writeFile("site.yaml", simple("web", "app:1")+"]")
 		w.deleteFile("web.yaml")
 		w.pass(time.Minute)
-		w.expect("web/c", "")
+		w.expect("dropped/c web/c", "dropped/c")
 		w.expectManifest("site.yaml", agent.ManifestStale, "site.yaml")
 		if got := fmt.Sprint(w.pod("web").Status.Conditions); !strings.Contains(got, "ManifestUnusable") {
 			w.Errorf("the pod does not show it: %s", got)

@@ -5,14 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"podagent/agent/container"
 )
 
 // killPasses bounds the chase after a command that forks as it is killed.
 const killPasses = 8
+
+// reapPause is the time that a parent gets to collect a killed child.
+const reapPause = 20 * time.Millisecond
 
 var errProcessNotSeen = errors.New("its process is not visible in that container")
 
@@ -34,6 +39,9 @@ func inCgroupOf(id container.ID) func(pid int) bool {
 // PIDs may mean other processes here, so only those inside are touched, and
 // never mainPID, the container's main process.
 func killCommand(leader, mainPID int, inside func(pid int) bool) error {
+	if killChildrenFirst(leader, mainPID, inside) {
+		return nil
+	}
 	killed := map[int]bool{}
 	for range killPasses {
 		table, err := readProcesses(inside)
@@ -58,6 +66,27 @@ func killCommand(leader, mainPID int, inside func(pid int) bool) error {
 		return errProcessNotSeen
 	}
 	return nil
+}
+
+// killChildrenFirst lets each parent collect its children. Orphans would stay
+// as zombies under a main process that does not reap. It reports whether that
+// has ended the whole command.
+func killChildrenFirst(leader, mainPID int, inside func(pid int) bool) bool {
+	killed := false
+	for range killPasses {
+		table, err := readProcesses(inside)
+		pids := commandProcesses(leader, mainPID, table)
+		if err != nil || len(pids) == 0 {
+			return killed && err == nil
+		}
+		for _, pid := range pids {
+			if !slices.ContainsFunc(pids, func(other int) bool { return table[other].parent == pid }) {
+				killed = killIf(pid, inside) == nil || killed
+			}
+		}
+		time.Sleep(reapPause)
+	}
+	return false
 }
 
 // commandProcesses picks, from a container's processes, the leader, its session

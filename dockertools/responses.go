@@ -49,8 +49,12 @@ func (i inspection) status() container.Status {
 		StartedAt: parseTime(i.State.StartedAt),
 	}
 	// Docker leaves a container whose start failed as created, with an exit code.
-	if status.State == container.StateCreated && (i.State.Error != "" || i.State.ExitCode != 0) {
-		status.State = container.StateExited
+	// And one that is removed with no start at all passes through exited states.
+	if status.StartedAt.IsZero() && status.State != container.StateRunning {
+		status.State = container.StateCreated
+		if i.State.Error != "" || i.State.ExitCode != 0 {
+			status.State = container.StateExited
+		}
 	}
 	if status.State == container.StateRunning {
 		status.PID = i.State.Pid

@@ -147,7 +147,7 @@ func TestExitReasons(t *testing.T) {
 	}{
 		{dockercontainer.State{Status: "created", StartedAt: never}, "created 0 "},
 		{dockercontainer.State{Status: "created", StartedAt: never, ExitCode: 126, Error: "denied"}, "exited 126 StartError"},
-		{dockercontainer.State{Status: "removing", StartedAt: never}, "exited 128 StartError"},
+		{dockercontainer.State{Status: "removing", StartedAt: never}, "created 0 "},
 		{dockercontainer.State{Status: "paused", StartedAt: started}, "running 0 "},
 		{dockercontainer.State{Status: "running", StartedAt: started, OOMKilled: true}, "running 0 "},
 		{dockercontainer.State{Status: "exited", StartedAt: started, OOMKilled: true}, "exited 0 Completed"},

@@ -150,7 +150,11 @@ func (p *parser) other(scope *report.Scope, kind, version string) {
 		scope.Errorf(path, "%s is not supported yet; declare its pod as a Pod", kind)
 	case isAmong(skippedKinds, kind) || isExtension(version):
 		p.skipped++
-		scope.Warnf(path, "%s is not supported, skipped", report.Word(kind))
+		advice := ""
+		if kind == "PersistentVolume" {
+			advice = ": its claim gets an empty directory of its own, unless you put a symlink at the path that GET /claims shows"
+		}
+		scope.Warnf(path, "%s is not supported, skipped%s", report.Word(kind), advice)
 	default:
 		advice := ""
 		if nearest, found := spelling.Nearest(kind, knownKinds()); found {

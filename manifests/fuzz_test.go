@@ -16,7 +16,7 @@ func checkInvariants(t *testing.T, data []byte) {
 	t.Helper()
 	options := Options{FileName: "a.yaml", AllowPrivileged: true}
 	result := Parse(data, options)
-	if diff := cmp.Diff(result, Parse(data, options)); diff != "" {
+	if diff := cmp.Diff(result, Parse(data, options), cmp.AllowUnexported(Result{})); diff != "" {
 		t.Fatalf("two runs differ:\n%s", diff)
 	}
 	for _, problem := range result.Errors {

@@ -35,6 +35,17 @@ type Result struct {
 	Skipped  int
 	Errors   []Problem
 	Warnings []Problem
+
+	// refused is the input, if it has errors.
+	refused []byte
+}
+
+// MayDeclare reports whether an input with errors could, once mended, declare
+// an object of that name.
+func (r Result) MayDeclare(name string) bool {
+	// Without its NUL bytes, a name in UTF-16 reads as in UTF-8.
+	text := bytes.ReplaceAll(r.refused, []byte{0}, nil)
+	return len(bytes.TrimSpace(text)) == 0 || bytes.Contains(text, []byte(name))
 }
 
 // Pods returns the pods among the objects.
@@ -59,7 +70,10 @@ func Parse(data []byte, options Options) Result {
 	}
 	if len(result.Errors) == 0 {
 		result.Objects = p.objects
-	} else if options.FileName == "" && lostItsLines(data) {
+		return result
+	}
+	result.refused = data
+	if options.FileName == "" && lostItsLines(data) {
 		result.Errors[0].Message += " (the input has no line breaks: curl -d strips them, so use --data-binary)"
 	}
 	return result

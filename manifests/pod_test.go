@@ -149,3 +149,30 @@ func TestRelativeMountPathStartsAtTheRoot(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 }
+
+func TestHintsForCommonSlips(t *testing.T) {
+	pod := func(metadata, volume, container string) string {
+		return "{apiVersion: v1, kind: Pod, metadata: {name: p, " + metadata + "}, spec: {volumes: [{name: v, " + volume + "}], containers: [{name: c, image: i, " + container + "}]}}"
+	}
+	for input, want := range map[string]string{
+		pod(`annotations: {"bind-mount-options:/home/x": Z}`, "", ""):          "warning: not supported, ignored: volumes are not relabelled",
+		pod("annotations: {io.podman.annotations.pids-limit/c: 9}", "", ""):    "error: not supported: the pod would run without",
+		pod("annotations: {io.podman.annotations.volumes-from/c: b}", "", ""):  "warning: not supported, ignored: only podman",
+		pod("", "secret: {name: s}", ""):                                       `did you mean "secretName"?`,
+		pod("", "secret: {secretName: s, defaultMode: 400}", ""):               "warning: 400 is read as decimal, which is mode 0620",
+		pod("", "", "resources: {limits: {memory: 128m}}"):                     "so write 128Mi",
+		pod("", "", "\u00a0args: []"):                                          "no-break space",
+		"{apiVersion: v1, kind: PersistentVolume, metadata: {name: pictures}}": "GET /claims",
+	} {
+		result, got := Parse([]byte(input), Options{}), ""
+		for _, problem := range result.Errors {
+			got += "error: " + problem.Message + "\n"
+		}
+		for _, problem := range result.Warnings {
+			got += "warning: " + problem.Message + "\n"
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", input, got, want)
+		}
+	}
+}

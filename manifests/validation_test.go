@@ -45,7 +45,7 @@ func TestValidation(t *testing.T) {
 			"E:12: "+c0+"volumeMounts[2].mountPath: cannot mount over the container's root",
 			"E:13: "+c0+`volumeMounts[3].mountPath: not supported: the options after ":" would become part of the path; use readOnly for ":ro", and fsGroup for ":U"`),
 		expect("least memory", inContainer("resources: {limits: {memory: 6Mi}}")),
-		expect("too little memory", inContainer("resources: {limits: {memory: 512m}}"), "E:8: "+c0+"resources.limits.memory: must be at least 6Mi (6291456 bytes), not 512m"),
+		expect("too little memory", inContainer("resources: {limits: {memory: 512m}}"), "E:8: "+c0+"resources.limits.memory: must be at least 6Mi (6291456 bytes), not 512m; \"m\" means thousandths, so write 512Mi"),
 		expect("too much memory", inContainer("resources: {limits: {memory: 1000E}}"), "E:8: "+c0+"resources.limits.memory: is out of range"),
 		expect("request above limit", inContainer("resources: {limits: {cpu: 1}, requests: {cpu: 1500m}}"), "E:8: "+c0+"resources.requests.cpu: 1500m is more than the limit of 1"),
 		expect("probe", inContainer("ports: [{name: http, containerPort: 1}]\nlivenessProbe:\n  periodSeconds: -1\n  successThreshold: 2\n"+

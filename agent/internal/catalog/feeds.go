@@ -185,15 +185,15 @@ func (c *Catalog) released(e entry) bool {
 	return !declared
 }
 
-// brokenRename returns a file that appeared as e's file vanished, and is
-// unusable. It may be the same file under a new name, and cannot say so.
+// brokenRename returns a file that appeared as e's file vanished, is
+// unusable, and has its name in it or no text to tell by. It may be the same file under a new name, and cannot say so.
 func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
 	units := c.feed(e.Source).units
 	if slices.ContainsFunc(units, func(u *unit) bool { return u.holds(e) }) {
 		return nil
 	}
 	for _, u := range units {
-		if !u.usable() && u.appeared.After(vanished.Add(-removalDelay)) {
+		if !u.usable() && u.appeared.After(vanished.Add(-removalDelay)) && (u.Err != nil || (!u.valid() && u.Result.MayDeclare(e.Name))) {
 			return u
 		}
 	}

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -29,6 +30,8 @@ type reader struct {
 	Facts
 	pod    *corev1.Pod
 	config *Snapshot
+	// missing, if set, collects what is absent in place of an error for the first.
+	missing *[]string
 	// These leave out a part that must not enter a hash.
 	withoutConfig, withoutDownwardFiles bool
 }
@@ -55,7 +58,7 @@ func (r reader) find(ref reference) (*Data, error) {
 	}
 	data := r.config.Find(ref.in(r.pod))
 	if data == nil && !ref.optional {
-		return nil, fmt.Errorf("%s is not declared: add it to a manifest, or mark the reference optional", ref.in(r.pod))
+		return nil, r.lacks(fmt.Sprintf("%s is not declared", ref.in(r.pod)))
 	}
 	return data, nil
 }
@@ -64,7 +67,17 @@ func (r reader) missingKey(ref reference, key string) error {
 	if ref.optional {
 		return nil
 	}
-	return fmt.Errorf("%s has no key %q: add it, or mark the reference optional", ref.in(r.pod), key)
+	return r.lacks(fmt.Sprintf("%s has no key %q", ref.in(r.pod), key))
+}
+
+func (r reader) lacks(what string) error {
+	if r.missing == nil {
+		return errors.New(what)
+	}
+	if !slices.Contains(*r.missing, what) {
+		*r.missing = append(*r.missing, what)
+	}
+	return nil
 }
 
 func (r reader) field(selector *corev1.ObjectFieldSelector) string {

@@ -4,8 +4,10 @@ package podspec
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,11 +77,17 @@ func NewVersion(pod *corev1.Pod, config *Snapshot, restart string) *Version {
 		hashes:      map[string]hashes{},
 		sandboxHash: hashSandbox(pod),
 	}
+	var missing []string
+	r := v.reader(Facts{})
+	r.missing = &missing
 	for _, member := range v.Members {
-		_, envErr := v.reader(Facts{}).environment(member.Container)
-		_, filesErr := v.Files(member.Container, Facts{})
+		_, envErr := r.environment(member.Container)
+		_, filesErr := r.files(member.Container)
 		v.Missing = cmp.Or(v.Missing, envErr, filesErr)
 		v.hashes[member.Name] = v.hashContainer(member)
+	}
+	if len(missing) > 0 {
+		v.Missing = fmt.Errorf("%s: declare that, or check its kind and namespace and the state of its file in GET /manifests", strings.Join(missing, ", "))
 	}
 	return v
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -150,7 +152,7 @@ func (op *operation) start(ctx context.Context) status.Trouble {
 func (op *operation) stop(ctx context.Context) status.Trouble {
 	op.stopping.Store(true)
 	op.wake()
-	op.events.Normalf("Killing", "stopping the container because %s", op.Cause.Describe())
+	op.events.Normalf("Killing", "stopping the container because %s", op.why())
 	grace := remaining(op.grace(), op.graceUsed)
 	if spec := op.old.Spec; spec != nil && spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil && grace > 0 {
 		began := time.Now()
@@ -165,6 +167,20 @@ func (op *operation) stop(ctx context.Context) status.Trouble {
 	err := op.Runtime.KillContainer(ctx, op.ID, grace)
 	op.stopped = err == nil
 	return failed(reasonStop, err)
+}
+
+// why names the config, if that is all that changed.
+func (op *operation) why() string {
+	if op.Cause != plan.CauseEdited || op.old.SpecHash != op.version.SpecHash(op.Name) {
+		return op.Cause.Describe()
+	}
+	var changed []string
+	for _, data := range op.version.Config.All() {
+		if !slices.Contains(op.old.Config, data.Digest) {
+			changed = append(changed, data.Key().String())
+		}
+	}
+	return cmp.Or(strings.Join(changed, " or "), "something that it reads") + " changed"
 }
 
 func (op *operation) grace() time.Duration {

@@ -20,6 +20,9 @@ var restrictions = []string{
 	"memLimit", "memoryLimit", "cpuLimit", "capDrop", "securityOpt", "readOnlyRootFS",
 }
 
+// otherNames are what people write for a field, from other tools or from a sibling type.
+var otherNames = map[string]string{"name": "secretName", "secretName": "name", "environment": "env", "entrypoint": "command"}
+
 func isRestriction(name string) bool {
 	return slices.ContainsFunc(restrictions, func(restriction string) bool { return strings.EqualFold(restriction, name) })
 }
@@ -56,6 +59,12 @@ func hasChosen(node *document.Node, info *structInfo) bool {
 func (w *walker) guess(field document.Field, info *structInfo, path *report.Path) (advice string, restricts bool) {
 	// "readOnly:true" in braces is one key.
 	name, _, _ := strings.Cut(field.Key, ":")
+	if strings.ContainsRune(name, '\u00a0') {
+		return "; it has a no-break space in it, so type the line's indentation again", isRestriction(strings.TrimSpace(name))
+	}
+	if meant := otherNames[name]; slices.Contains(info.names, meant) {
+		return "; did you mean " + report.Quote(meant) + "?", false
+	}
 	if sibling, found := spelling.Nearest(name, info.names); found {
 		return "; did you mean " + report.Quote(sibling) + "?", isRestriction(sibling) || isRestriction(name)
 	}

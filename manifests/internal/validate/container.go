@@ -6,6 +6,7 @@ import (
 	_ "crypto/sha512"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +72,11 @@ func (v *validator) resources(resources corev1.ResourceRequirements, path *repor
 		}
 		v.amount(at, name, limit)
 		if name == corev1.ResourceMemory && limit.Sign() > 0 && limit.CmpInt64(leastMemory) < 0 {
-			v.Errorf(at, "must be at least 6Mi (%d bytes), not %s", leastMemory, limit.String())
+			advice := ""
+			if number, found := strings.CutSuffix(limit.String(), "m"); found {
+				advice = `; "m" means thousandths, so write ` + number + "Mi"
+			}
+			v.Errorf(at, "must be at least 6Mi (%d bytes), not %s%s", leastMemory, limit.String(), advice)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {

@@ -119,6 +119,9 @@ func (v *validator) parents(tree *fileTree) {
 
 func (v *validator) mode(at *report.Path, mode *int32) {
 	const all = 0o777
+	if mode != nil && slices.Contains([]int32{400, 440, 444, 500}, *mode) {
+		v.Warnf(at, "%d is read as decimal, which is mode %#o; write 0%d if that is meant", *mode, *mode, *mode)
+	}
 	if mode == nil || *mode >= 0 && *mode <= all {
 		return
 	}

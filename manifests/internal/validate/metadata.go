@@ -50,6 +50,12 @@ func (v *validator) annotation(at *report.Path, key, value string) {
 	domain, _, _ := strings.Cut(strings.ToLower(key), "/")
 	ownProfile := strings.HasPrefix(value, "localhost/")
 	switch {
+	case strings.HasPrefix(key, "bind-mount-options"):
+		v.ignore(at, "volumes are not relabelled for SELinux")
+	case domain == "io.podman.annotations.userns", domain == "io.podman.annotations.pids-limit":
+		v.refuse(at, "the pod would run without this restriction of podman's")
+	case domain == "io.podman.annotations.volumes-from", domain == "volume.podman.io":
+		v.ignore(at, "only podman reads this, so the data will not be where podman puts it")
 	case !isAnnotationKey(key):
 		v.Errorf(at, keyRule)
 	case key == RestartOnConfigChange && v.spec == nil:

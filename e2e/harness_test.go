@@ -47,6 +47,7 @@ func buildAndRun(m *testing.M) int {
 type node struct {
 	*testing.T
 	root, config, logPath string
+	scratch               string
 	image                 string
 	flags                 []string
 	url                   string
@@ -56,11 +57,8 @@ type node struct {
 // newNode prepares a node that has not started. Its test runs in parallel.
 func newNode(t *testing.T, flags ...string) *node {
 	t.Parallel()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	n := &node{T: t, root: dir + "/root", config: dir + "/manifests", logPath: dir + "/log", image: testkit.Image(t)}
+	dir := scratchDir(t)
+	n := &node{T: t, scratch: dir, root: dir + "/root", config: dir + "/manifests", logPath: dir + "/log", image: testkit.Image(t)}
 	n.flags = append([]string{"-root_dir", n.root, "-config", n.config, "-port=0"}, flags...)
 	n.must(os.Mkdir(n.config, 0o755))
 	testkit.CleanUpOwner(t, n.root)
@@ -148,7 +146,8 @@ func (n *node) contains(text string, parts ...string) {
 	}
 }
 
-// pod returns a v1 Pod with the given members of its spec. IMAGE stands for the test image.
+// pod returns a v1 Pod with the given members of its spec. IMAGE stands for the
+// test image. More members of the metadata may follow the name.
 func (n *node) pod(name, spec string) string {
 	return fmt.Sprintf("---\napiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec: {%s}\n", name, strings.ReplaceAll(spec, "IMAGE", n.image))
 }

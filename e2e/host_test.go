@@ -1,0 +1,149 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+// asRoot says whether the tests, and so their agents, may mount and chown.
+var asRoot = os.Geteuid() == 0
+
+// scratchDir is t.TempDir for a tree in which a killed agent may leave mounts.
+// It is kept if one remains, since deleting would reach through a bind mount.
+func scratchDir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "podagent-node")
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		err := unmountAll(dir)
+		if err == nil {
+			err = os.RemoveAll(dir)
+		}
+		if err != nil {
+			t.Errorf("cannot clean up %s: %v", dir, err)
+		}
+	})
+	return dir
+}
+
+func mountsUnder(dir string) ([]string, error) {
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
+	var points []string
+	for _, mount := range mounts {
+		points = append(points, mount.Mountpoint)
+	}
+	return points, err
+}
+
+// unmountAll goes round while it makes progress, as one mount may hide another.
+func unmountAll(dir string) error {
+	for {
+		points, err := mountsUnder(dir)
+		if err != nil || len(points) == 0 {
+			return err
+		}
+		var failures []error
+		for _, point := range slices.Backward(points) {
+			if err := unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
+				failures = append(failures, fmt.Errorf("cannot unmount %s: %w", point, err))
+			}
+		}
+		if len(failures) == len(points) {
+			return errors.Join(failures...)
+		}
+	}
+}
+
+// hostDir is a directory of the test's, for pods to mount.
+type hostDir struct {
+	n    *node
+	path string
+}
+
+// mountHost mounts the volume of a hostDir at /host.
+const mountHost = "volumeMounts: [{name: host, mountPath: /host}]"
+
+func (n *node) newHostDir() hostDir {
+	n.Helper()
+	path, err := os.MkdirTemp(n.scratch, "host")
+	n.must(err)
+	n.must(os.Chmod(path, 0o755))
+	return hostDir{n, path}
+}
+
+// volumes declares the directory as a pod's one volume, named host.
+func (d hostDir) volumes() string {
+	return "volumes: [{name: host, hostPath: {path: " + d.path + "}}]"
+}
+
+func (d hostDir) join(name string) string {
+	return filepath.Join(d.path, name)
+}
+
+func (d hostDir) write(name, content string) {
+	d.n.Helper()
+	d.n.must(os.MkdirAll(filepath.Dir(d.join(name)), 0o755))
+	d.n.must(os.WriteFile(d.join(name), []byte(content), 0o644))
+}
+
+// read returns nothing for a file that is missing.
+func (d hostDir) read(name string) string {
+	d.n.Helper()
+	content, err := os.ReadFile(d.join(name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		d.n.must(err)
+	}
+	return string(content)
+}
+
+func (n *node) expectAbsent(path string) {
+	n.Helper()
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		n.Errorf("%s should not exist: %v", path, err)
+	}
+}
+
+func (n *node) expectNoMounts() {
+	n.Helper()
+	if points, err := mountsUnder(n.root); err != nil || len(points) > 0 {
+		n.Errorf("still mounted: %v, %v", points, err)
+	}
+}
+
+func TestCleanUpNeverDeletesThroughAMount(t *testing.T) {
+	kept := t.TempDir()
+	precious := filepath.Join(kept, "precious")
+	if err := os.WriteFile(precious, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	var scratch string
+	t.Run("node", func(t *testing.T) {
+		scratch = scratchDir(t)
+		for range 2 {
+			if err := unix.Mount(kept, scratch, "", unix.MS_BIND, ""); (err == nil) != asRoot {
+				t.Fatalf("mount as root = %v: %v", asRoot, err)
+			}
+		}
+	})
+	if _, err := os.Stat(precious); err != nil {
+		t.Error(err)
+	}
+	if _, err := os.Stat(scratch); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("%s is left: %v", scratch, err)
+	}
+}

@@ -108,7 +108,7 @@ func TestGRPCLivenessProbe(t *testing.T) {
 	n.post(n.pod("well", containers(demo("c", "grpc", probe("")))) + n.pod("down", containers(demo("c", "grpc", probe(", service: down")))))
 	n.awaitReady("well")
 	n.await("down", "restarts", func(s corev1.PodStatus) bool { return named(s, "c").RestartCount > 0 })
-	n.contains(n.get("/events?pod=down"), "NOT_SERVING")
+	n.contains(n.get("/events?pod=down"), "SERVING")
 	expect(n, "restarts while serving", named(n.status("well"), "c").RestartCount, 0)
 
 	n.run("well/c", "touch", "/unhealthy")

@@ -153,7 +153,8 @@ func TestResourcesClassesAndConditions(t *testing.T) {
 		expect(n, "QoS class", n.status(name).QOSClass, class)
 		weights = append(weights, decode[int](n, n.cgroup(name+"/c", "cpu/cpu.shares", "cpu.weight")))
 	}
-	if weights[0] >= weights[1] || weights[1] >= weights[2] {
+	// With no request a container has the runtime's default, which is one core's weight.
+	if weights[1] >= weights[2] || weights[2] >= weights[0] {
 		t.Errorf("CPU weights for requests of 0, 100m and 500m: %v", weights)
 	}
 

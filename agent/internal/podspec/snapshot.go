@@ -142,3 +142,23 @@ func Claims(pod *corev1.Pod) []string {
 	}
 	return names
 }
+
+// MarshalJSON writes the objects themselves.
+func (s *Snapshot) MarshalJSON() ([]byte, error) {
+	objects := []manifests.Object{}
+	for _, data := range s.All() {
+		objects = append(objects, data.Object)
+	}
+	return json.Marshal(objects)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (s *Snapshot) UnmarshalJSON(encoded []byte) error {
+	var objects []manifests.Object
+	err := json.Unmarshal(encoded, &objects)
+	s.all = nil
+	for _, object := range objects {
+		s.all = append(s.all, NewData(object))
+	}
+	return err
+}

@@ -25,9 +25,12 @@ type command struct {
 }
 
 var commands = []command{
-	{"serve", "[ADDR]", "serve /, /healthz, /readyz and /files/PATH for ever, on :8080 by default", serve},
+	{"serve", "[ADDR]", "serve /, /slow/DURATION, /healthz, /readyz and /files/PATH for ever, on :8080 by default", serve},
 	{"grpc", "[ADDR]", `serve gRPC health checks of "", "up" and "down" for ever, on :9090 by default`, grpc},
 	{"get", "URL", "print a response's body; fail unless its status is 2xx", get},
+	{"udp-echo", "ADDR", "answer each datagram with the hostname and its text, for ever", udpEcho},
+	{"udp", "ADDR WORD...", "send one datagram and print the answer", udp},
+	{"resolve", "NAME", "print the addresses that the hosts file gives a name", resolve},
 	{"sleep", "[DURATION]", "wait, for ever by default", sleep},
 	{"await", "PATH", "wait until PATH exists", await},
 	{"ignore-term", "", "ignore SIGTERM from now on", ignoreTerm},

@@ -47,6 +47,18 @@ func site(hostname, message, unhealthy, ready string) http.Handler {
 	routes.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintln(w, greeting)
 	})
+	routes.HandleFunc("/slow/{length}", func(w http.ResponseWriter, r *http.Request) {
+		length, err := time.ParseDuration(r.PathValue("length"))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		select {
+		case <-time.After(length):
+			_, _ = fmt.Fprintln(w, greeting)
+		case <-r.Context().Done():
+		}
+	})
 	routes.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if _, err := os.Stat(unhealthy); err == nil {
 			http.Error(w, "unhealthy", http.StatusServiceUnavailable)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -35,6 +36,10 @@ func demo(t *testing.T, line string) *exec.Cmd {
 func TestChains(t *testing.T) {
 	server := httptest.NewServer(site("box", "hi", "/missing", "/missing"))
 	defer server.Close()
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	check(t, err)
+	defer func() { _ = socket.Close() }()
+	go func() { _ = echoDatagrams(socket, "box") }()
 	for _, test := range []struct {
 		line, stdout, stderr string
 		code                 int
@@ -45,6 +50,9 @@ func TestChains(t *testing.T) {
 		{line: "spawn touch f -- await f -- sleep 1ms -- lines 2", stdout: "line 1\nline 2\n"},
 		{line: "get " + server.URL, stdout: "Hello from box: hi\n"},
 		{line: "get " + server.URL + "/none", stdout: "404 page not found\n", stderr: "404 Not Found", code: 1},
+		{line: "get " + server.URL + "/slow/1ms", stdout: "Hello from box: hi\n"},
+		{line: "udp " + socket.LocalAddr().String() + " a b", stdout: "box: a b\n"},
+		{line: "resolve 127.0.0.1 -- resolve absent.invalid", stdout: "127.0.0.1\n", stderr: "not in the hosts file", code: 1},
 		{line: "mkdir d/e -- write d/f abc -- symlink f d/l -- ls d -- head d/l 9 -- head /dev/zero 7", stdout: "e\nf\nl\n4\n7\n"},
 		{line: "mkdir d -- chmod d 1750 -- symlink d l -- stat l", stdout: fmt.Sprintf("mode=1750 uid=%d gid=%d type=dir\n", os.Geteuid(), os.Getegid())},
 		{line: "tty -- read -- fstype /proc", stdout: "notty\nEOF\n0x9fa0 0\n"},

@@ -52,6 +52,11 @@ func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
 	}
 }
 
+func (p *parser) addService(scope *report.Scope, service *corev1.Service) {
+	defaults.Service(service)
+	p.declare(scope, Object{Service: service})
+}
+
 func (p *parser) addConfigMap(scope *report.Scope) {
 	config := decode.Object[corev1.ConfigMap](scope)
 	defaults.ConfigMap(config)

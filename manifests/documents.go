@@ -60,24 +60,38 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 	case kindPod:
 		p.pod(scope, version)
 	case kindConfigMap:
-		requireV1(scope, version)
+		requireVersion(scope, Kind(kind), version)
 		p.addConfigMap(scope)
 	case kindSecret:
-		requireV1(scope, version)
+		requireVersion(scope, Kind(kind), version)
 		p.addSecret(scope)
 	case kindClaim:
-		requireV1(scope, version)
+		requireVersion(scope, Kind(kind), version)
 		p.addClaim(scope)
 	case kindManifest:
 		p.addEarly(scope, decode.Object[early.Manifest](scope).Convert(scope))
 	case kindList:
 		p.list(scope, header{})
-	case kindPodList, kindConfigMap + kindList, kindSecret + kindList, kindClaim + kindList:
-		p.list(scope, header{strings.TrimSuffix(kind, kindList), version})
 	case kindManifestList:
 		p.list(scope, header{kind: kindManifest})
 	default:
+		p.grouped(scope, kind, version)
+	}
+}
+
+// grouped reads the kinds whose names other projects use too, such as Knative's Service.
+func (p *parser) grouped(scope *report.Scope, kind, version string) {
+	switch {
+	case !isAmong(keptKinds, kind) || isExtension(version):
 		p.other(scope, kind, version)
+	case strings.HasSuffix(kind, kindList):
+		p.list(scope, header{strings.TrimSuffix(kind, kindList), version})
+	case kind == kindService:
+		requireVersion(scope, KindService, version)
+		p.addService(scope, decode.Object[corev1.Service](scope))
+	default:
+		requireVersion(scope, Kind(kind), version)
+		p.addWorkload(scope, decodeWorkload(scope, kind))
 	}
 }
 
@@ -92,11 +106,18 @@ func headerField(scope *report.Scope, key string) (string, bool) {
 	return field.Value.Text, field.Value.Kind == document.Scalar
 }
 
-func requireV1(scope *report.Scope, version string) {
-	if version == "" {
-		scope.Errorf(report.At("apiVersion"), "is required; write apiVersion: v1")
-	} else if version != "v1" {
-		scope.Errorf(report.At("apiVersion"), "must be v1, not %s", report.Quote(version))
+func requireVersion(scope *report.Scope, kind Kind, version string) {
+	path, want := report.At("apiVersion"), kind.APIVersion()
+	switch {
+	case version == want:
+	case version == "":
+		scope.Errorf(path, "is required; write apiVersion: %s", want)
+	case kind == KindCronJob && version == "batch/v1beta1", want == "apps/v1" && version == "apps/v1beta2":
+		// These have the same fields and the same defaults.
+	case want == "apps/v1" && (version == "extensions/v1beta1" || version == "apps/v1beta1"):
+		scope.Errorf(path, "%s had other defaults and is not read; write apps/v1, which requires spec.selector", version)
+	default:
+		scope.Errorf(path, "must be %s, not %s", want, report.Quote(version))
 	}
 }
 
@@ -109,7 +130,7 @@ func (p *parser) pod(scope *report.Scope, version string) {
 			scope.Errorf(path, "must be v1beta1 for a Pod that has a desiredState")
 		}
 	case isV1 && version == "":
-		requireV1(scope, version)
+		requireVersion(scope, KindPod, version)
 	case isV1:
 		scope.Errorf(path, "must be v1 for a Pod that has metadata and a spec, not %s", report.Quote(version))
 	case version != "" && !early.IsVersion(version):
@@ -146,8 +167,6 @@ func (p *parser) other(scope *report.Scope, kind, version string) {
 		scope.Errorf(path, "is required, such as kind: Pod")
 	case kind == "":
 		scope.Errorf(nil, `is not a Pod or a ContainerManifest: it has no "kind" and no "containers"`)
-	case isAmong(workloadKinds, kind):
-		scope.Errorf(path, "%s is not supported yet; declare its pod as a Pod", kind)
 	case isAmong(skippedKinds, kind) || isExtension(version):
 		p.skipped++
 		advice := ""

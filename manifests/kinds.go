@@ -18,14 +18,23 @@ const (
 	kindManifestList = "ContainerManifestList"
 	kindController   = "ReplicationController"
 	kindService      = "Service"
+	kindDeployment   = "Deployment"
+	kindReplicaSet   = "ReplicaSet"
+	kindDaemonSet    = "DaemonSet"
+	kindStatefulSet  = "StatefulSet"
+	kindJob          = "Job"
+	kindCronJob      = "CronJob"
 )
 
-// workloadKinds make pods, so skipping one would leave a service down.
-var workloadKinds = []string{"Deployment", "ReplicaSet", kindController, "DaemonSet", "StatefulSet", "Job", "CronJob"}
+// keptKinds are those of an Object.
+var keptKinds = []string{
+	kindPod, kindConfigMap, kindSecret, kindClaim, kindService,
+	kindDeployment, kindReplicaSet, kindController, kindDaemonSet, kindStatefulSet, kindJob, kindCronJob,
+}
 
 // skippedKinds run nothing by themselves.
 var skippedKinds = []string{
-	kindService, "Endpoints", "EndpointSlice", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "GatewayClass", "HTTPRoute",
+	"Endpoints", "EndpointSlice", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "GatewayClass", "HTTPRoute",
 	"PersistentVolume", "StorageClass", "CSIDriver", "VolumeSnapshot",
 	"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
 	"Namespace", "Node", "Minion", "Binding", "Event", "Lease", "PodTemplate", "ControllerRevision",
@@ -36,7 +45,7 @@ var skippedKinds = []string{
 }
 
 func knownKinds() []string {
-	return slices.Concat([]string{kindPod, kindConfigMap, kindSecret, kindClaim, kindManifest, kindList, kindPodList, kindManifestList}, workloadKinds, skippedKinds)
+	return slices.Concat(keptKinds, []string{kindManifest, kindList, kindPodList, kindManifestList}, skippedKinds)
 }
 
 // isAmong counts a list such as ServiceList as its items' kind.

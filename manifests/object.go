@@ -3,6 +3,8 @@ package manifests
 import (
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,6 +15,14 @@ import (
 // config updated in place rather than its readers restarted.
 const RestartOnConfigChange = validate.RestartOnConfigChange
 
+// RollbackAfter is the annotation that says how long a new version may take to
+// get ready before the last ready one comes back.
+const RollbackAfter = validate.RollbackAfter
+
+// HostIP is the Service annotation that names the host address on which its
+// ports are published. Without it they are published on all.
+const HostIP = validate.HostIP
+
 // Kind is a kind of object that the agent keeps.
 type Kind string
 
@@ -22,7 +32,28 @@ const (
 	KindConfigMap Kind = kindConfigMap
 	KindSecret    Kind = kindSecret
 	KindClaim     Kind = kindClaim
+
+	KindDeployment            Kind = kindDeployment
+	KindReplicaSet            Kind = kindReplicaSet
+	KindReplicationController Kind = kindController
+	KindDaemonSet             Kind = kindDaemonSet
+	KindStatefulSet           Kind = kindStatefulSet
+	KindJob                   Kind = kindJob
+	KindCronJob               Kind = kindCronJob
+	KindService               Kind = kindService
 )
+
+// APIVersion returns the version in which the agent keeps the kind.
+func (k Kind) APIVersion() string {
+	switch k {
+	case KindDeployment, KindReplicaSet, KindDaemonSet, KindStatefulSet:
+		return "apps/v1"
+	case KindJob, KindCronJob:
+		return "batch/v1"
+	default:
+		return "v1"
+	}
+}
 
 // Key identifies an object.
 type Key struct {
@@ -48,6 +79,15 @@ type Object struct {
 	ConfigMap *corev1.ConfigMap             `json:"configMap,omitempty"`
 	Secret    *corev1.Secret                `json:"secret,omitempty"`
 	Claim     *corev1.PersistentVolumeClaim `json:"claim,omitempty"`
+
+	Deployment            *appsv1.Deployment            `json:"deployment,omitempty"`
+	ReplicaSet            *appsv1.ReplicaSet            `json:"replicaSet,omitempty"`
+	ReplicationController *corev1.ReplicationController `json:"replicationController,omitempty"`
+	DaemonSet             *appsv1.DaemonSet             `json:"daemonSet,omitempty"`
+	StatefulSet           *appsv1.StatefulSet           `json:"statefulSet,omitempty"`
+	Job                   *batchv1.Job                  `json:"job,omitempty"`
+	CronJob               *batchv1.CronJob              `json:"cronJob,omitempty"`
+	Service               *corev1.Service               `json:"service,omitempty"`
 }
 
 // Key returns the object's identity, which is zero if no pointer is set.
@@ -75,6 +115,22 @@ func (o Object) content() (Kind, metav1.Object) {
 		return KindSecret, o.Secret
 	case o.Claim != nil:
 		return KindClaim, o.Claim
+	case o.Deployment != nil:
+		return KindDeployment, o.Deployment
+	case o.ReplicaSet != nil:
+		return KindReplicaSet, o.ReplicaSet
+	case o.ReplicationController != nil:
+		return KindReplicationController, o.ReplicationController
+	case o.DaemonSet != nil:
+		return KindDaemonSet, o.DaemonSet
+	case o.StatefulSet != nil:
+		return KindStatefulSet, o.StatefulSet
+	case o.Job != nil:
+		return KindJob, o.Job
+	case o.CronJob != nil:
+		return KindCronJob, o.CronJob
+	case o.Service != nil:
+		return KindService, o.Service
 	}
 	return "", nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -65,7 +67,9 @@ func inlined(t reflect.Type, index []int) bool {
 // means nothing in an exported manifest.
 func IsLeftover(owner reflect.Type, name string) bool {
 	switch owner {
-	case reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.PersistentVolumeClaim]():
+	case reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.PersistentVolumeClaim](), reflect.TypeFor[corev1.Service](),
+		reflect.TypeFor[corev1.ReplicationController](), reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](),
+		reflect.TypeFor[appsv1.DaemonSet](), reflect.TypeFor[appsv1.StatefulSet](), reflect.TypeFor[batchv1.Job](), reflect.TypeFor[batchv1.CronJob]():
 		return name == "status"
 	case reflect.TypeFor[metav1.ObjectMeta]():
 		return slices.Contains([]string{

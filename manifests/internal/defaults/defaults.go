@@ -12,7 +12,10 @@ import (
 // Pod sets the defaults of every field that the agent reads.
 func Pod(pod *corev1.Pod) {
 	pod.TypeMeta = metadata("Pod", &pod.ObjectMeta)
-	spec := &pod.Spec
+	podSpec(&pod.Spec)
+}
+
+func podSpec(spec *corev1.PodSpec) {
 	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
 	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
 	fill(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)

@@ -11,8 +11,12 @@ import (
 	"podagent/manifests/internal/report"
 )
 
-// RestartOnConfigChange is the one annotation that the agent reads.
-const RestartOnConfigChange = "podagent/restart-on-config-change"
+// The annotations that the agent reads.
+const (
+	RestartOnConfigChange = "podagent/restart-on-config-change"
+	RollbackAfter         = "podagent/rollback-after"
+	HostIP                = "podagent/host-ip"
+)
 
 const keyRule = `the key must be at most 63 letters, digits, "-", "_" and ".", after an optional "domain/"`
 

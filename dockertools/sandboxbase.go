@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"net/netip"
+	"sync/atomic"
 
-	cerrdefs "github.com/containerd/errdefs"
-	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
@@ -26,6 +24,8 @@ type sandboxBaseCache struct {
 	// networks of one name when asked twice at once.
 	turn    chan struct{}
 	current *sandboxBase
+	// preferred is the subnet to ask for when the network has to be made.
+	preferred atomic.Pointer[netip.Prefix]
 }
 
 func (c *sandboxBaseCache) lock(ctx context.Context) error {
@@ -102,62 +102,4 @@ func (r *Runtime) loadSandboxImage(ctx context.Context, arch string) error {
 		defer response.Body.Close()
 		return readMessages(response.Body, func(streamMessage) {})
 	})
-}
-
-func (r *Runtime) ensureNetwork(ctx context.Context) (id string, err error) {
-	ids, err := r.ownNetworks(ctx)
-	if err != nil {
-		return "", err
-	}
-	if len(ids) > 0 {
-		return slices.Min(ids), nil
-	}
-	err = r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
-		created, err := docker.NetworkCreate(ctx, networkName(r.owner), network.CreateOptions{
-			Driver: network.NetworkBridge,
-			Labels: map[string]string{labelOwner: r.owner, labelFormat: labelFormatVersion},
-		})
-		id = created.ID
-		return err
-	})
-	if cerrdefs.IsConflict(err) {
-		err = fmt.Errorf("%w; if it lacks the label %s, remove it", err, labelOwner)
-	}
-	return id, err
-}
-
-// ownNetworks finds more than one only after a create timed out on an old engine.
-func (r *Runtime) ownNetworks(ctx context.Context) (ids []string, err error) {
-	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		networks, err := docker.NetworkList(ctx, network.ListOptions{Filters: r.ownerFilter()})
-		for _, found := range networks {
-			if found.Name == networkName(r.owner) {
-				ids = append(ids, found.ID)
-			}
-		}
-		return err
-	})
-	return ids, err
-}
-
-// RemoveNetwork deletes the pod network. One that is absent or still in use is
-// no error. The next RunPod makes it again.
-func (r *Runtime) RemoveNetwork(ctx context.Context) error {
-	if err := r.base.lock(ctx); err != nil {
-		return err
-	}
-	defer r.base.unlock()
-	r.base.current = nil
-	ids, err := r.ownNetworks(ctx)
-	for _, id := range ids {
-		err = errors.Join(err, r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
-			err := docker.NetworkRemove(ctx, id)
-			// A network in use is a 403 or a 409, depending on the engine.
-			if cerrdefs.IsNotFound(err) || cerrdefs.IsPermissionDenied(err) || cerrdefs.IsConflict(err) {
-				return nil
-			}
-			return err
-		}))
-	}
-	return failed(err, "remove the pod network %s", networkName(r.owner))
 }

@@ -5,6 +5,7 @@ package container
 import (
 	"context"
 	"io"
+	"net/netip"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,11 @@ type Runtime interface {
 	// ListAllContainers returns every running container and sandbox, other
 	// people's too, so that a port clash can name its holder.
 	ListAllContainers(ctx context.Context) ([]Neighbour, error)
+
+	// PodNetwork returns the IPv4 subnet of the pod network, which it makes if
+	// need be. Whenever it has to be made, now or later, it gets preferred if
+	// that is valid and free. Pods get their addresses from the bottom up.
+	PodNetwork(ctx context.Context, preferred netip.Prefix) (netip.Prefix, error)
 
 	// RunPod creates and starts a sandbox. On failure it leaves none behind.
 	RunPod(ctx context.Context, config SandboxConfig) (ID, error)

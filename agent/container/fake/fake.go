@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
@@ -29,6 +30,8 @@ type Runtime struct {
 	startedPods, killedPods             []string
 	startedContainers, killedContainers []string
 
+	subnet netip.Prefix
+
 	streams    []*eventStream
 	dropEvents bool
 }
@@ -41,6 +44,7 @@ type machine struct {
 	serial     int
 	instances  []*instance
 	neighbours []container.Neighbour
+	subnets    []netip.Prefix
 	images     []string
 	tags       map[string]string
 	published  map[string]string

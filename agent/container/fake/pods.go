@@ -99,7 +99,7 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 	sandbox.status.Image = sandboxImage
 	sandbox.sandbox = &config
 	if !config.Namespaces.HostNetwork {
-		sandbox.ip = fmt.Sprintf("10.%d.%d.%d", byte(r.serial>>16), byte(r.serial>>8), byte(r.serial))
+		sandbox.ip = r.newAddress()
 	}
 	sandbox.start()
 	r.startedPods = append(r.startedPods, config.Pod.Name)

@@ -39,10 +39,16 @@ func (m machine) read(path string) (string, error) {
 	return string(content), err
 }
 
+// Host is one line of a hosts file.
+type Host struct {
+	IP    string
+	Names []string
+}
+
 // WriteHosts writes the pod's hosts file in place, so that running containers see the change.
-func WriteHosts(podDir string, pod *corev1.Pod, hostname, podIP string) (container.Mount, error) {
+func WriteHosts(podDir string, pod *corev1.Pod, hostname, podIP string, services []Host) (container.Mount, error) {
 	path := filepath.Join(podDir, "hosts")
-	content, err := thisMachine.hosts(pod, hostname, podIP)
+	content, err := thisMachine.hosts(pod, hostname, podIP, services)
 	if err == nil {
 		err = overwrite(path, content)
 	}
@@ -52,7 +58,7 @@ func WriteHosts(podDir string, pod *corev1.Pod, hostname, podIP string) (contain
 	return container.Mount{HostPath: path, ContainerPath: hostsPath}, nil
 }
 
-func (m machine) hosts(pod *corev1.Pod, hostname, podIP string) (string, error) {
+func (m machine) hosts(pod *corev1.Pod, hostname, podIP string, services []Host) (string, error) {
 	text := lines{text: header + loopback}
 	switch {
 	case pod.Spec.HostNetwork:
@@ -68,6 +74,9 @@ func (m machine) hosts(pod *corev1.Pod, hostname, podIP string) (string, error) 
 	}
 	for _, alias := range pod.Spec.HostAliases {
 		text.add("\t", alias.IP, alias.Hostnames...)
+	}
+	for _, host := range services {
+		text.add("\t", host.IP, host.Names...)
 	}
 	return text.text, text.err
 }

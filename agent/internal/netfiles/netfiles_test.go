@@ -39,18 +39,18 @@ func TestHosts(t *testing.T) {
 		{corev1.PodSpec{HostAliases: aliases, HostNetwork: true}, "192.0.2.1 box\n192.0.2.9\ta\tb\n"},
 	} {
 		pod := &corev1.Pod{Spec: test.spec}
-		if got, err := host.hosts(pod, "web", "10.0.0.2"); err != nil || got != header+test.want {
+		if got, err := host.hosts(pod, "web", "10.0.0.2", nil); err != nil || got != header+test.want {
 			t.Errorf("got %q, %v; want %q", got, err, test.want)
 		}
 	}
-	if got, err := host.hosts(&corev1.Pod{}, "web\n192.0.2.7 other", "10.0.0.2"); err == nil {
+	if got, err := host.hosts(&corev1.Pod{}, "web\n192.0.2.7 other", "10.0.0.2", nil); err == nil {
 		t.Errorf("a name made a line of its own: %q", got)
 	}
 }
 
 func TestHostsChangeInPlace(t *testing.T) {
 	dir := t.TempDir() + "/pod"
-	mount, err := WriteHosts(dir, &corev1.Pod{}, "a-long-name", "10.0.0.100")
+	mount, err := WriteHosts(dir, &corev1.Pod{}, "a-long-name", "10.0.0.100", nil)
 	must(t, err)
 	file, err := os.Open(mount.HostPath)
 	must(t, err)
@@ -58,7 +58,7 @@ func TestHostsChangeInPlace(t *testing.T) {
 	var writers sync.WaitGroup
 	for range 8 {
 		writers.Go(func() {
-			if _, err := WriteHosts(dir, &corev1.Pod{}, "web", "10.0.0.2"); err != nil {
+			if _, err := WriteHosts(dir, &corev1.Pod{}, "web", "10.0.0.2", nil); err != nil {
 				t.Error(err)
 			}
 		})

@@ -87,7 +87,7 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 	if err != nil || op.rehearsal {
 		return err
 	}
-	hosts, err := netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP)
+	hosts, err := netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, nil)
 	add(hosts)
 	return err
 }

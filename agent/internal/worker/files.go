@@ -43,7 +43,7 @@ func (f *files) refresh(identity container.PodIdentity, version *podspec.Version
 	}
 	var failure error
 	if pod := version.Pod; !equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) {
-		if _, failure = netfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), live.IP); failure == nil {
+		if _, failure = netfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), live.IP, nil); failure == nil {
 			f.aliases = pod.Spec.HostAliases
 		}
 	}

@@ -1,0 +1,110 @@
+package services
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"strings"
+
+	"podagent/agent/internal/events"
+	"podagent/internal/statefile"
+)
+
+const (
+	stateFile    = "services.json"
+	stateVersion = 1
+	// mostAddresses bounds the range at the top of the subnet that Services use.
+	mostAddresses = 1024
+)
+
+// key is <namespace>/<name>.
+type key string
+
+func keyOf(namespace, name string) key { return key(namespace + "/" + name) }
+
+func (k key) split() (namespace, name string) {
+	namespace, name, _ = strings.Cut(string(k), "/")
+	return namespace, name
+}
+
+// addressBook is the stored cluster IPs.
+type addressBook struct {
+	Subnet    netip.Prefix       `json:"subnet"`
+	Addresses map[key]netip.Addr `json:"addresses"`
+
+	unsaved bool
+}
+
+func loadAddressBook(path string, node events.Subject) (addressBook, error) {
+	book, err := statefile.Load[addressBook](path, stateVersion)
+	switch {
+	case errors.Is(err, statefile.ErrDamaged):
+		node.Warningf("StateDamaged", "Services get their addresses anew: %v", err)
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return book, fmt.Errorf("cannot read the Services' addresses: %w", err)
+	}
+	if book.Addresses == nil {
+		book.Addresses = map[key]netip.Addr{}
+	}
+	if !book.Subnet.Addr().Is4() {
+		book.Subnet = netip.Prefix{}
+	}
+	book.keep(func(key) bool { return true })
+	return book, nil
+}
+
+func (b *addressBook) save(path string) error {
+	if !b.unsaved {
+		return nil
+	}
+	err := statefile.Save(path, stateVersion, b)
+	b.unsaved = err != nil
+	return err
+}
+
+// keep drops the addresses that are not wanted or not in the subnet.
+func (b *addressBook) keep(wanted func(key) bool) {
+	before := len(b.Addresses)
+	maps.DeleteFunc(b.Addresses, func(k key, address netip.Addr) bool { return !wanted(k) || !b.Subnet.Contains(address) })
+	b.unsaved = b.unsaved || len(b.Addresses) != before
+}
+
+func (b *addressBook) moveTo(subnet netip.Prefix) {
+	if subnet != b.Subnet {
+		b.Subnet, b.unsaved = subnet, true
+		b.keep(func(key) bool { return true })
+	}
+}
+
+// assign gives a Service an address unless it has one or none is free. The
+// search starts at a hash of the name, so that a Service that is deleted and
+// declared again is likely to be where running pods expect it.
+func (b *addressBook) assign(service key, pods []Backend) {
+	if _, has := b.Addresses[service]; has || !b.Subnet.IsValid() {
+		return
+	}
+	taken := map[netip.Addr]bool{}
+	for _, address := range b.Addresses {
+		taken[address] = true
+	}
+	for _, pod := range pods {
+		taken[addressOf(pod.Sandbox.IP)] = true
+	}
+	hostMask := ^uint32(0) >> b.Subnet.Bits()
+	broadcast := binary.BigEndian.Uint32(b.Subnet.Addr().AsSlice()) | hostMask
+	size := min(hostMask/4, mostAddresses)
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(service))
+	for i := range size {
+		var bytes [4]byte
+		binary.BigEndian.PutUint32(bytes[:], broadcast-1-(hash.Sum32()%size+i)%size)
+		if address := netip.AddrFrom4(bytes); !taken[address] {
+			b.Addresses[service], b.unsaved = address, true
+			return
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package services
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+func hasGateway(service *corev1.Service) bool {
+	return service.Spec.ClusterIP != corev1.ClusterIPNone && service.Spec.Type != corev1.ServiceTypeExternalName
+}
+
+func selects(service *corev1.Service, pod *corev1.Pod) bool {
+	if service.Namespace != pod.Namespace || service.Spec.Type == corev1.ServiceTypeExternalName {
+		return false
+	}
+	for label, want := range service.Spec.Selector {
+		if got, has := pod.Labels[label]; !has || got != want {
+			return false
+		}
+	}
+	return len(service.Spec.Selector) > 0
+}
+
+// addressOf is invalid for a sandbox with no IPv4 address.
+func addressOf(ip string) netip.Addr {
+	if address, err := netip.ParseAddr(ip); err == nil && address.Is4() {
+		return address
+	}
+	return netip.Addr{}
+}
+
+// serving returns the pods that are to get a Service's traffic.
+func serving(service *corev1.Service, pods []Backend) []Backend {
+	var found []Backend
+	for _, pod := range pods {
+		if !pod.Leaving && (pod.Ready || service.Spec.PublishNotReadyAddresses) &&
+			selects(service, pod.Object) && addressOf(pod.Sandbox.IP).IsValid() {
+			found = append(found, pod)
+		}
+	}
+	return found
+}
+
+func routes(service *corev1.Service, pods []Backend) []Route {
+	all := make([]Route, len(service.Spec.Ports))
+	for i, port := range service.Spec.Ports {
+		var endpoints []netip.AddrPort
+		for _, pod := range pods {
+			if target := targetPort(port, pod.Object); target != 0 {
+				endpoints = append(endpoints, netip.AddrPortFrom(addressOf(pod.Sandbox.IP), target))
+			}
+		}
+		slices.SortFunc(endpoints, netip.AddrPort.Compare)
+		all[i] = Route{Protocol: protocol(port.Protocol), Port: uint16(port.Port), Endpoints: slices.Compact(endpoints)}
+	}
+	return all
+}
+
+func protocol(declared corev1.Protocol) corev1.Protocol { return cmp.Or(declared, corev1.ProtocolTCP) }
+
+// targetPort is zero if the pod has no such port.
+func targetPort(port corev1.ServicePort, pod *corev1.Pod) uint16 {
+	target := port.TargetPort
+	if target.Type == intstr.Int && target.IntVal != 0 {
+		return uint16(target.IntVal)
+	}
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			for _, declared := range containers[i].Ports {
+				if protocol(declared.Protocol) == protocol(port.Protocol) && (target.Type == intstr.Int || declared.Name == target.StrVal) {
+					return uint16(declared.ContainerPort)
+				}
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,103 @@
+package services
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/netfiles"
+)
+
+// record is one address of a name.
+type record struct {
+	namespace, name string
+	address         netip.Addr
+}
+
+func (r record) compare(other record) int {
+	return cmp.Or(cmp.Compare(r.namespace, other.namespace), cmp.Compare(r.name, other.name), r.address.Compare(other.address))
+}
+
+func (e *entry) records() []record {
+	namespace, name := e.Object.Namespace, e.Object.Name
+	var records []record
+	if clusterIP := e.wanted.ClusterIP; clusterIP.IsValid() && !e.unsupported {
+		records = append(records, record{namespace, name, clusterIP})
+	}
+	for _, pod := range e.pods {
+		address := addressOf(pod.Sandbox.IP)
+		if !hasGateway(e.Object) || e.unsupported {
+			records = append(records, record{namespace, name, address})
+		}
+		if spec := &pod.Object.Spec; spec.Subdomain == name && spec.Hostname != "" {
+			records = append(records, record{namespace, spec.Hostname + "." + name, address})
+		}
+	}
+	return records
+}
+
+// Hosts returns the Services' names as a pod in the namespace sees them. Until
+// a World that is not Blind has been taken in, known is false and the list lacks
+// the pods' own addresses: it will do for a new hosts file, but not to replace one.
+func (m *Manager) Hosts(namespace string) (hosts []netfiles.Host, known bool) {
+	view := m.view.Load()
+	for _, r := range view.records {
+		long := r.name + "." + r.namespace
+		names := []string{r.name, long, long + ".svc", long + ".svc.cluster.local"}
+		if r.namespace != namespace {
+			names = names[1:]
+		}
+		hosts = append(hosts, netfiles.Host{IP: r.address.String(), Names: names})
+	}
+	return hosts, view.known
+}
+
+// Env returns the variables that tell a container of its namespace's Services.
+func (m *Manager) Env(namespace string) []container.EnvVar {
+	var env []container.EnvVar
+	for _, status := range m.view.Load().statuses {
+		if status.Namespace == namespace && status.hasVariables() {
+			env = append(env, status.variables()...)
+		}
+	}
+	return env
+}
+
+func (s Status) hasVariables() bool { return addressOf(s.ClusterIP).IsValid() && len(s.Ports) > 0 }
+
+func (s Status) variables() []container.EnvVar {
+	shout := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+	var env []container.EnvVar
+	add := func(suffix, value string) {
+		env = append(env, container.EnvVar{Name: shout(s.Name + suffix), Value: value})
+	}
+	add("_SERVICE_HOST", s.ClusterIP)
+	for i, port := range s.Ports {
+		number, scheme := strconv.Itoa(int(port.Port)), strings.ToLower(string(port.Protocol))
+		url := scheme + "://" + s.ClusterIP + ":" + number
+		if i == 0 {
+			add("_SERVICE_PORT", number)
+			add("_PORT", url)
+		}
+		if port.Name != "" {
+			add("_SERVICE_PORT_"+port.Name, number)
+		}
+		link := "_PORT_" + number + "_" + scheme
+		add(link, url)
+		add(link+"_PROTO", scheme)
+		add(link+"_PORT", number)
+		add(link+"_ADDR", s.ClusterIP)
+	}
+	return env
+}
+
+// sameVariables is whether Env gives the same for both lists.
+func sameVariables(a, b []Status) bool {
+	bare := func(s Status) bool { return !s.hasVariables() }
+	return slices.EqualFunc(slices.DeleteFunc(slices.Clone(a), bare), slices.DeleteFunc(slices.Clone(b), bare), func(a, b Status) bool {
+		return a.Namespace == b.Namespace && slices.Equal(a.variables(), b.variables())
+	})
+}

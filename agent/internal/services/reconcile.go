@@ -1,0 +1,213 @@
+package services
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/backoff"
+)
+
+const (
+	firstRetry   = 200 * time.Millisecond
+	slowestRetry = 30 * time.Second
+	// unseenLimit is how often a gateway's process may be missing before that
+	// is no longer put down to its having just ended.
+	unseenLimit = 4
+)
+
+// failure is a run of failed attempts. The zero value is none.
+type failure struct {
+	err     error
+	count   int
+	retryAt time.Time
+}
+
+func (f *failure) note(err error) {
+	if err == nil {
+		*f = failure{}
+		return
+	}
+	*f = failure{err, f.count + 1, time.Now().Add(backoff.Delay(f.count+1, firstRetry, slowestRetry))}
+}
+
+// task is work that runs beside the loop, one attempt at a time.
+type task struct {
+	running bool
+	failure failure
+}
+
+// entry is a Service with what has been done for it.
+type entry struct {
+	Service
+	task
+	// seen is set once a World that is not Blind has given its gateway and pods.
+	seen   bool
+	pods   []Backend
+	wanted Rules
+	// applied is what the gateway holds; nil if that is not known.
+	applied *Rules
+	// unsupported outlasts a gateway, so that names do not flap.
+	unsupported bool
+}
+
+func (e *entry) upToDate() bool { return !e.running && e.applied != nil && e.applied.equal(e.wanted) }
+
+func (e *entry) trouble() (reason, message string) {
+	if e.unsupported {
+		return ReasonUnsupported, e.failure.err.Error() + "; meanwhile its names lead straight to its ready pods"
+	}
+	return ReasonFailed, e.failure.err.Error()
+}
+
+func (m *Manager) sortedEntries() []*entry {
+	return slices.SortedFunc(maps.Values(m.entries), func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
+	})
+}
+
+// reconcile starts what the World calls for, and returns when to try again.
+func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time) {
+	m.takeIn(world)
+	needed := len(m.book.Addresses) > 0
+	entries := m.sortedEntries()
+	for _, e := range entries {
+		e.wanted = Rules{Routes: routes(e.Object, e.pods)}
+		if hasGateway(e.Object) {
+			k := keyOf(e.Object.Namespace, e.Object.Name)
+			m.book.assign(k, world.Pods)
+			e.wanted.ClusterIP, needed = m.book.Addresses[k], true
+		}
+	}
+	if needed && !m.subnetChecked {
+		retryAt = m.lookUpSubnet(ctx)
+	}
+	retryAt = backoff.Earliest(retryAt, m.save())
+	for _, e := range entries {
+		if !world.Blind && m.book.Subnet.Contains(addressOf(e.Gateway.IP)) && e.wanted.ClusterIP.IsValid() && !e.upToDate() {
+			retryAt = backoff.Earliest(retryAt, m.program(ctx, e))
+		}
+	}
+	return retryAt
+}
+
+// takeIn believes only the declarations of a World that is Blind, and only
+// those that it has.
+func (m *Manager) takeIn(world World) {
+	declared := make(map[key]bool, len(world.Services))
+	for _, service := range world.Services {
+		k := keyOf(service.Object.Namespace, service.Object.Name)
+		declared[k] = true
+		e := m.entries[k]
+		if e == nil {
+			e = &entry{}
+			m.entries[k] = e
+			// While there was no Service, the network may have been replaced unnoticed.
+			m.subnetChecked = m.subnetChecked && len(m.book.Addresses) > 0
+		}
+		if world.Blind {
+			e.Object = service.Object
+			continue
+		}
+		if !sameSandbox(e.Gateway, service.Gateway) {
+			e.applied, e.failure = nil, failure{}
+			if ip := addressOf(service.Gateway.IP); ip.IsValid() && !m.book.Subnet.Contains(ip) {
+				m.subnetChecked = false
+			}
+		}
+		e.Service, e.pods, e.seen = service, serving(service.Object, world.Pods), true
+	}
+	if !world.Blind {
+		m.known = true
+		maps.DeleteFunc(m.entries, func(k key, _ *entry) bool { return !declared[k] })
+		m.book.keep(func(k key) bool { return declared[k] && hasGateway(m.entries[k].Object) })
+	}
+}
+
+// sameSandbox compares PIDs too: one restarted by hand has a new network namespace.
+func sameSandbox(a, b container.SandboxStatus) bool {
+	return a.ID == b.ID && a.PID == b.PID && a.IP == b.IP
+}
+
+// start runs work beside the loop, and then in the loop what work returns. If
+// the task is not due yet, it returns when it will be.
+func (m *Manager) start(ctx context.Context, t *task, work func() func()) (retryAt time.Time) {
+	if t.running {
+		return time.Time{}
+	}
+	if time.Now().Before(t.failure.retryAt) {
+		return t.failure.retryAt
+	}
+	t.running = true
+	m.tasks.Go(func() {
+		takeIn := work()
+		select {
+		case m.finished <- func() { t.running = false; takeIn() }:
+		case <-ctx.Done():
+		}
+	})
+	return time.Time{}
+}
+
+func (m *Manager) lookUpSubnet(ctx context.Context) (retryAt time.Time) {
+	stored := m.book.Subnet
+	return m.start(ctx, &m.lookup, func() func() {
+		subnet, err := m.config.Runtime.PodNetwork(ctx, stored)
+		return func() {
+			if m.lookup.failure.note(err); err != nil {
+				return
+			}
+			if subnet != stored && len(m.book.Addresses) > 0 {
+				m.config.Events.Node().Warningf("ServicesMoved", "the pod network is now %s, not %s, so the Services have new addresses", subnet, stored)
+			}
+			m.book.moveTo(subnet)
+			m.subnetChecked = true
+		}
+	})
+}
+
+// save lets Services work on a full disk, with addresses that are stored later.
+func (m *Manager) save() (retryAt time.Time) {
+	if !time.Now().Before(m.saving.retryAt) {
+		if m.saving.note(m.book.save(m.path)); m.saving.count == 1 {
+			m.config.Events.Node().Warningf("StateNotSaved", "cannot store the Services' addresses: %v", m.saving.err)
+		}
+	}
+	return m.saving.retryAt
+}
+
+func (m *Manager) program(ctx context.Context, e *entry) (retryAt time.Time) {
+	gateway, rules := e.Gateway, e.wanted
+	return m.start(ctx, &e.task, func() func() {
+		err := m.config.DataPath.Program(gateway, rules)
+		return func() {
+			if sameSandbox(gateway, e.Gateway) {
+				m.noteProgrammed(e, rules, err)
+			}
+		}
+	})
+}
+
+func (m *Manager) noteProgrammed(e *entry, rules Rules, err error) {
+	unseen := errors.Is(err, errNotHere)
+	if unseen && (e.unsupported || e.failure.count+1 >= unseenLimit) {
+		err = fmt.Errorf("%w: %w; run podagent on the runtime's machine, in the host's PID namespace", ErrUnsupported, err)
+	}
+	first, wasUnsupported := e.failure.err == nil, e.unsupported
+	e.failure.note(err)
+	e.unsupported = errors.Is(err, ErrUnsupported)
+	if err == nil {
+		e.applied = &rules
+		return
+	}
+	e.applied = nil
+	if e.unsupported && !wasUnsupported || !e.unsupported && first && !unseen {
+		reason, message := e.trouble()
+		m.config.Events.Node().Warningf("Service"+reason, "service/%s/%s: %s", e.Object.Namespace, e.Object.Name, message)
+	}
+}

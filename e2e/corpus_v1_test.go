@@ -21,8 +21,8 @@ import (
 )
 
 // rightlyRefused matches the errors that a public manifest may get: it holds a
-// workload, a shell variable in place of a path, or a placeholder for an image.
-var rightlyRefused = regexp.MustCompile(`: kind: .*not supported yet|(mountPath|hostPath\.path): .*absolute|_IMAGE" is not an image`)
+// shell variable in place of a path, or a placeholder for an image.
+var rightlyRefused = regexp.MustCompile(`(mountPath|hostPath\.path): .*absolute|_IMAGE" is not an image`)
 
 // TestTodaysManifests runs a pod of the test's, and those of the public
 // manifests where a copy lies beside the checkout.
@@ -50,6 +50,7 @@ func TestTodaysManifests(t *testing.T) {
 			for _, pod := range s.pods {
 				s.expectRunning(pod)
 			}
+			s.expectAppsRunning()
 		}
 		n.call(http.StatusOK, "DELETE", "/manifests?wait=90s", body)
 	}
@@ -76,7 +77,8 @@ func (n *node) readSample(path, namespace string) *sample {
 
 	s := &sample{n: n, path: path, namespace: namespace, configMaps: configs{}, secrets: configs{}}
 	for _, raw := range decode[struct{ Items []json.RawMessage }](n, string(output)).Items {
-		switch item := string(raw); decode[metav1.TypeMeta](n, item).Kind {
+		item := string(raw)
+		switch kind := decode[metav1.TypeMeta](n, item).Kind; kind {
 		case "Pod":
 			s.pods = append(s.pods, decode[*corev1.Pod](n, item))
 		case "ConfigMap":
@@ -90,8 +92,12 @@ func (n *node) readSample(path, namespace string) *sample {
 			}
 		case "PersistentVolumeClaim":
 			s.claims = append(s.claims, decode[*corev1.PersistentVolumeClaim](n, item))
+		case "Service":
+			s.services = append(s.services, decode[*corev1.Service](n, item))
 		default:
-			n.Errorf("%s gave %s", path, item)
+			if !s.readWorkload(kind, item) {
+				n.Errorf("%s gave %s", path, item)
+			}
 		}
 	}
 	return s

@@ -20,6 +20,8 @@ type sample struct {
 	n                   *node
 	path, namespace     string
 	pods                []*corev1.Pod
+	workloads           []sampleWorkload
+	services            []*corev1.Service
 	claims              []*corev1.PersistentVolumeClaim
 	configMaps, secrets configs
 }
@@ -55,8 +57,18 @@ func (s *sample) harmless() string {
 	}
 	var body string
 	for _, pod := range s.pods {
-		s.disarmPod(pod)
+		pod.Namespace = s.namespace
+		s.disarmPod(&pod.Spec)
 		body += "---\n" + text(pod) + "\n"
+	}
+	for _, workload := range s.workloads {
+		workload.SetNamespace(s.namespace)
+		s.disarmPod(&workload.template.Spec)
+		body += "---\n" + text(workload.Object) + "\n"
+	}
+	for _, service := range s.services {
+		s.disarmService(service)
+		body += "---\n" + text(service) + "\n"
 	}
 	for _, claim := range s.claims {
 		claim.Namespace = s.namespace
@@ -71,9 +83,7 @@ func (s *sample) harmless() string {
 	return body
 }
 
-func (s *sample) disarmPod(pod *corev1.Pod) {
-	pod.Namespace = s.namespace
-	spec := &pod.Spec
+func (s *sample) disarmPod(spec *corev1.PodSpec) {
 	spec.HostNetwork, spec.HostPID, spec.HostIPC = false, false, false
 	for i := range spec.HostAliases {
 		spec.HostAliases[i].IP = loopback

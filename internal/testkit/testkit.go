@@ -5,6 +5,7 @@ package testkit
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -21,9 +22,15 @@ const (
 // Eventually polls until condition holds, and fails the test after a minute.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(pollInterval) {
+	Within(t, patience, what, condition)
+}
+
+// Within is Eventually with a limit of its own.
+func Within(t testing.TB, limit time.Duration, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !condition(); time.Sleep(pollInterval) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up after %v waiting for: %s", patience, what)
+			t.Fatalf("gave up after %v waiting for: %s", limit, what)
 		}
 	}
 }
@@ -46,6 +53,28 @@ func FreePort(t testing.TB) int {
 			return port
 		}
 	}
+}
+
+// FreeNodePort is FreePort for the range of a Service's node ports. It keeps to
+// the upper half, and starts at random so that processes seldom meet.
+func FreeNodePort(t testing.TB) int {
+	t.Helper()
+	const first, count = 31384, 1384
+	for _, offset := range rand.Perm(count) {
+		port := first + offset
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+		if err != nil {
+			continue
+		}
+		if err := listener.Close(); err != nil {
+			t.Fatalf("cannot free port %d: %v", port, err)
+		}
+		if _, given := givenPorts.LoadOrStore(port, true); !given {
+			return port
+		}
+	}
+	t.Fatal("cannot find a free node port")
+	return 0
 }
 
 // RepoRoot returns the directory that holds go.mod.

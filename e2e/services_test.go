@@ -1,0 +1,169 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"podagent/internal/testkit"
+)
+
+const httpPort = "ports: [{port: 80, targetPort: http}]"
+
+// backend returns a pod labelled app=web that answers HTTP on the port named http, and UDP on 5353.
+func (n *node) backend(name string, port int) string {
+	return n.pod(name+", labels: {app: web}", containers(demo("c", fmt.Sprint("spawn udp-echo :5353 -- serve :", port),
+		strings.Replace(serves, "8080", fmt.Sprint(port), 1))))
+}
+
+func (n *node) client(name string, members ...string) string {
+	return n.pod(name, spec(append(members, containers(demo("c", "sleep")))...))
+}
+
+// answerers runs a command many times in "pod/container", and words the different answers.
+func (n *node) answerers(target, words string) string {
+	n.Helper()
+	const times = 40
+	output := n.run(target, strings.Fields(strings.Repeat(words+" -- ", times-1)+words)...)
+	answers := map[string]bool{}
+	for answer := range strings.SplitSeq(output, "\n") {
+		answers[answer] = true
+	}
+	return strings.Join(slices.Sorted(maps.Keys(answers)), ", ")
+}
+
+func TestServiceNames(t *testing.T) {
+	n := startNode(t)
+	n.apply(n.backend("a", 8080) + n.client("early") + n.client("far, namespace: other") +
+		n.client("on-host", "hostNetwork: true", "dnsPolicy: ClusterFirstWithHostNet"))
+	running := n.instances("early", "on-host")
+	db := service("db", "web", "ports: [{name: www, port: 80, targetPort: http}]")
+	if !n.applyWithService("db", db) {
+		return
+	}
+	address := n.awaitEndpoints("db", 1).ClusterIP
+	n.apply(n.client("late") + n.client("unlinked", "enableServiceLinks: false"))
+
+	names := []string{"db", "db.default", "db.default.svc.cluster.local"}
+	for target, names := range map[string][]string{"early/c": names, "late/c": names, "on-host/c": names, "a/c": names, "other/far/c": names[1:]} {
+		for _, name := range names {
+			n.awaitName(target, name, address)
+			n.prints(target, "get http://"+name, "Hello from a")
+		}
+	}
+	n.fails("other/far/c", "resolve db", "not in the hosts file")
+	expect(n, "containers that were there before", n.instances("early", "on-host"), running)
+
+	n.expectEnvironment("late/c", map[string]string{
+		"DB_SERVICE_HOST": address, "DB_SERVICE_PORT": "80", "DB_SERVICE_PORT_WWW": "80",
+		"DB_PORT": "tcp://" + address + ":80", "DB_PORT_80_TCP": "tcp://" + address + ":80",
+		"DB_PORT_80_TCP_PROTO": "tcp", "DB_PORT_80_TCP_PORT": "80", "DB_PORT_80_TCP_ADDR": address,
+	})
+	n.lacks("the environment without links", n.run("unlinked/c", "env"), "DB_")
+
+	running = n.instances("late")
+	n.call(http.StatusOK, "DELETE", "/manifests?wait=60s", db)
+	n.awaitBody("/run/late/c?cmd=/demo+resolve+db", "not in the hosts file")
+	expect(n, "a container that had its variables", n.instances("late"), running)
+}
+
+func TestServicesSpreadOverReadyPods(t *testing.T) {
+	n, port := startNode(t), testkit.FreePort(t)
+	n.apply(n.backend("a", 8080) + n.backend("b", 8081) + n.client("client") + service("all", "web", "clusterIP: None", httpPort))
+	a, b := n.status("a").PodIP, n.status("b").PodIP
+	n.awaitName("client/c", "all", a, b)
+	if !n.applyWithService("web", service("web", "web", "ports: [{name: http, port: 80, targetPort: http}, {name: echo, port: 7, targetPort: 5353, protocol: UDP}]")+
+		service("outside", "web", fmt.Sprintf("type: LoadBalancer, ports: [{port: %d, targetPort: http}]", port))) {
+		return
+	}
+	web := n.awaitEndpoints("web", 2)
+	n.contains(fmt.Sprint(web.Ports), a+":8080", b+":8081", a+":5353", b+":5353")
+	expect(n, "host ports of a ClusterIP Service", len(web.Ports[0].HostPorts), 0)
+	n.awaitName("client/c", "web", web.ClusterIP)
+	expect(n, "over TCP", n.answerers("client/c", "get http://web"), "Hello from a, Hello from b")
+	expect(n, "over UDP", n.answerers("client/c", "udp web:7 hi"), "a: hi, b: hi")
+	expect(n, "host ports of the LoadBalancer", fmt.Sprint(n.awaitEndpoints("outside", 2).Ports[0].HostPorts), fmt.Sprint([]int{port}))
+	n.awaitServing(port, "Hello from a")
+	n.awaitServing(port, "Hello from b")
+	n.lacks("/pods", n.get("/pods"), "outside")
+
+	n.run("a/c", "touch", "/unhealthy")
+	n.awaitEndpoints("web", 1)
+	n.awaitName("client/c", "all", b)
+	expect(n, "over TCP with one ready", n.answerers("client/c", "get http://web"), "Hello from b")
+	expect(n, "over UDP with one ready", n.answerers("client/c", "udp web:7 hi"), "b: hi")
+
+	n.run("b/c", "touch", "/unhealthy")
+	n.awaitService("web", "has no endpoints", func(s serviceStatus) bool { return len(s.Ports) > 0 && len(s.Ports[0].Endpoints) == 0 })
+	n.fails("client/c", "get http://web", "connection refused")
+
+	n.run("a/c", "rm", "/unhealthy")
+	n.awaitEndpoints("web", 1)
+	expect(n, "over TCP once one is back", n.answerers("client/c", "get http://web"), "Hello from a")
+}
+
+// connect opens one connection to a port on loopback, and returns a function that makes a request on it.
+func (n *node) connect(port int) func() string {
+	n.Helper()
+	connection, err := net.Dial("tcp", net.JoinHostPort(loopback, fmt.Sprint(port)))
+	n.must(err)
+	n.Cleanup(func() { _ = connection.Close() })
+	replies := bufio.NewReader(connection)
+	return func() string {
+		n.Helper()
+		n.must(connection.SetDeadline(time.Now().Add(time.Minute)))
+		_, err := io.WriteString(connection, "GET / HTTP/1.1\r\nHost: web\r\n\r\n")
+		n.must(err)
+		response, err := http.ReadResponse(replies, nil)
+		n.must(err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		n.must(err)
+		return strings.TrimSpace(string(body))
+	}
+}
+
+func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
+	n := startNode(t)
+	n.apply(n.backend("a", 8080) + n.client("client"))
+	if !n.applyWithService("web", service("web", "web", "type: NodePort", httpPort)+service("db", "web", httpPort)) {
+		return
+	}
+	web, db := n.awaitEndpoints("web", 1), n.awaitEndpoints("db", 1)
+	if ports := web.Ports[0].HostPorts; len(ports) != 1 || ports[0] < 30000 || ports[0] > 32767 {
+		t.Fatalf("host ports: %v", ports)
+	}
+	port, client := web.Ports[0].HostPorts[0], dockerID(n.status("client").ContainerStatuses[0])
+	n.awaitName("client/c", "db", db.ClusterIP)
+	old := n.connect(port)
+	expect(n, "a first request", old(), "Hello from a")
+
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		n.stop(signal)
+		expect(n, "the old connection with no agent", old(), "Hello from a")
+		expect(n, "a new connection with no agent", n.connect(port)(), "Hello from a")
+		expect(n, "from a pod with no agent", testkit.Docker(t, "exec", client, "/demo", "resolve", "db", "--", "get", "http://db"), db.ClusterIP+"\nHello from a")
+		n.start()
+		n.awaitEndpoints("web", 1)
+		expect(n, "the old connection with a new agent", old(), "Hello from a")
+	}
+
+	n.reboot()
+	n.awaitServing(port, "Hello from a")
+	n.awaitReady("client")
+	for _, before := range []serviceStatus{web, db} {
+		expect(n, "address of "+before.Name+" after the reboot", n.awaitEndpoints(before.Name, 1).ClusterIP, before.ClusterIP)
+		n.awaitName("client/c", before.Name, before.ClusterIP)
+		n.prints("client/c", "get http://"+before.Name, "Hello from a")
+	}
+}

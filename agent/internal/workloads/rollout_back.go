@@ -1,0 +1,119 @@
+package workloads
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/status"
+)
+
+// rollback records that the declared revision was given up.
+type rollback struct {
+	// From identifies the declaration more finely than its revision does.
+	From    string `json:"from"`
+	Message string `json:"message"`
+}
+
+// attempt changes with anything that deserves another try.
+func (r *rollout) attempt() string {
+	content := r.declared.ID
+	if r.in.Object.Pod == nil {
+		content = contentDigest(r.declared.Pod, r.declared.Config)
+	}
+	return content + " " + r.rollbackAfter.String()
+}
+
+func (r *rollout) rolledBack() bool {
+	return r.state.Rollback.From != "" && r.fallback() != nil
+}
+
+// endStaleRollback gives a declaration that has changed its own try.
+func (r *rollout) endStaleRollback() {
+	if r.rolledBack() && r.state.Rollback.From != r.attempt() {
+		r.state.Rollback = rollback{}
+	}
+}
+
+func (r *rollout) rollBack(why status.Trouble) {
+	message := withCause(fmt.Sprintf("the last version that was ready is back, as the new one was not ready within %s", r.rollbackAfter), why)
+	r.state = RolloutState{Revision: r.state.Revision, Good: r.state.Good, Rollback: rollback{r.attempt(), message}, memo: r.state.memo}
+	r.event(true, string(RolledBack), "%s", message)
+}
+
+func (r *rollout) showRollback() {
+	r.show(RolledBack, status.Trouble{Reason: string(RolledBack), Message: r.state.Rollback.Message, Failing: true})
+}
+
+// stepBarePod passes a pod through, or its last good version in its place.
+func (r *rollout) stepBarePod() {
+	r.noteEdit()
+	r.endStaleRollback()
+	proven := len(r.live) > 0 && !r.rolledBack() && r.tryBarePod(r.live[0])
+	r.out.Pods = []Pod{r.barePod()}
+	r.count(r.live)
+	switch {
+	case r.rolledBack():
+		r.showRollback()
+	case proven:
+		r.show(Available, status.Trouble{})
+	default:
+		updated, _ := r.byRevision(r.live, r.declared)
+		r.showProgress(updated, 0)
+	}
+}
+
+func (r *rollout) barePod() Pod {
+	of := r.declared
+	if r.state.Revision == of.ID && r.rolledBack() {
+		of = r.state.Good
+	}
+	return Pod{Object: of.Pod, Config: of.Config, Images: of.Images}
+}
+
+// holdBarePod lets only an edit wait for the pod's status, since what it replaces may be worth remembering.
+func (r *rollout) holdBarePod() {
+	if len(r.live) == 0 || r.isOf(r.live[0], r.declared) {
+		r.out.Pods = []Pod{r.barePod()}
+	}
+}
+
+// tryBarePod reports whether the declared version is up, and gives it up when its time is over.
+func (r *rollout) tryBarePod(pod *Replica) bool {
+	s := &r.state
+	succeeded := pod.InForce && pod.Phase == corev1.PodSucceeded
+	if !r.isOf(pod, r.declared) {
+		// The annotation may have come with the very edit that is to be undone.
+		if s.Good == nil && (succeeded || pod.InForce && r.available(pod)) {
+			r.remember(pod)
+		}
+		// Each container that the edit replaces counts as a restart.
+		s.Restarts, s.Trial = pod.Restarts+len(podspec.Members(r.declared.Pod)), time.Time{}
+		return false
+	}
+	if !pod.InForce {
+		s.Trial = time.Time{}
+		return false
+	}
+
+	onTrial := r.fallback() != nil
+	overdue := onTrial && r.overdue(&s.Trial, r.rollbackAfter, nil)
+	// Readiness from before the trial is the old version's.
+	since := pod.ReadySince
+	if s.Trial.After(since) {
+		since = s.Trial
+	}
+	ready := !pod.ReadySince.IsZero() && pod.Trouble.Reason == ""
+	if succeeded || ready && r.readyFrom(pod, since) {
+		if s.Trial = (time.Time{}); !r.isRemembered(pod) {
+			r.remember(pod)
+		}
+		return true
+	}
+	if overdue && r.rollbackAfter > 0 && (!ready || since.After(s.Trial.Add(r.rollbackAfter))) {
+		r.rollBack(r.hindrance(r.live))
+	}
+	return false
+}

@@ -1,0 +1,211 @@
+package workloads
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"podagent/agent/internal/status"
+	"podagent/manifests"
+)
+
+// stepReplicas decides for the kinds whose pods are interchangeable.
+func (r *rollout) stepReplicas() {
+	r.noteEdit()
+	r.endStaleRollback()
+	updated, old := r.byRevision(r.live, r.declared)
+	if !r.rolledBack() {
+		r.learn(updated, old)
+		r.tryReplicas(updated)
+	}
+	r.rank(r.live)
+
+	var kept []*Replica
+	switch {
+	case r.rolledBack():
+		kept = r.roll(r.state.Good)
+	case r.paused:
+		kept = r.pause()
+	case r.onDelete:
+		kept = r.live[:min(len(r.live), r.replicas)]
+		r.add(r.declared, r.replicas-len(r.in.Pods))
+	case r.surge == 0 && r.replicas > 0 && (len(old) > 0 || !r.state.Cleared && r.fallback() != nil) && !r.passesPreflight():
+		kept = r.hold()
+	default:
+		r.state.Cleared = r.surge == 0
+		kept = r.roll(r.declared)
+	}
+	r.keep(kept...)
+	r.report(kept)
+}
+
+func (r *rollout) learn(updated, old []*Replica) {
+	r.learnFrom(updated)
+	if r.state.Good == nil {
+		r.learnFrom(old)
+	}
+	// What was scaled to nothing must not come back unasked in an older version.
+	if r.replicas == 0 && len(r.live) == 0 && r.rollbackAfter == 0 && !r.paused {
+		r.state.Good = nil
+	}
+}
+
+// tryReplicas rolls back a revision whose pods have had their time.
+func (r *rollout) tryReplicas(updated []*Replica) {
+	if r.rollbackAfter == 0 || r.fallback() == nil || r.paused || r.replicas == 0 || (len(updated) == 0 && r.state.Trial.IsZero()) {
+		r.state.Trial = time.Time{}
+	} else if r.overdue(&r.state.Trial, r.rollbackAfter, updated) {
+		r.rollBack(r.hindrance(updated))
+	}
+}
+
+// rank puts the pods first that are most worth keeping.
+func (r *rollout) rank(pods []*Replica) {
+	worth := func(pod *Replica) (points int) {
+		for _, merit := range []bool{r.available(pod), !pod.ReadySince.IsZero(), r.isOf(pod, r.state.Good), !pod.Trouble.Failing} {
+			if points *= 2; merit {
+				points++
+			}
+		}
+		return points
+	}
+	slices.SortFunc(pods, func(a, b *Replica) int {
+		return cmp.Or(worth(b)-worth(a), len(a.Object.Name)-len(b.Object.Name), cmp.Compare(a.Object.Name, b.Object.Name))
+	})
+}
+
+// roll moves towards target, and returns the pods that stay.
+func (r *rollout) roll(target *revision) []*Replica {
+	updated, old := r.byRevision(r.live, target)
+	good := r.state.Good
+	unproven := good == nil || good.ID != target.ID
+
+	// Old pods are owed their places even while they are not ready, as after a reboot.
+	places := r.replicas - r.countAvailable(updated)
+	if !unproven || r.surge == 0 {
+		places -= r.unavailable
+	}
+	places = max(places, 0)
+	refill := unproven && good != nil && r.surge > 0
+	if refill {
+		old = slices.DeleteFunc(old, func(pod *Replica) bool { return pod.ReadySince.IsZero() && !r.isOf(pod, good) })
+	}
+	old = old[:min(len(old), places)]
+	taken := len(old)
+	if refill {
+		r.add(good, places-taken)
+		taken = places
+	}
+
+	room := min(r.replicas, r.replicas+r.surge-taken)
+	updated = updated[:min(len(updated), room)]
+	kept := slices.Concat(updated, old)
+	stopping := len(r.in.Pods) - len(kept)
+	switch {
+	case r.recreate && stopping > 0:
+	case r.surge == 0:
+		r.add(target, room-len(updated)-stopping)
+	default:
+		r.add(target, room-len(updated))
+	}
+	return kept
+}
+
+// hold keeps the declared number of pods, and starts none of the declared revision.
+func (r *rollout) hold() []*Replica {
+	kept := r.live[:min(len(r.live), r.replicas)]
+	if good := r.fallback(); good != nil {
+		r.refill(good)
+	}
+	return kept
+}
+
+// pause only scales.
+func (r *rollout) pause() []*Replica {
+	most := r.replicas
+	if slices.ContainsFunc(r.live, func(pod *Replica) bool { return r.revisionID(pod) != r.revisionID(r.live[0]) }) {
+		most += r.surge
+	}
+	switch {
+	case r.fallback() != nil:
+		r.refill(r.state.Good)
+	case r.state.Good != nil:
+		r.refill(r.declared)
+	case len(r.live) > 0:
+		r.refill(&revision{ID: r.revisionID(r.live[0]), Pod: r.live[0].Object, Config: r.live[0].Config})
+	}
+	return r.live[:min(len(r.live), most)]
+}
+
+// refill makes up the declared number with pods of one revision.
+func (r *rollout) refill(of *revision) {
+	missing := r.replicas - len(r.live)
+	if r.surge == 0 {
+		missing -= len(r.leaving)
+	}
+	if _, others := r.byRevision(r.live, of); !r.recreate || len(others)+len(r.leaving) == 0 {
+		r.add(of, missing)
+	}
+}
+
+// add starts up to count pods, under the lowest names that are free.
+func (r *rollout) add(of *revision, count int) {
+	if count <= 0 {
+		return
+	}
+	taken := map[string]bool{}
+	for i := range r.in.Pods {
+		taken[r.in.Pods[i].Object.Name] = true
+	}
+	stem := r.in.Object.Key().Name + "-" + of.ID
+	if r.kind == manifests.KindDaemonSet {
+		if !taken[stem] {
+			r.out.Pods = append(r.out.Pods, r.instance(of, stem))
+		}
+		return
+	}
+	for n := 0; count > 0; n++ {
+		if name := stem + "-" + strconv.Itoa(n); !taken[name] {
+			r.out.Pods = append(r.out.Pods, r.instance(of, name))
+			count--
+		}
+	}
+}
+
+func (r *rollout) report(kept []*Replica) {
+	r.count(kept)
+	if r.rolledBack() {
+		r.showRollback()
+		return
+	}
+	updated, old := r.byRevision(kept, r.declared)
+	if r.onDelete {
+		updated, old = kept, nil
+	}
+	available := min(r.countAvailable(updated), r.replicas)
+	r.trackProgress(updated, available)
+	switch {
+	case available == r.replicas && len(old) == 0:
+		r.showAvailable()
+	case r.paused:
+		r.show(Suspended, status.Trouble{Reason: "DeploymentPaused", Message: "no pod is updated while spec.paused is set"})
+	case r.state.Failed:
+		r.showFailure(r.hindrance(updated))
+	default:
+		r.showProgress(updated, available)
+	}
+}
+
+// showAvailable tells if the strategy leaves pods at an older revision.
+func (r *rollout) showAvailable() {
+	var note status.Trouble
+	switch {
+	case r.out.Status.Updated == r.replicas:
+	case r.onDelete:
+		note = status.Trouble{Reason: "OnDelete", Message: "a pod is updated when you delete it"}
+	default:
+		note = status.Trouble{Reason: "Partitioned", Message: "pods below the partition are not updated"}
+	}
+	r.show(Available, note)
+}

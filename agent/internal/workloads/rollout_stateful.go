@@ -1,0 +1,177 @@
+package workloads
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// startPatience is how long an update waits for an old pod that may only be starting.
+const startPatience = time.Minute
+
+// statefulSet is a step of a StatefulSet. A pod is updated by removing it and making it again.
+type statefulSet struct {
+	*rollout
+	// The ordinals from first up to end are declared, and those from partition are updated.
+	first, partition, end int
+	ordered               bool
+	// members and surplus are the live pods within and outside that range, in order.
+	members, surplus []*Replica
+}
+
+func (r *rollout) stepStatefulSet() {
+	spec := &r.in.Object.StatefulSet.Spec
+	s := statefulSet{rollout: r, ordered: spec.PodManagementPolicy != appsv1.ParallelPodManagement}
+	if spec.Ordinals != nil {
+		s.first = int(spec.Ordinals.Start)
+	}
+	s.partition, s.end = s.first, s.first+r.replicas
+	if rolling := spec.UpdateStrategy.RollingUpdate; rolling != nil && rolling.Partition != nil {
+		s.partition += min(int(*rolling.Partition), r.replicas)
+	}
+	slices.SortFunc(r.live, func(a, b *Replica) int { return ordinalOf(a) - ordinalOf(b) })
+	s.members, s.surplus = splitPods(r.live, func(pod *Replica) bool { return s.first <= ordinalOf(pod) && ordinalOf(pod) < s.end })
+
+	s.observe()
+	created := s.create()
+	outdated := s.nextOutdated(created)
+	if outdated != nil {
+		r.state.Frontier = min(r.state.Frontier, ordinalOf(outdated))
+	}
+	kept := slices.DeleteFunc(slices.Concat(s.members, s.scaleDown()), func(pod *Replica) bool { return pod == outdated })
+	r.keep(kept...)
+
+	r.count(kept)
+	_, settled := splitPods(s.members, s.isOutdated)
+	available := r.countAvailable(settled)
+	r.trackProgress(settled, available)
+	if available == r.replicas && len(kept) == r.replicas {
+		r.showAvailable()
+	} else {
+		r.showProgress(s.members, available)
+	}
+}
+
+func ordinalOf(pod *Replica) int {
+	name := pod.Object.Name
+	ordinal, _ := strconv.Atoi(name[strings.LastIndexByte(name, '-')+1:])
+	return ordinal
+}
+
+func (s statefulSet) observe() {
+	if s.noteEdit(); s.edited {
+		for _, pod := range slices.Concat(s.live, s.leaving) {
+			if !s.isOf(pod, s.declared) {
+				s.state.Frontier = max(s.state.Frontier, ordinalOf(pod)+1)
+			}
+		}
+	}
+	// The first pod is the last to be updated, so its revision is the one to fall back on.
+	if len(s.members) > 0 && (s.state.Good == nil || ordinalOf(s.members[0]) == s.first) {
+		s.learnFrom(s.members[:1])
+	}
+}
+
+func (s statefulSet) isOutdated(pod *Replica) bool {
+	return !s.onDelete && ordinalOf(pod) >= s.partition && !s.isOf(pod, s.declared)
+}
+
+func (s statefulSet) allAvailable() bool { return s.countAvailable(s.members) == s.replicas }
+
+// create starts the missing pods whose turn it is, and reports whether there were any.
+func (s statefulSet) create() (created bool) {
+	existing := map[int]*Replica{}
+	for _, pod := range slices.Concat(s.members, s.leaving) {
+		existing[ordinalOf(pod)] = pod
+	}
+	for ordinal := s.first; ordinal < s.end; ordinal++ {
+		pod := existing[ordinal]
+		if pod == nil {
+			of := s.declared
+			if good := s.fallback(); good != nil && !s.onDelete && ordinal < max(s.partition, s.state.Frontier) {
+				of = good
+			}
+			s.out.Pods, created = append(s.out.Pods, s.member(of, ordinal)), true
+		}
+		if s.ordered && (pod == nil || pod.Leaving || !s.available(pod)) {
+			break
+		}
+	}
+	return created
+}
+
+// scaleDown returns the surplus pods that stay for now.
+func (s statefulSet) scaleDown() []*Replica {
+	if !s.ordered || len(s.surplus) == 0 {
+		return nil
+	}
+	last := len(s.surplus) - 1
+	if len(s.leaving) == 0 && (s.allAvailable() || s.surplus[last].ReadySince.IsZero()) {
+		return s.surplus[:last]
+	}
+	return s.surplus
+}
+
+// nextOutdated returns the pod to replace now, or nil.
+func (s statefulSet) nextOutdated(created bool) *Replica {
+	waitingSince := s.state.Trial
+	s.state.Trial = time.Time{}
+	outdated, _ := splitPods(s.members, s.isOutdated)
+	if len(outdated) == 0 || !s.passesPreflight() || created || len(s.leaving) > 0 {
+		return nil
+	}
+	slices.Reverse(outdated)
+	if s.allAvailable() && len(s.surplus) == 0 {
+		return outdated[0]
+	}
+
+	// A pod that is down would hold up the very edit that mends it, so it goes out of turn.
+	updated, _ := s.byRevision(s.members, s.declared)
+	trusted := s.countAvailable(updated) == len(updated) || (s.state.Good != nil && s.fallback() == nil)
+	down, _ := splitPods(outdated, func(pod *Replica) bool { return pod.ReadySince.IsZero() })
+	for _, pod := range down {
+		nothingToLose := s.state.Good == nil && pod.Trouble.Failing
+		if nothingToLose || trusted && (pod == outdated[0] || pod.Trouble.Failing || !s.isOf(pod, s.state.Good)) {
+			return pod
+		}
+	}
+	if trusted && len(down) > 0 {
+		if s.overdue(&waitingSince, startPatience, nil) {
+			return down[0]
+		}
+		s.state.Trial = waitingSince
+	}
+	return nil
+}
+
+// addSetIdentity gives a nameless model pod what all pods of the set share.
+func addSetIdentity(model *corev1.Pod, set *appsv1.StatefulSet) {
+	model.Spec.Subdomain = set.Spec.ServiceName
+	for i := range set.Spec.VolumeClaimTemplates {
+		name := set.Spec.VolumeClaimTemplates[i].Name
+		model.Spec.Volumes = append(
+			slices.DeleteFunc(model.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == name }),
+			corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name + "-"}}},
+		)
+	}
+}
+
+// member makes the pod with an ordinal, from a model that has another or none.
+func (s statefulSet) member(of *revision, ordinal int) Pod {
+	index := strconv.Itoa(ordinal)
+	made := s.instance(of, s.in.Object.Key().Name+"-"+index)
+	pod := made.Object
+	pod.Spec.Hostname = pod.Name
+	pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, index
+	for i := range pod.Spec.Volumes {
+		volume := &pod.Spec.Volumes[i]
+		if claim := volume.PersistentVolumeClaim; claim != nil && claim.ClaimName == volume.Name+"-"+of.Pod.Name {
+			claim.ClaimName = volume.Name + "-" + pod.Name
+		}
+	}
+	return made
+}

@@ -1,0 +1,63 @@
+package workloads
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+func (r *jobRun) status() Status {
+	j := r.state
+	status := Status{
+		Phase: cmp.Or(j.Outcome, Progressing), Reason: j.Reason, Message: j.Message, Failing: j.Outcome == Failed,
+		Replicas:    int(batchValue(r.spec.Completions, 1)),
+		Updated:     j.count(jobActive),
+		BatchStatus: &BatchStatus{Active: j.count(jobActive), Succeeded: j.Succeeded, Failed: j.Failed, StartTime: j.StartTime, CompletionTime: j.EndTime},
+	}
+	var troubled *Replica
+	for _, replica := range r.active() {
+		if !replica.ReadySince.IsZero() && !replica.Unknown {
+			status.Ready++
+		}
+		if replica.Trouble.Reason != "" && (troubled == nil || replica.Trouble.Failing) {
+			troubled = replica
+		}
+	}
+	switch {
+	case j.Outcome != "":
+	case r.blind():
+		status.Reason, status.Message = jobReasonUnknown, jobMessageUnknown
+	case r.suspended():
+		status.Phase = Suspended
+	case r.held:
+		status.Reason, status.Message = "WaitingForRemoval", "the pods of an earlier job are still stopping"
+	case !j.FailedAt.IsZero():
+		status.Reason, status.Failing = "BackOff", true
+		status.Message = fmt.Sprintf("no pod starts before %s%s", j.FailedAt.Add(jobDelay(j.Streak)).Format(time.RFC3339), r.lastTrouble())
+	case troubled != nil:
+		status.Reason, status.Message, status.Failing = troubled.Trouble.Reason, jobDescribe(troubled, "is not done"), troubled.Trouble.Failing
+	case batchValue(r.spec.Parallelism, 1) == 0:
+		status.Reason, status.Message = "NoParallelism", "parallelism is 0, so no pod starts"
+	}
+	return status
+}
+
+// lastTrouble is a clause on the newest pod that has a fault; empty if none has.
+func (r *jobRun) lastTrouble() string {
+	for _, pod := range slices.Backward(r.state.Pods) {
+		replica := r.replica(r.podName(pod))
+		if replica != nil && !replica.Unknown && (pod.Stage == jobFailed || replica.Trouble.Failing) {
+			return "; " + jobDescribe(replica, "failed")
+		}
+	}
+	return ""
+}
+
+// jobDescribe gives a pod's trouble, or the fallback if it names none.
+func jobDescribe(pod *Replica, fallback string) string {
+	if why := cmp.Or(pod.Trouble.Message, pod.Trouble.Reason); why != "" {
+		return fmt.Sprintf("pod %s: %s", pod.Object.Name, why)
+	}
+	return fmt.Sprintf("pod %s %s", pod.Object.Name, fallback)
+}

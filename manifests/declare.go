@@ -33,10 +33,22 @@ func (p *parser) nextName() string {
 	return name
 }
 
+// exceeds counts more pods, unless that would pass the limit.
+func (p *parser) exceeds(more int) bool {
+	if limit := p.options.MaxPods; limit > 0 && more > limit-p.counted {
+		return true
+	}
+	p.counted += max(more, 0)
+	return false
+}
+
+func (p *parser) tooMany() string {
+	return fmt.Sprintf("the input declares more than %d pods, the limit set by -max_pods", p.options.MaxPods)
+}
+
 func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
-	line := scope.Root().Line
-	if limit := p.options.MaxPods; limit > 0 && p.pods == limit {
-		p.log.Stop(report.Entry{Line: line, Message: fmt.Sprintf("the input declares more than %d pods, the limit set by -max_pods", limit)})
+	if p.exceeds(1) {
+		p.log.Stop(report.Entry{Line: scope.Root().Line, Message: p.tooMany()})
 	}
 	if scope.Stopped() {
 		return
@@ -54,6 +66,11 @@ func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
 
 func (p *parser) addService(scope *report.Scope, service *corev1.Service) {
 	defaults.Service(service)
+	validate.Service(service, scope)
+	if service.Spec.ClusterIP != corev1.ClusterIPNone {
+		service.Spec.ClusterIP = ""
+	}
+	service.Spec.ClusterIPs = nil
 	p.declare(scope, Object{Service: service})
 }
 

@@ -81,11 +81,16 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 
 // grouped reads the kinds whose names other projects use too, such as Knative's Service.
 func (p *parser) grouped(scope *report.Scope, kind, version string) {
+	isEarly := !hasV1Shape(scope.Root()) && (version == "" || early.IsVersion(version))
 	switch {
 	case !isAmong(keptKinds, kind) || isExtension(version):
 		p.other(scope, kind, version)
 	case strings.HasSuffix(kind, kindList):
 		p.list(scope, header{strings.TrimSuffix(kind, kindList), version})
+	case kind == kindService && isEarly:
+		p.addService(scope, decode.Object[early.Service](scope).Convert(scope))
+	case kind == kindController && isEarly:
+		p.addWorkload(scope, Object{ReplicationController: decode.Object[early.Controller](scope).Convert(scope)})
 	case kind == kindService:
 		requireVersion(scope, KindService, version)
 		p.addService(scope, decode.Object[corev1.Service](scope))

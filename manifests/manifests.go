@@ -1,5 +1,6 @@
-// Package manifests turns bytes into validated, defaulted v1 Pods, ConfigMaps,
-// Secrets and claims, and says where in the bytes each problem is. It does no I/O.
+// Package manifests turns bytes into validated, defaulted pods, workloads,
+// Services, config and claims, and says where in the bytes each problem is. It
+// reads no files but those of time zones.
 package manifests
 
 import (
@@ -23,7 +24,7 @@ type Options struct {
 	// named 1..n.
 	FileName        string
 	AllowPrivileged bool
-	// MaxPods bounds the pods in one input; zero is no bound.
+	// MaxPods bounds the sum of PodCount in one input; zero is no bound.
 	MaxPods int
 }
 
@@ -85,6 +86,8 @@ type parser struct {
 	log           report.Log
 	objects       []Object
 	pods, skipped int
+	// counted sums the objects' PodCount.
+	counted int
 	// unnamed counts the manifests that have no id.
 	unnamed int
 	// lines says where each identity was first declared.

@@ -57,8 +57,9 @@ func (k Kind) APIVersion() string {
 
 // Key identifies an object.
 type Key struct {
-	Kind            Kind
-	Namespace, Name string
+	Kind      Kind   `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 // String gives "namespace/name" for a pod, and "kind/namespace/name", with the

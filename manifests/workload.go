@@ -11,6 +11,7 @@ import (
 	"podagent/manifests/internal/decode"
 	"podagent/manifests/internal/defaults"
 	"podagent/manifests/internal/report"
+	"podagent/manifests/internal/validate"
 )
 
 // Template returns a workload's pod template, and nil for any other object.
@@ -91,6 +92,39 @@ func decodeWorkload(scope *report.Scope, kind string) Object {
 }
 
 func (p *parser) addWorkload(scope *report.Scope, object Object) {
+	if scope.Stopped() {
+		return
+	}
 	defaults.Workload(object.Value())
+	template, count := report.At("spec", "template"), report.At("spec", "replicas")
+	switch {
+	case object.CronJob != nil:
+		template, count = report.At("spec", "jobTemplate", "spec", "template"), report.At("spec", "jobTemplate", "spec", "parallelism")
+	case object.Job != nil:
+		count = report.At("spec", "parallelism")
+	case object.DaemonSet != nil:
+		count = report.At("kind")
+	}
+	if p.exceeds(object.PodCount()) {
+		scope.Errorf(count, "%s", p.tooMany())
+	}
+	spec := &object.Template().Spec
+	tokenVolumes := blankTokenVolumes(scope.Part(template), spec)
+	validate.Workload(object.Value(), validate.Pods{
+		Template: object.Template(), Path: template, Count: object.PodCount(), AllowPrivileged: p.options.AllowPrivileged,
+	}, scope)
+	dropVolumes(spec, tokenVolumes)
+	if set := object.StatefulSet; set != nil {
+		dropClaimedVolumes(&set.Spec)
+	}
 	p.declare(scope, object)
+}
+
+// dropClaimedVolumes removes the volumes that a claim template replaces.
+func dropClaimedVolumes(spec *appsv1.StatefulSetSpec) {
+	claimed := map[string]bool{}
+	for i := range spec.VolumeClaimTemplates {
+		claimed[spec.VolumeClaimTemplates[i].Name] = true
+	}
+	spec.Template.Spec.Volumes = without(spec.Template.Spec.Volumes, func(volume corev1.Volume) bool { return claimed[volume.Name] })
 }

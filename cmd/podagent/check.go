@@ -16,12 +16,14 @@ import (
 	"podagent/manifests"
 )
 
-const checkUsage = `usage: podagent check [-strict] [-o json] [-allow_privileged] PATH...
+const checkUsage = `usage: podagent check [-strict] [-o json] [-allow_privileged] [-max_pods N] PATH...
 
 Checks manifests as the agent would read them. A PATH is a file, a directory,
 or - for standard input. Exits with 0 when all are valid and 1 when not.
 
 `
+
+const defaultMaxPods = 250
 
 const (
 	checkValid = iota
@@ -32,11 +34,13 @@ const (
 // checker checks one set of files, which must not declare an object twice.
 type checker struct {
 	strict, allowPrivileged, printJSON bool
+	maxPods                            int
 
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
 	objects []manifests.Object
+	pods    int
 	// declared maps an object's key, or a pod's UID, to where it was first seen.
 	declared map[string]string
 	read     map[string]bool
@@ -51,6 +55,9 @@ func runCheck(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if errors.Is(err, flag.ErrHelp) {
 		printCheckUsage(flags, stdout)
 		return checkValid
+	}
+	if err == nil && c.maxPods <= 0 {
+		err = errors.New("-max_pods must be above zero")
 	}
 	if err != nil {
 		c.say(stderr, "podagent check: "+err.Error())
@@ -76,6 +83,7 @@ func (c *checker) flags() *flag.FlagSet {
 	flags.SetOutput(io.Discard)
 	flags.BoolVar(&c.strict, "strict", false, "treat warnings as errors")
 	flags.BoolVar(&c.allowPrivileged, "allow_privileged", false, "accept privileged containers, as the agent does with this flag")
+	flags.IntVar(&c.maxPods, "max_pods", defaultMaxPods, "most pods that may be declared, as for the agent")
 	flags.Func("o", "with `json`, print the resulting objects, Secrets included, as one v1 List", func(format string) error {
 		if c.printJSON = format == "json"; !c.printJSON {
 			return errors.New("the only format is json")
@@ -169,12 +177,16 @@ func (c *checker) file(path string) {
 }
 
 func (c *checker) parse(data []byte, options manifests.Options) {
-	options.AllowPrivileged = c.allowPrivileged
+	options.AllowPrivileged, options.MaxPods = c.allowPrivileged, c.maxPods
 	result := manifests.Parse(data, options)
 	problems := result.Errors
 	for _, object := range result.Objects {
 		c.objects = append(c.objects, object)
-		if clash := c.declare(object, options.Origin); clash != "" {
+		clash := c.declare(object, options.Origin)
+		if clash == "" {
+			clash = c.count(object)
+		}
+		if clash != "" {
 			problems = append(problems, manifests.Problem{Origin: options.Origin, Line: object.Line, Message: clash})
 		}
 	}
@@ -189,21 +201,34 @@ func (c *checker) parse(data []byte, options manifests.Options) {
 	}
 }
 
+// count describes how an object passes the limit that all the files share.
+func (c *checker) count(object manifests.Object) string {
+	total := c.pods + object.PodCount()
+	if total > c.maxPods {
+		return fmt.Sprintf("this would make %d pods, and the limit is %d: remove some, or raise -max_pods", total, c.maxPods)
+	}
+	c.pods = total
+	return ""
+}
+
 // countObjects gives "1 pod, 2 Secrets", or "0 pods" for nothing at all.
 func countObjects(objects []manifests.Object) string {
 	counts := map[manifests.Kind]int{}
 	for _, object := range objects {
 		counts[object.Key().Kind]++
 	}
+	shortNouns := map[manifests.Kind]string{manifests.KindPod: "pod", manifests.KindClaim: "claim"}
 	var parts []string
-	for _, kind := range []struct {
-		manifests.Kind
-		noun string
-	}{{manifests.KindPod, "pod"}, {manifests.KindConfigMap, "ConfigMap"}, {manifests.KindSecret, "Secret"}, {manifests.KindClaim, "claim"}} {
-		if count := counts[kind.Kind]; count == 1 {
-			parts = append(parts, "1 "+kind.noun)
+	for _, kind := range []manifests.Kind{
+		manifests.KindPod, manifests.KindDeployment, manifests.KindReplicaSet, manifests.KindReplicationController,
+		manifests.KindDaemonSet, manifests.KindStatefulSet, manifests.KindJob, manifests.KindCronJob,
+		manifests.KindService, manifests.KindConfigMap, manifests.KindSecret, manifests.KindClaim,
+	} {
+		noun := cmp.Or(shortNouns[kind], string(kind))
+		if count := counts[kind]; count == 1 {
+			parts = append(parts, "1 "+noun)
 		} else if count > 1 {
-			parts = append(parts, fmt.Sprintf("%d %ss", count, kind.noun))
+			parts = append(parts, fmt.Sprintf("%d %ss", count, noun))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "0 pods")

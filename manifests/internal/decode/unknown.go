@@ -17,6 +17,7 @@ var restrictions = []string{
 	"securityContext", "privileged", "capabilities", "drop", "runAsUser", "runAsGroup", "runAsNonRoot",
 	"readOnlyRootFilesystem", "allowPrivilegeEscalation", "procMount", "seccompProfile", "appArmorProfile",
 	"seLinuxOptions", "fsGroup", "supplementalGroups", "supplementalGroupsPolicy", "sysctls",
+	"loadBalancerSourceRanges",
 	"memLimit", "memoryLimit", "cpuLimit", "capDrop", "securityOpt", "readOnlyRootFS",
 }
 

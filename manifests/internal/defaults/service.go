@@ -2,6 +2,7 @@ package defaults
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -17,8 +18,9 @@ func Service(service *corev1.Service) {
 	spec := &service.Spec
 	spec.Type = cmp.Or(spec.Type, corev1.ServiceTypeClusterIP)
 	spec.SessionAffinity = cmp.Or(spec.SessionAffinity, corev1.ServiceAffinityNone)
-	if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] == corev1.ClusterIPNone {
-		spec.ClusterIP = cmp.Or(spec.ClusterIP, corev1.ClusterIPNone)
+	// An export says the same twice.
+	if slices.Equal(spec.ClusterIPs, []string{cmp.Or(spec.ClusterIP, corev1.ClusterIPNone)}) {
+		spec.ClusterIP, spec.ClusterIPs = spec.ClusterIPs[0], nil
 	}
 	for i := range spec.Ports {
 		port := &spec.Ports[i]

@@ -51,6 +51,9 @@ func (p *Path) under(base *Path) *Path {
 	if p == nil {
 		return base
 	}
+	if base == nil {
+		return p
+	}
 	return &Path{parent: p.parent.under(base), key: p.key, index: p.index}
 }
 

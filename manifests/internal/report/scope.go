@@ -12,19 +12,34 @@ type Scope struct {
 	log  *Log
 	root *document.Node
 	// base is where the object stands in its document.
-	base      *Path
+	base *Path
+	// part is where this scope's paths start within the object.
+	part *Path
+	*notes
+}
+
+// notes are shared by the scopes of one object and its parts.
+type notes struct {
 	failed    map[string]bool
 	spellings map[string]*Path
 }
 
 // Scope starts on a document.
 func (l *Log) Scope(root *document.Node) *Scope {
-	return &Scope{log: l, root: root}
+	return &Scope{log: l, root: root, notes: &notes{}}
 }
 
 // Within starts on the object root, found at path in this one.
 func (s *Scope) Within(path *Path, root *document.Node) *Scope {
-	return &Scope{log: s.log, root: root, base: path.under(s.base)}
+	return &Scope{log: s.log, root: root, base: path.under(s.base), notes: &notes{}}
+}
+
+// Part returns a scope on the same object whose paths start at path, so that
+// the checks of a pod also serve for a template.
+func (s *Scope) Part(path *Path) *Scope {
+	part := *s
+	part.part = path.under(s.part)
+	return &part
 }
 
 // Root returns the object.
@@ -37,27 +52,37 @@ func (s *Scope) Stopped() bool {
 	return s.log.stopped
 }
 
-// Spell records that the input has at spelt what a v1 Pod has at path.
+// Spell records that the input has at spelt what a v1 object has at path.
 func (s *Scope) Spell(path, spelt *Path) {
 	if s.spellings == nil {
 		s.spellings = map[string]*Path{}
 	}
-	s.spellings[path.String()] = spelt
+	s.spellings[path.under(s.part).String()] = spelt.under(s.respell(s.part))
 }
 
 func (s *Scope) spelt(path *Path) *Path {
+	return s.respell(path.under(s.part))
+}
+
+func (s *Scope) respell(path *Path) *Path {
 	if path == nil || s.spellings == nil {
 		return path
 	}
 	if spelt, found := s.spellings[path.String()]; found {
 		return spelt
 	}
-	return &Path{parent: s.spelt(path.parent), key: path.key, index: path.index}
+	return &Path{parent: s.respell(path.parent), key: path.key, index: path.index}
 }
 
 // Name returns path as the input spells it.
 func (s *Scope) Name(path *Path) string {
 	return s.spelt(path).under(s.base).String()
+}
+
+// Has reports whether the input has the field.
+func (s *Scope) Has(path *Path) bool {
+	node, _ := s.locate(s.spelt(path))
+	return node != nil
 }
 
 // Failed reports whether the field, or one that contains it, has an error.

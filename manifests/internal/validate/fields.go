@@ -8,6 +8,8 @@ const (
 	honoured verdict = iota + 1
 	// harmless fields get a warning, and stay in the object.
 	harmless
+	// unused fields are harmless, and too common to be worth a warning.
+	unused
 	// pending fields are errors, but could work on one machine.
 	pending
 	// refused fields are errors for good.
@@ -33,6 +35,9 @@ const (
 	noLabels    = "the container would get the runtime's default SELinux label"
 	noAppArmor  = "the container would get the runtime's default AppArmor profile"
 	wrongOwner  = "the files would have another owner; use fsGroup"
+	openToAll   = "the port would be open to every client; restrict it in the host's firewall, or with the annotation " + HostIP
+	ownAddress  = "the agent chooses the address; reach the Service by its name"
+	noAliases   = "a Service cannot stand for another name; give the pods that name, or use hostAliases"
 	linuxOnly   = "it applies only to Windows"
 
 	defaultProfile = `={"type":"RuntimeDefault"}`
@@ -63,14 +68,78 @@ var rules = map[string][]rule{
 		{refused, "limits", "a claim is a plain directory, which nothing keeps from growing"},
 	},
 
+	"Deployment":            {works("apiVersion kind metadata spec")},
+	"ReplicaSet":            {works("apiVersion kind metadata spec")},
+	"ReplicationController": {works("apiVersion kind metadata spec")},
+	"DaemonSet":             {works("apiVersion kind metadata spec")},
+	"StatefulSet":           {works("apiVersion kind metadata spec")},
+	"Job":                   {works("apiVersion kind metadata spec")},
+	"CronJob":               {works("apiVersion kind metadata spec")},
+	"Service":               {works("apiVersion kind metadata spec")},
+
+	"PodTemplateSpec":           {works("metadata spec")},
+	"LabelSelector":             {works("matchLabels matchExpressions")},
+	"LabelSelectorRequirement":  {works("key operator values")},
+	"ReplicaSetSpec":            {works("replicas selector template minReadySeconds")},
+	"ReplicationControllerSpec": {works("replicas selector template minReadySeconds")},
+	"DeploymentSpec": {
+		works("replicas selector template minReadySeconds strategy progressDeadlineSeconds paused"),
+		{verdict: unused, fields: "revisionHistoryLimit"},
+	},
+	"DeploymentStrategy":      {works("type rollingUpdate")},
+	"RollingUpdateDeployment": {works("maxSurge maxUnavailable")},
+	"DaemonSetSpec": {
+		works("selector template minReadySeconds updateStrategy"),
+		{verdict: unused, fields: "revisionHistoryLimit"},
+	},
+	"DaemonSetUpdateStrategy": {works("type rollingUpdate")},
+	"RollingUpdateDaemonSet":  {works("maxSurge maxUnavailable")},
+	"StatefulSetSpec": {
+		works("replicas selector template minReadySeconds serviceName podManagementPolicy updateStrategy ordinals " +
+			"volumeClaimTemplates persistentVolumeClaimRetentionPolicy"),
+		{verdict: unused, fields: "revisionHistoryLimit"},
+	},
+	"StatefulSetUpdateStrategy":        {works("type rollingUpdate")},
+	"RollingUpdateStatefulSetStrategy": {works("partition"), {harmless, "maxUnavailable=1", "pods are replaced one at a time"}},
+	"StatefulSetOrdinals":              {works("start")},
+	"StatefulSetPersistentVolumeClaimRetentionPolicy": {
+		{harmless, `whenDeleted="Retain" whenScaled="Retain"`, "a claim's data is never deleted for you"},
+	},
+	"JobSpec": {
+		works("template completions parallelism completionMode backoffLimit activeDeadlineSeconds ttlSecondsAfterFinished suspend"),
+		{harmless, "selector manualSelector=false", "a Job has the pods that it made, whatever their labels"},
+		{harmless, `podReplacementPolicy="TerminatingOrFailed"`, "it does not change when a pod is replaced"},
+		{harmless, "scheduling", oneMachine},
+		{pending, "podFailurePolicy backoffLimitPerIndex maxFailedIndexes", "every failure would count against backoffLimit alike"},
+		{pending, "successPolicy", "the Job would run until it has all its completions"},
+		{refused, `managedBy="kubernetes.io/job-controller"`, "there is no other controller to run the Job"},
+	},
+	"CronJobSpec": {works("schedule timeZone concurrencyPolicy startingDeadlineSeconds suspend jobTemplate " +
+		"successfulJobsHistoryLimit failedJobsHistoryLimit")},
+	"JobTemplateSpec": {works("metadata spec")},
+
+	"ServiceSpec": {
+		works("type selector ports clusterIP publishNotReadyAddresses"),
+		{harmless, "clusterIPs", ownAddress},
+		{harmless, `loadBalancerIP loadBalancerClass healthCheckNodePort allocateLoadBalancerNodePorts=true|false`,
+			"the ports are published on the host; choose its address with the annotation " + HostIP},
+		{harmless, `ipFamilies=["IPv4"] ipFamilyPolicy="SingleStack"|"PreferDualStack"`, "a Service has one IPv4 address"},
+		{harmless, `externalTrafficPolicy="Cluster" internalTrafficPolicy="Cluster" trafficDistribution`, "every pod is on this machine, and all traffic takes the same way"},
+		{harmless, "sessionAffinityConfig", "there is no session affinity"},
+		{pending, `sessionAffinity="None"`, "a client's connections would be spread over all the pods"},
+		{refused, "externalName", noAliases},
+		{refused, "externalIPs", "use type LoadBalancer, and name the host's address in the annotation " + HostIP},
+		{refused, "loadBalancerSourceRanges", openToAll},
+	},
+	"ServicePort": {works("name port targetPort nodePort protocol"), {verdict: unused, fields: "appProtocol"}},
+
 	"PodSpec": {
 		works("containers initContainers volumes restartPolicy terminationGracePeriodSeconds activeDeadlineSeconds securityContext " +
-			"hostNetwork hostPID hostIPC shareProcessNamespace hostname hostAliases dnsPolicy dnsConfig imagePullSecrets"),
+			"hostNetwork hostPID hostIPC shareProcessNamespace hostname hostAliases dnsPolicy dnsConfig imagePullSecrets subdomain enableServiceLinks"),
 		{harmless, `nodeName nodeSelector affinity={} tolerations topologySpreadConstraints schedulerName="default-scheduler" schedulingGroup ` +
 			`priority=0 priorityClassName preemptionPolicy="PreemptLowerPriority" overhead evictionResponders`, oneMachine},
 		{harmless, `serviceAccountName="default" serviceAccount="default" automountServiceAccountToken=false readinessGates`, noCluster},
-		{harmless, "enableServiceLinks=false", "no service variables are set"},
-		{harmless, "hostnameOverride subdomain setHostnameAsFQDN=false", "the host name is spec.hostname or the pod's name, with no domain"},
+		{harmless, "hostnameOverride setHostnameAsFQDN=false", "the host name is spec.hostname or the pod's name, with no domain"},
 		{pending, "hostUsers=true runtimeClassName", runsLooser},
 		{pending, "resources={}", "set the requests and limits on each container"},
 		{refused, "schedulingGates", "nothing would lift the gate; keep the file out of the directory until the pod should run"},

@@ -6,12 +6,29 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"podagent/manifests/internal/decode"
 )
+
+var kinds = []reflect.Type{
+	reflect.TypeFor[corev1.Pod](),
+	reflect.TypeFor[corev1.ConfigMap](),
+	reflect.TypeFor[corev1.Secret](),
+	reflect.TypeFor[corev1.PersistentVolumeClaim](),
+	reflect.TypeFor[corev1.Service](),
+	reflect.TypeFor[corev1.ReplicationController](),
+	reflect.TypeFor[appsv1.Deployment](),
+	reflect.TypeFor[appsv1.ReplicaSet](),
+	reflect.TypeFor[appsv1.DaemonSet](),
+	reflect.TypeFor[appsv1.StatefulSet](),
+	reflect.TypeFor[batchv1.Job](),
+	reflect.TypeFor[batchv1.CronJob](),
+}
 
 // jsonFields lists a struct's fields, with those of inlined structs.
 func jsonFields(t reflect.Type) map[string]reflect.Type {
@@ -52,10 +69,10 @@ func element(t reflect.Type) reflect.Type {
 
 func allTypes() map[string]reflect.Type {
 	found := map[string]reflect.Type{}
-	reachable(reflect.TypeFor[corev1.Pod](), found)
-	reachable(reflect.TypeFor[corev1.ConfigMap](), found)
-	reachable(reflect.TypeFor[corev1.Secret](), found)
-	return reachable(reflect.TypeFor[corev1.PersistentVolumeClaim](), found)
+	for _, kind := range kinds {
+		reachable(kind, found)
+	}
+	return found
 }
 
 func TestEveryFieldIsClassified(t *testing.T) {

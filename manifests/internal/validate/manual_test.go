@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // TestManualAgrees holds the table in docs/fields.md to the API types and to the
@@ -16,8 +14,8 @@ func TestManualAgrees(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	words := map[verdict]string{honoured: "honoured", harmless: "harmless", pending: "refused", refused: "refused"}
-	spec := reflect.TypeFor[corev1.PodSpec]()
+	words := map[verdict]string{honoured: "honoured", harmless: "harmless", unused: "harmless", pending: "refused", refused: "refused"}
+	types := allTypes()
 	listed := map[string]bool{}
 	for line := range strings.Lines(string(manual)) {
 		if !strings.HasPrefix(line, "| `") {
@@ -25,8 +23,12 @@ func TestManualAgrees(t *testing.T) {
 		}
 		cells := strings.Split(strings.NewReplacer("`", "", "[]", "", " ", "").Replace(line), "|")
 		place, names, stated := cells[1], cells[2], cells[3]
-		owner := reflect.TypeFor[corev1.Pod]()
-		for step := range strings.SplitSeq(place, ".") {
+		// A place that does not start with a kind is in a Pod.
+		owner, steps := types["Pod"], strings.Split(place, ".")
+		if kind, found := types[steps[0]]; found {
+			owner, steps = kind, steps[1:]
+		}
+		for _, step := range steps {
 			inner, found := jsonFields(owner)[step]
 			if !found {
 				t.Fatalf("the table has the place %s, which does not exist", place)
@@ -40,7 +42,17 @@ func TestManualAgrees(t *testing.T) {
 			}
 		}
 	}
-	for typeName, owner := range reachable(spec, map[string]reflect.Type{}) {
+	inSpecs := map[string]reflect.Type{}
+	for _, kind := range kinds {
+		if spec, found := jsonFields(kind)["spec"]; found {
+			reachable(spec, inSpecs)
+		}
+	}
+	// docs/manifests.md covers these.
+	for typeName := range reachable(types["PersistentVolumeClaim"], map[string]reflect.Type{}) {
+		delete(inSpecs, typeName)
+	}
+	for typeName, owner := range inSpecs {
 		for name := range jsonFields(owner) {
 			if !listed[typeName+"."+name] {
 				t.Errorf("the table lacks %s.%s", typeName, name)

@@ -5,17 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podagent/manifests/internal/report"
-)
-
-// The annotations that the agent reads.
-const (
-	RestartOnConfigChange = "podagent/restart-on-config-change"
-	RollbackAfter         = "podagent/rollback-after"
-	HostIP                = "podagent/host-ip"
 )
 
 const keyRule = `the key must be at most 63 letters, digits, "-", "_" and ".", after an optional "domain/"`
@@ -23,23 +17,37 @@ const keyRule = `the key must be at most 63 letters, digits, "-", "_" and ".", a
 func (v *validator) metadata(meta *metav1.ObjectMeta) {
 	path := report.At("metadata")
 	v.name(path.Key("name"), meta.Name, objectName)
-	v.name(path.Key("namespace"), meta.Namespace, namespaceName)
+	v.name(path.Key("namespace"), meta.Namespace, dnsLabel)
 	if meta.UID != "" {
 		v.name(path.Key("uid"), string(meta.UID), uid)
 	}
-	for _, key := range slices.Sorted(maps.Keys(meta.Labels)) {
-		switch at := path.Key("labels", key); {
-		case !isLabelKey(key):
-			v.Errorf(at, keyRule)
-		case len(validation.IsValidLabelValue(meta.Labels[key])) > 0:
-			v.Errorf(at, `must be at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end`)
-		case key == RestartOnConfigChange:
-			v.misplacedAnnotation(at)
-		}
-	}
+	v.labelsAndAnnotations(meta)
+}
+
+func (v *validator) labelsAndAnnotations(meta *metav1.ObjectMeta) {
+	path := report.At("metadata")
+	v.labels(path.Key("labels"), meta.Labels)
 	for _, key := range slices.Sorted(maps.Keys(meta.Annotations)) {
 		v.annotation(path.Key("annotations", key), key, meta.Annotations[key])
 	}
+}
+
+// labels reports whether they are all valid.
+func (v *validator) labels(path *report.Path, labels map[string]string) bool {
+	valid := !v.Failed(path)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		at := path.Key(key)
+		switch {
+		case !isLabelKey(key):
+			v.Errorf(at, keyRule)
+		case len(validation.IsValidLabelValue(labels[key])) > 0:
+			v.Errorf(at, `must be at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end`)
+		case slices.Contains(ownAnnotations, key):
+			v.misplacedAnnotation(at, key)
+		}
+		valid = valid && !v.Failed(at)
+	}
+	return valid
 }
 
 func isLabelKey(key string) bool {
@@ -62,19 +70,15 @@ func (v *validator) annotation(at *report.Path, key, value string) {
 		v.ignore(at, "only podman reads this, so the data will not be where podman puts it")
 	case !isAnnotationKey(key):
 		v.Errorf(at, keyRule)
-	case key == RestartOnConfigChange && v.spec == nil:
-		v.misplacedAnnotation(at)
-	case key == RestartOnConfigChange:
-		oneOf(v, at, value, "true", "false")
-	case domain == "podagent" || strings.HasSuffix(key, strings.TrimPrefix(RestartOnConfigChange, "podagent/")):
-		v.Warnf(at, "unknown annotation, ignored; did you mean %q?", RestartOnConfigChange)
+	case slices.Contains(ownAnnotations, key):
+		v.ownAnnotation(at, key, value)
+	case domain == "podagent" || meantAnnotation(key) != "":
+		v.unknownAnnotation(at, key)
+	case key == corev1.AnnotationLoadBalancerSourceRangesKey:
+		v.refuse(at, openToAll)
 	case ownProfile && domain == "container.apparmor.security.beta.kubernetes.io":
 		v.postpone(at, noAppArmor)
 	case ownProfile && strings.HasSuffix(domain, "seccomp.security.alpha.kubernetes.io"):
 		v.refuse(at, "name the profile in securityContext.seccompProfile")
 	}
-}
-
-func (v *validator) misplacedAnnotation(at *report.Path) {
-	v.Warnf(at, "has no effect here; it belongs in a pod's metadata.annotations")
 }

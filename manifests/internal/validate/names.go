@@ -33,7 +33,7 @@ var (
 		return !slices.ContainsFunc(strings.Split(strings.ReplaceAll(name, "/", "."), "."), func(part string) bool { return !isPlain(part) })
 	}, `words joined by "." or "/", such as net.core.somaxconn`}
 
-	namespaceName = nameRule{63, func(name string) bool {
+	dnsLabel = nameRule{63, func(name string) bool {
 		return isLabel(name) && name == strings.ToLower(name)
 	}, `lower-case letters, digits and "-", with a letter or digit at each end`}
 

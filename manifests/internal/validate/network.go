@@ -24,6 +24,9 @@ func (v *validator) network(path *report.Path) {
 			v.Warnf(path.Key("hostname"), "ignored: with hostNetwork the pod has the host's name")
 		}
 	}
+	if v.spec.Subdomain != "" {
+		v.name(path.Key("subdomain"), v.spec.Subdomain, dnsLabel)
+	}
 	for i, alias := range v.spec.HostAliases {
 		at := path.Key("hostAliases").Index(i)
 		v.address(at.Key("ip"), alias.IP)

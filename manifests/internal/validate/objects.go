@@ -89,18 +89,23 @@ func (v *validator) secretType(secret *corev1.Secret) {
 func Claim(claim *corev1.PersistentVolumeClaim, scope *report.Scope) {
 	v := validator{Scope: scope}
 	v.metadata(&claim.ObjectMeta)
-	spec, path := &claim.Spec, report.At("spec")
+	v.claimSpec(&claim.Spec)
+	v.support(reflect.ValueOf(claim), nil)
+}
+
+func (v *validator) claimSpec(spec *corev1.PersistentVolumeClaimSpec) {
+	path := report.At("spec")
 	for i, mode := range spec.AccessModes {
 		at := path.Key("accessModes").Index(i)
 		if mode == corev1.ReadWriteOncePod {
 			v.postpone(at, "a second pod would not be kept from the claim; use ReadWriteOnce")
 		}
-		oneOf(&v, at, mode, corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany)
+		oneOf(v, at, mode, corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteMany)
 	}
 	if *spec.VolumeMode == corev1.PersistentVolumeBlock {
 		v.refuse(path.Key("volumeMode"), "a claim is a directory; use a hostPath of type BlockDevice")
 	}
-	oneOf(&v, path.Key("volumeMode"), *spec.VolumeMode, corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock)
+	oneOf(v, path.Key("volumeMode"), *spec.VolumeMode, corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock)
 	for _, name := range slices.Sorted(maps.Keys(spec.Resources.Requests)) {
 		at := path.Key("resources", "requests", string(name))
 		if name != corev1.ResourceStorage {
@@ -108,5 +113,4 @@ func Claim(claim *corev1.PersistentVolumeClaim, scope *report.Scope) {
 		}
 		v.amount(at, name, spec.Resources.Requests[name])
 	}
-	v.support(reflect.ValueOf(claim), nil)
 }

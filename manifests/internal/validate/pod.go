@@ -15,7 +15,10 @@ import (
 
 type validator struct {
 	*report.Scope
-	// The rest is set for a pod only.
+	// rollsBack and service say which annotations have an effect.
+	rollsBack bool
+	service   *corev1.ServiceSpec
+	// The rest is set for a pod or a template only.
 	spec            *corev1.PodSpec
 	allowPrivileged bool
 	containerNames  map[string]*report.Path
@@ -23,17 +26,29 @@ type validator struct {
 	// volumesUnknown is set when some volume's name could not be read.
 	volumesUnknown bool
 	hostPorts      map[hostPort]*report.Path
+	firstHostPort  *report.Path
 }
 
 // Pod reports every problem of pod to scope.
 func Pod(pod *corev1.Pod, scope *report.Scope, allowPrivileged bool) {
-	spec, path := &pod.Spec, report.At("spec")
-	v := validator{
+	v := podValidator(&pod.Spec, scope, allowPrivileged)
+	v.rollsBack = true
+	v.metadata(&pod.ObjectMeta)
+	v.podSpec(nil)
+	v.support(reflect.ValueOf(pod), nil)
+}
+
+func podValidator(spec *corev1.PodSpec, scope *report.Scope, allowPrivileged bool) *validator {
+	return &validator{
 		Scope: scope, spec: spec, allowPrivileged: allowPrivileged,
 		containerNames: map[string]*report.Path{}, volumeNames: map[string]*report.Path{}, hostPorts: map[hostPort]*report.Path{},
 	}
-	v.metadata(&pod.ObjectMeta)
-	oneOf(&v, path.Key("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
+}
+
+// podSpec lets mounts name the claim templates as well as the volumes.
+func (v *validator) podSpec(claims []corev1.PersistentVolumeClaim) {
+	spec, path := v.spec, report.At("spec")
+	oneOf(v, path.Key("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
 	v.between(path.Key("terminationGracePeriodSeconds"), *spec.TerminationGracePeriodSeconds, 0, math.MaxInt32)
 	if deadline := spec.ActiveDeadlineSeconds; deadline != nil {
 		v.between(path.Key("activeDeadlineSeconds"), *deadline, 1, math.MaxInt32)
@@ -51,8 +66,11 @@ func Pod(pod *corev1.Pod, scope *report.Scope, allowPrivileged bool) {
 		v.uniqueName(at, c.Name, shortName, v.containerNames)
 	})
 	v.volumes(spec.Volumes, path.Key("volumes"))
+	for i := range claims {
+		v.volumeNames[claims[i].Name] = nil
+		v.volumesUnknown = v.volumesUnknown || claims[i].Name == ""
+	}
 	v.eachContainer(v.container)
-	v.support(reflect.ValueOf(pod), nil)
 }
 
 func (v *validator) eachContainer(check func(c *corev1.Container, at *report.Path, isInit bool)) {

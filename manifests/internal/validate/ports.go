@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"net/netip"
@@ -90,6 +91,7 @@ func (v *validator) publish(at *report.Path, port hostPort) {
 			return
 		}
 	}
+	v.firstHostPort = cmp.Or(v.firstHostPort, at)
 	v.hostPorts[port] = at
 	v.hostPorts[hostPort{someAddress, port.number, port.protocol}] = at
 }

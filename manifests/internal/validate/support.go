@@ -74,7 +74,7 @@ func (v *validator) support(value reflect.Value, path *report.Path) {
 		switch rule, quiet := ruleFor(value.Type(), name); {
 		case rule.verdict == honoured:
 			v.support(field, path.Key(name))
-		case isOneOf(field, quiet):
+		case rule.verdict == unused, isOneOf(field, quiet):
 		case rule.verdict == harmless:
 			v.ignore(path.Key(name), rule.reason)
 		case rule.verdict == pending:

@@ -14,7 +14,7 @@ import (
 )
 
 func (v *validator) volumes(volumes []corev1.Volume, list *report.Path) {
-	v.volumesUnknown = v.Failed(list)
+	v.volumesUnknown = v.volumesUnknown || v.Failed(list)
 	for i := range volumes {
 		volume, at := &volumes[i], list.Index(i)
 		v.volumesUnknown = v.volumesUnknown || volume.Name == ""

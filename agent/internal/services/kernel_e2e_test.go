@@ -1,0 +1,305 @@
+//go:build e2e
+
+package services
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/nftables"
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/container"
+	"podagent/dockertools"
+	"podagent/internal/testkit"
+)
+
+// bench is a gateway and three pods, a, b and c, on a network of their own.
+type bench struct {
+	*testing.T
+	runtime   *dockertools.Runtime
+	clusterIP netip.Addr
+	hostPort  int32
+	gateway   container.SandboxStatus
+	pods      map[rune]netip.Addr
+	servers   map[rune]container.ID
+	sandboxes int
+}
+
+func (b *bench) must(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func newBench(t *testing.T) *bench {
+	owner := t.TempDir()
+	testkit.CleanUpOwner(t, owner)
+	b := &bench{T: t, hostPort: int32(testkit.FreePort(t)), pods: map[rune]netip.Addr{}, servers: map[rune]container.ID{}}
+	var err error
+	b.runtime, err = dockertools.New(dockertools.Options{Owner: owner})
+	b.must(err)
+	book := addressBook{Addresses: map[key]netip.Addr{}}
+	book.Subnet, err = b.runtime.PodNetwork(t.Context(), netip.Prefix{})
+	b.must(err)
+	book.assign("default/web", nil)
+	b.clusterIP = book.Addresses["default/web"]
+	b.runGateway()
+	return b
+}
+
+func (b *bench) runSandbox(name string, config container.SandboxConfig) (container.PodIdentity, container.SandboxStatus) {
+	b.sandboxes++
+	config.Pod = container.PodIdentity{UID: types.UID(fmt.Sprint("uid-", b.sandboxes)), Namespace: "default", Name: name, Source: "api"}
+	config.Meta, config.Hostname = container.Meta{Name: container.SandboxName, Hash: "5a4d"}, name
+	id, err := b.runtime.RunPod(b.Context(), config)
+	b.must(err)
+	status, err := b.runtime.SandboxStatus(b.Context(), id)
+	b.must(err)
+	return config.Pod, status
+}
+
+func (b *bench) runGateway() {
+	_, b.gateway = b.runSandbox("gateway", container.SandboxConfig{
+		Ports:   []container.PortMapping{{HostIP: "127.0.0.1", HostPort: b.hostPort, ContainerPort: 80, Protocol: corev1.ProtocolTCP}},
+		Sysctls: []corev1.Sysctl{{Name: "net.ipv4.ip_forward", Value: "1"}, {Name: "net.ipv4.conf.all.send_redirects", Value: "0"}},
+	})
+}
+
+func (b *bench) runPod(name rune) {
+	image, err := b.runtime.ImageStatus(b.Context(), testkit.Image(b))
+	b.must(err)
+	pod, sandbox := b.runSandbox(string(name), container.SandboxConfig{})
+	id, err := b.runtime.CreateContainer(b.Context(), sandbox.ID, container.Config{
+		Pod: pod, Meta: container.Meta{Name: "app", Hash: "c0ffee"}, ImageID: image.ID, Args: strings.Fields("spawn udp-echo :5353 -- serve"),
+	})
+	b.must(err)
+	b.must(b.runtime.StartContainer(b.Context(), id))
+	b.pods[name], b.servers[name] = addressOf(sandbox.IP), id
+	testkit.Eventually(b, "the pod serves", func() bool { _, err := get(sandbox.IP + ":8080"); return err == nil })
+}
+
+func (b *bench) rules(pods string) Rules {
+	tcp, udp := Route{Protocol: corev1.ProtocolTCP, Port: 80}, Route{Protocol: corev1.ProtocolUDP, Port: 53}
+	for _, name := range pods {
+		tcp.Endpoints = append(tcp.Endpoints, netip.AddrPortFrom(b.pods[name], 8080))
+		udp.Endpoints = append(udp.Endpoints, netip.AddrPortFrom(b.pods[name], 5353))
+	}
+	return Rules{ClusterIP: b.clusterIP, Routes: []Route{tcp, udp}}
+}
+
+func (b *bench) program(pods string) {
+	b.Helper()
+	b.must(kernel{}.Program(b.gateway, b.rules(pods)))
+}
+
+// get returns the name of the pod that answers a new connection.
+func get(address string) (string, error) {
+	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + address)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return strings.TrimSpace(strings.TrimPrefix(string(body), "Hello from ")), err
+}
+
+func (b *bench) wantSpread(address, pods string) {
+	b.Helper()
+	got, want := map[string]int{}, map[string]int{}
+	for _, name := range strings.Repeat(pods, 4) {
+		answer, err := get(address)
+		b.must(err)
+		got[answer]++
+		want[string(name)]++
+	}
+	if !maps.Equal(got, want) {
+		b.Errorf("%s spread as %v, want %v", address, got, want)
+	}
+}
+
+func TestKernel(t *testing.T) {
+	b := newBench(t)
+	if os.Geteuid() != 0 {
+		if err := (kernel{}).Program(b.gateway, b.rules("")); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), "as root") {
+			t.Errorf("got %v, want a refusal with its remedy", err)
+		}
+		return
+	}
+	for _, name := range "abc" {
+		b.runPod(name)
+	}
+	for _, test := range []struct {
+		name string
+		run  func(*bench)
+	}{
+		{"spread", testSpread}, {"no endpoints", testNoEndpoints}, {"hairpin", testHairpin}, {"UDP", testUDP},
+		{"connections", testConnections}, {"changes under load", testChangesUnderLoad}, {"many endpoints", testManyEndpoints},
+		{"another's process", testAnothersProcess}, {"new gateway", testNewGateway}, {"the host is untouched", testHostUntouched},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			outer := b.T
+			defer func() { b.T = outer }()
+			b.T = t
+			test.run(b)
+		})
+	}
+}
+
+func (b *bench) published() string { return fmt.Sprint("127.0.0.1:", b.hostPort) }
+
+func testSpread(b *bench) {
+	b.program("abc")
+	b.wantSpread(b.clusterIP.String(), "abc")
+	b.wantSpread(b.published(), "abc")
+}
+
+func testNoEndpoints(b *bench) {
+	b.program("")
+	if _, err := get(b.clusterIP.String()); !errors.Is(err, unix.ECONNREFUSED) {
+		b.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func testHairpin(b *bench) {
+	b.program("a")
+	for _, client := range "ab" {
+		output, err := b.runtime.Exec(b.Context(), b.servers[client], []string{"/demo", "get", "http://" + b.clusterIP.String()}, 1024)
+		if err != nil || string(output) != "Hello from a\n" {
+			b.Errorf("%c got %q, %v", client, output, err)
+		}
+	}
+}
+
+func testUDP(b *bench) {
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(b.clusterIP, 53)))
+	b.must(err)
+	defer conn.Close()
+	for _, step := range []struct{ pods, want string }{{"", ""}, {"a", "a"}, {"ba", "a"}, {"b", "b"}} {
+		b.program(step.pods)
+		b.must(conn.SetDeadline(time.Now().Add(5 * time.Second)))
+		_, err := conn.Write([]byte("?"))
+		b.must(err)
+		answer := make([]byte, 1)
+		n, err := conn.Read(answer)
+		if string(answer[:n]) != step.want || step.want == "" && !errors.Is(err, unix.ECONNREFUSED) {
+			b.Errorf("with %q: got %q, %v; want %q", step.pods, answer[:n], err, step.want)
+		}
+	}
+}
+
+func testConnections(b *bench) {
+	b.program("c")
+	conn, err := net.Dial("tcp", b.clusterIP.String()+":80")
+	b.must(err)
+	defer conn.Close()
+	b.program("a")
+	isOpen := func() bool {
+		open, err := kernel{}.Connections(b.gateway)
+		b.must(err)
+		return slices.Contains(open, netip.AddrPortFrom(b.pods['c'], 8080))
+	}
+	if !isOpen() {
+		b.Error("the open connection is not listed")
+	}
+	_, err = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
+	b.must(err)
+	if answer, err := io.ReadAll(conn); err != nil || !strings.HasSuffix(string(answer), "from c\n") {
+		b.Errorf("the old connection got %q, %v", answer, err)
+	}
+	b.must(conn.Close())
+	testkit.Eventually(b, "the connection is no longer listed", func() bool { return !isOpen() })
+}
+
+func testChangesUnderLoad(b *bench) {
+	const mostRequests = 5000
+	b.program("a")
+	var done atomic.Bool
+	var requests atomic.Int32
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer done.Store(true)
+	for _, address := range []string{b.clusterIP.String(), b.published()} {
+		clients.Go(func() {
+			for !done.Load() && requests.Add(1) < mostRequests {
+				if _, err := get(address); err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	changes := 0
+	for ; !b.Failed() && requests.Load() < mostRequests && (changes < 40 || requests.Load() < 500); changes++ {
+		b.program([]string{"ab", "c", "abc", "b"}[changes%4])
+	}
+	b.Logf("%d requests during %d changes", requests.Load(), changes)
+}
+
+func testManyEndpoints(b *bench) {
+	b.program(strings.Repeat("abc", 300))
+	b.wantSpread(b.clusterIP.String(), "abc")
+}
+
+func testAnothersProcess(b *bench) {
+	server, err := b.runtime.ContainerStatus(b.Context(), b.servers['a'])
+	b.must(err)
+	stale := b.gateway
+	stale.PID = server.PID
+	if _, err := (kernel{}).Connections(stale); !errors.Is(err, errNotHere) {
+		b.Errorf("got %v, want %v", err, errNotHere)
+	}
+}
+
+func testNewGateway(b *bench) {
+	b.program("ab")
+	b.wantSpread(b.clusterIP.String(), "ab")
+	old := b.gateway
+	b.must(b.runtime.RemovePod(b.Context(), old.ID))
+	// This takes the old gateway's own address, and with it its hardware address.
+	b.runSandbox("filler", container.SandboxConfig{})
+	b.runGateway()
+	b.program("ab")
+	b.wantSpread(b.clusterIP.String(), "ab")
+	b.wantSpread(b.published(), "ab")
+	if err := (kernel{}).Program(old, b.rules("a")); !errors.Is(err, errNotHere) {
+		b.Errorf("the old gateway gave %v, want %v", err, errNotHere)
+	}
+}
+
+// The host's rules are not compared whole, as Docker changes its own meanwhile.
+func testHostUntouched(b *bench) {
+	hasTable := func() (bool, error) {
+		tables, err := new(nftables.Conn).ListTables()
+		return slices.ContainsFunc(tables, func(table *nftables.Table) bool { return table.Name == tableName }), err
+	}
+	b.must(inGateway(b.gateway, func(*net.Interface) error {
+		found, err := hasTable()
+		if !found {
+			b.Error("the gateway lacks the table")
+		}
+		return err
+	}))
+	if found, err := hasTable(); found || err != nil {
+		b.Errorf("the host has the table: %v, %v", found, err)
+	}
+	if link, err := interfaceWith(b.clusterIP); err == nil {
+		b.Errorf("the host's %s has the cluster IP", link.Name)
+	}
+}

@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
@@ -21,6 +24,7 @@ import (
 	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/ports"
+	"podagent/agent/internal/services"
 	"podagent/agent/internal/stats"
 	"podagent/agent/internal/worker"
 	"podagent/agent/source"
@@ -61,27 +65,33 @@ type Config struct {
 	// beyond those younger than MinContainerAge.
 	MaxDeadContainers int
 	MinContainerAge   time.Duration
+
+	// dataPath replaces the kernel's in tests.
+	dataPath services.DataPath
 }
 
 // Agent is safe for concurrent use. Its queries answer from memory.
 type Agent struct {
-	config  Config
-	events  *events.Recorder
-	cache   *container.Cache
-	monitor *monitor
-	fleet   *fleet
-	stats   *stats.Collector
-	claims  *claims.Store
+	config           Config
+	events           *events.Recorder
+	cache            *container.Cache
+	monitor          *monitor
+	fleet            *fleet
+	stats            *stats.Collector
+	claims           *claims.Store
+	services         *services.Manager
+	declaredServices atomic.Pointer[[]*corev1.Service]
 
 	// parsing takes posts in turn, since the largest needs much memory for a moment.
 	parsing sync.Mutex
 
 	// mu orders the changes to the catalog, and their way to the fleet.
-	mu      sync.Mutex
-	catalog *catalog.Catalog
-	// due is when the catalog needs attention if nothing else happens.
-	due      time.Time
-	dueMoved signal
+	mu       sync.Mutex
+	catalog  *catalog.Catalog
+	observer *observer
+	// due and review are when the catalog and the controllers need attention if nothing else happens.
+	due, review time.Time
+	dueMoved    signal
 	// announced holds the manifests' problems that were recorded as events.
 	announced map[manifests.Problem]bool
 }
@@ -98,7 +108,17 @@ func New(config Config) (*Agent, error) {
 		dueMoved: newSignal(),
 	}
 	a.monitor = newMonitor(config, a.events.Node())
+	var err error
+	a.services, err = services.New(services.Config{
+		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events, World: a.world, DataPath: config.dataPath,
+		NamesChanged: func() { a.fleet.renamed.raise() },
+		Changed:      func() { a.fleet.changed.raise() },
+	})
+	if err != nil {
+		return nil, err
+	}
 	a.fleet = newFleet(worker.Shared{
+		Services:        a.services,
 		Runtime:         config.Runtime,
 		Cache:           a.cache,
 		Images:          images.NewResolver(config.Runtime, config.RegistryQPS, config.RegistryBurst, config.MaxBackoff),
@@ -110,6 +130,7 @@ func New(config Config) (*Agent, error) {
 		AllowPrivileged: config.AllowPrivileged,
 		Host:            a.monitor.host,
 	})
+	a.observer = &observer{fleet: a.fleet, preflights: map[catalog.Key]preflight{}}
 	a.stats = stats.New(config.Runtime, a.statsPods)
 	if err := a.load(); err != nil {
 		return nil, err
@@ -151,6 +172,10 @@ func (a *Agent) load() error {
 // Run works until ctx ends, and leaves every container as it is.
 func (a *Agent) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
+	a.mu.Lock()
+	a.observer.ctx, a.observer.tasks = ctx, &tasks
+	a.mu.Unlock()
+	tasks.Go(func() { a.services.Run(ctx) })
 	tasks.Go(func() { a.fleet.run(ctx) })
 	tasks.Go(func() { a.stats.Run(ctx) })
 	tasks.Go(func() { a.keepCatalog(ctx) })
@@ -172,20 +197,30 @@ func (a *Agent) Run(ctx context.Context) {
 		})
 	}
 	a.followRuntime(ctx, relist)
+	a.mu.Lock()
+	a.observer.ctx = nil
+	a.mu.Unlock()
 	tasks.Wait()
 }
 
-// keepCatalog reconciles when a pod has been torn down, and when a delayed
-// removal or a failed write is due.
+// keepCatalog shows the controllers each change of a pod, and reconciles when a
+// pod has been torn down or something that waited is due.
 func (a *Agent) keepCatalog(ctx context.Context) {
 	for {
 		a.mu.Lock()
-		due := a.due
+		due := backoff.Earliest(a.due, a.review)
 		a.mu.Unlock()
 		select {
 		case <-ctx.Done():
 			return
 		case <-a.dueMoved:
+			continue
+		case <-a.fleet.reported:
+			a.mu.Lock()
+			if a.steer() {
+				a.reconcile()
+			}
+			a.mu.Unlock()
 			continue
 		case <-backoff.Alarm(due):
 		case <-a.fleet.departures:
@@ -199,11 +234,15 @@ func (a *Agent) keepCatalog(ctx context.Context) {
 // reconcile settles the catalog and hands it to the workers. It needs a.mu.
 func (a *Agent) reconcile() {
 	due := a.catalog.Reconcile(time.Now())
+	a.steer()
+	declaredServices := a.catalog.Services()
 	finished := a.fleet.finished()
 	if err := a.catalog.Flush(finished); err != nil {
 		a.events.Node().Warningf("StateUnsaved", "%v", err)
 		due, finished = backoff.Earliest(due, time.Now().Add(storeRetry)), nil
 	}
+	// Services come first, so that a pod declared with one gets its variables.
+	a.declaredServices.Store(&declaredServices)
 	a.fleet.assign(a.catalog.Declared(), a.catalog.Removed(), finished)
 	a.announceProblems()
 	if a.due != due {

@@ -80,15 +80,27 @@ type Outcome struct {
 	// Missing holds the objects that a deletion named and nothing declares.
 	Missing  []string            `json:"missing,omitempty"`
 	Warnings []manifests.Problem `json:"warnings,omitempty"`
+	// Changes is set by a dry run.
+	Changes []Change `json:"changes,omitempty"`
 
 	written time.Time
-	// awaited holds the pods that should become ready, and leaving those that should go.
+	// awaited holds what should become ready, and leaving what should go.
 	awaited, leaving []manifests.Key
 }
 
-// Unsettled says why a pod is not yet as a write left it: ready, finished or gone.
+// Change is what a write would do to one container of a pod, or of a workload's pods.
+type Change struct {
+	Object    string `json:"object"`
+	Container string `json:"container"`
+	// Action is start, replace or stop.
+	Action string `json:"action"`
+	// Causes names fields, and config that the container reads.
+	Causes []string `json:"causes"`
+}
+
+// Unsettled says why an object is not yet as a write left it: ready, finished or gone.
 type Unsettled struct {
-	Pod     string `json:"pod"`
+	Object  string `json:"object"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }

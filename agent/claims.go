@@ -90,7 +90,7 @@ func (a *Agent) detachClaim(claim types.NamespacedName) (purge func() error, err
 	if _, err := a.monitor.host(); err != nil {
 		return nil, errclass.Errorf(ErrConflict, "cannot tell whether a container still uses claim %s: %v", claim, err)
 	}
-	for _, report := range a.fleet.reports() {
+	for _, report := range a.podReports() {
 		if report.Namespace == claim.Namespace && report.Opaque {
 			return nil, errclass.Errorf(ErrConflict, "pod %s may be using claim %s: declare it again or delete it first", catalog.KeyOf(report.PodIdentity), claim)
 		}

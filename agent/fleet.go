@@ -18,6 +18,8 @@ type fleet struct {
 	// changed is raised by every new report, and departures by every teardown that ends.
 	changed    broadcast
 	departures signal
+	// reported asks the controllers to look at the pods, and renamed the workers at the Services' names.
+	reported, renamed signal
 	// stirred asks run to see which workers can start, vacated to retry after a port clash.
 	stirred, vacated signal
 
@@ -37,14 +39,22 @@ func newFleet(shared worker.Shared) *fleet {
 	f := &fleet{
 		shared:     shared,
 		departures: newSignal(),
+		reported:   newSignal(),
+		renamed:    newSignal(),
 		stirred:    newSignal(),
 		vacated:    newSignal(),
 		declared:   map[types.UID]*member{},
 		leaving:    map[types.UID]*member{},
 		byName:     map[catalog.Key]*member{},
 	}
-	f.shared.Reported, f.shared.Vacated = f.changed.raise, f.vacated.raise
+	f.shared.Reported, f.shared.Vacated = f.announce, f.vacated.raise
 	return f
+}
+
+func (f *fleet) announce() {
+	f.changed.raise()
+	f.reported.raise()
+	f.shared.Services.Poke()
 }
 
 // assign makes the workers match the catalog, and drops those of forgotten pods.
@@ -84,7 +94,7 @@ func (f *fleet) assign(declared, removed []podspec.Declaration, forgotten []type
 		f.declared[pod.UID], f.byName[m.key] = m, m
 	}
 	f.stirred.raise()
-	f.changed.raise()
+	f.announce()
 }
 
 func (f *fleet) newMember(pod podspec.Declaration) *member {
@@ -100,6 +110,8 @@ func (f *fleet) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-f.stirred:
+		case <-f.renamed:
+			f.each(func(m *member) { m.Wake() })
 		case <-f.vacated:
 			f.each(func(m *member) { m.Retry() })
 		}
@@ -194,4 +206,24 @@ func (f *fleet) report(key catalog.Key) *status.Report {
 		return m.Report()
 	}
 	return nil
+}
+
+// reportOf returns nil for a pod that has no worker yet.
+func (f *fleet) reportOf(uid types.UID, leaving bool) *status.Report {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	m := f.declared[uid]
+	if leaving && f.leaving[uid] != nil {
+		m = f.leaving[uid]
+	}
+	if m == nil {
+		return nil
+	}
+	return m.Report()
+}
+
+func (f *fleet) anyLeaving() bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return len(f.leaving) > 0
 }

@@ -360,7 +360,7 @@ func TestWait(t *testing.T) {
 			defer cancel()
 			began := time.Now()
 			for _, unsettled := range w.Wait(ctx, w.post(body)) {
-				reasons = append(reasons, unsettled.Pod+" "+unsettled.Reason)
+				reasons = append(reasons, unsettled.Object+" "+unsettled.Reason)
 			}
 			return reasons, time.Since(began)
 		}

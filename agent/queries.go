@@ -13,6 +13,7 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/plan"
+	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/stats"
 	"podagent/agent/internal/status"
 	"podagent/internal/errclass"
@@ -26,7 +27,7 @@ func (a *Agent) Events() []corev1.Event { return a.events.List() }
 
 // Pods returns every pod, sorted by namespace and name.
 func (a *Agent) Pods() []*Pod {
-	reports := a.fleet.reports()
+	reports := a.podReports()
 	pods := make([]*Pod, len(reports))
 	for i, report := range reports {
 		pods[i] = podOf(report)
@@ -37,15 +38,20 @@ func (a *Agent) Pods() []*Pod {
 
 // FindPod finds a pod by its name in namespace, or else by its full name.
 func (a *Agent) FindPod(namespace, name string) (*Pod, bool) {
-	if report := a.fleet.report(catalog.PodKey(namespace, name)); report != nil {
+	if report := a.fleet.report(catalog.PodKey(namespace, name)); report != nil && !podspec.IsGateway(name) {
 		return podOf(report), true
 	}
-	for _, report := range a.fleet.reports() {
+	for _, report := range a.podReports() {
 		if strings.HasPrefix(name, report.Name) && report.FullName() == name {
 			return podOf(report), true
 		}
 	}
 	return nil, false
+}
+
+// podReports leaves out the gateways of Services.
+func (a *Agent) podReports() []*status.Report {
+	return slices.DeleteFunc(a.fleet.reports(), func(report *status.Report) bool { return podspec.IsGateway(report.Name) })
 }
 
 func podOf(report *status.Report) *Pod {
@@ -144,7 +150,7 @@ func (a *Agent) Stats(ctx context.Context, query StatsQuery) (*cadvisor.Containe
 
 func (a *Agent) statsPods() []stats.Pod {
 	var pods []stats.Pod
-	for _, report := range a.fleet.reports() {
+	for _, report := range a.podReports() {
 		pods = append(pods, statsPod(report.PodIdentity, report.Observed))
 	}
 	return pods

@@ -64,7 +64,7 @@ func (a *Agent) followRuntime(ctx context.Context, relist signal) {
 		}
 		if a.monitor.endCheck(err) {
 			a.fleet.each(func(m *member) { m.Wake() })
-			a.fleet.changed.raise()
+			a.fleet.announce()
 		}
 		if wait = a.config.SyncFrequency; err == nil {
 			failures = 0

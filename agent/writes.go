@@ -26,7 +26,8 @@ func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
 		return Outcome{}, &InvalidError{Errors: posted.Errors, Warnings: posted.Warnings}
 	case post.Mode == ReplaceWithOne && len(posted.Pods()) != 1:
 		return Outcome{}, refuse(fmt.Sprintf("holds %d pods, and /container takes one: use /containers or /manifests", len(posted.Pods())))
-	case post.Mode == ReplaceWithList && len(posted.Pods()) == 0 && posted.Skipped+len(posted.Objects) > 0:
+	case post.Mode == ReplaceWithList && !slices.ContainsFunc(posted.Objects, func(o manifests.Object) bool { return o.Pod != nil || o.Template() != nil }) &&
+		posted.Skipped+len(posted.Objects) > 0:
 		return Outcome{}, refuse("holds no pod: post [] to remove every pod that /containers declared")
 	}
 
@@ -107,6 +108,11 @@ func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcom
 	}
 	outcome := a.outcomeOf(write.Outcome)
 	outcome.written = written
+	if dryRun {
+		for _, change := range write.Changes() {
+			outcome.Changes = append(outcome.Changes, Change{Object: change.Object.String(), Container: change.Container, Action: string(change.Action), Causes: change.Causes})
+		}
+	}
 	return outcome, nil
 }
 
@@ -120,7 +126,7 @@ func (a *Agent) outcomeOf(write catalog.Outcome) Outcome {
 	}
 	var config []catalog.Key
 	for _, key := range slices.Concat(write.Created, write.Updated, write.Unchanged) {
-		if key.Kind == manifests.KindPod {
+		if catalog.Runs(key) {
 			outcome.awaited = append(outcome.awaited, key)
 		} else {
 			config = append(config, key)

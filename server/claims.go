@@ -2,14 +2,9 @@ package server
 
 import (
 	"context"
-	"net/http"
 
 	"podagent/agent"
 )
-
-type claimList struct {
-	Items []agent.Claim `json:"items"`
-}
 
 func (a *api) listClaims(c *call) error {
 	claims, err := a.agent.Claims()
@@ -20,7 +15,7 @@ func (a *api) listClaims(c *call) error {
 		claim.UsedBy = orEmpty(claim.UsedBy)
 		return claim
 	})
-	return c.reply.sendJSON(http.StatusOK, claimList{Items: orEmpty(claims)})
+	return sendList(c, claims)
 }
 
 func (a *api) deleteClaim(c *call) error {

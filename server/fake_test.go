@@ -178,3 +178,9 @@ func (*fakeAgent) Claims() ([]agent.Claim, error) {
 func (f *fakeAgent) DeleteClaim(_ context.Context, namespace, name string) (agent.Outcome, error) {
 	return f.outcome, f.record("delete claim %s/%s", namespace, name)
 }
+
+func (*fakeAgent) Workloads() []agent.Workload {
+	return []agent.Workload{{Kind: manifests.KindDeployment, Namespace: "default", Name: "web"}}
+}
+
+func (*fakeAgent) Services() []agent.Service { return nil }

@@ -9,8 +9,11 @@ import (
 	"podagent/agent"
 )
 
-type manifestList struct {
-	Items []agent.Manifest `json:"items"`
+// sendList answers with a list that is not a Kubernetes type.
+func sendList[T any](c *call, items []T) error {
+	return c.reply.sendJSON(http.StatusOK, struct {
+		Items []T `json:"items"`
+	}{orEmpty(items)})
 }
 
 func (a *api) listManifests(c *call) error {
@@ -18,7 +21,7 @@ func (a *api) listManifests(c *call) error {
 		m.Objects, m.Errors, m.Warnings = orEmpty(m.Objects), orEmpty(m.Errors), orEmpty(m.Warnings)
 		return m
 	})
-	return c.reply.sendJSON(http.StatusOK, manifestList{Items: orEmpty(items)})
+	return sendList(c, items)
 }
 
 func postManifests(mode agent.PostMode) handler {

@@ -82,6 +82,8 @@ func routes() []route {
 			parameters: []string{"namespace", "pod"}, handle: (*api).listEvents,
 		},
 		{methods: get, paths: []string{"/manifests"}, level: access.Admin, handle: (*api).listManifests},
+		{methods: get, paths: []string{"/workloads"}, level: access.Admin, handle: (*api).listWorkloads},
+		{methods: get, paths: []string{"/services"}, level: access.Admin, handle: (*api).listServices},
 		{methods: get, paths: []string{"/claims"}, level: access.Admin, handle: (*api).listClaims},
 		{
 			methods: remove, paths: []string{"/claims/{namespace}/{claim}"}, level: access.Admin, debugging: true,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -227,7 +228,7 @@ func TestWithoutDebuggingHandlersTheAPIOnlyShowsStatus(t *testing.T) {
 	s := serve(t, newFake(), func(s *Server) { s.config.DebuggingHandlers = false })
 	eachRequest(func(line string) {
 		status := http.StatusNotFound
-		if wantedLevel(line) < access.Admin || line == "GET /events" || line == "GET /manifests" || line == "GET /claims" {
+		if wantedLevel(line) < access.Admin || slices.Contains([]string{"GET /events", "GET /manifests", "GET /claims", "GET /workloads", "GET /services"}, line) {
 			status = http.StatusOK
 		}
 		s.want(status, line)

@@ -32,6 +32,8 @@ type Agent interface {
 	Events() []corev1.Event
 	Manifests() []agent.Manifest
 	Claims() ([]agent.Claim, error)
+	Workloads() []agent.Workload
+	Services() []agent.Service
 
 	Post(ctx context.Context, post agent.Post) (agent.Outcome, error)
 	DeletePod(ctx context.Context, namespace, name string) (agent.Outcome, error)

@@ -42,7 +42,7 @@ func (a *api) write(c *call, dryRun bool, change func(context.Context) (agent.Ou
 	if len(result.Unsettled) == 0 {
 		return c.reply.sendJSON(http.StatusOK, result)
 	}
-	problem := "a pod has failed"
+	problem := "it has failed"
 	switch {
 	case c.request.Context().Err() != nil:
 		problem = "the agent is stopping before it has settled"
@@ -55,7 +55,7 @@ func (a *api) write(c *call, dryRun bool, change func(context.Context) (agent.Ou
 
 func summarise(unsettled []agent.Unsettled) string {
 	first := unsettled[0]
-	text := first.Pod + ": " + first.Reason
+	text := first.Object + ": " + first.Reason
 	if first.Message != "" {
 		text += ": " + first.Message
 	}

@@ -13,7 +13,7 @@ import (
 
 var (
 	misspelt  = manifests.Problem{Origin: "request body", Line: 4, Field: "spec.contianers", Message: "unknown field"}
-	unsettled = []agent.Unsettled{{Pod: "default/web", Reason: "ErrImagePull", Message: "no such image"}, {Pod: "shop/db", Reason: "Terminating"}}
+	unsettled = []agent.Unsettled{{Object: "default/web", Reason: "ErrImagePull", Message: "no such image"}, {Object: "shop/db", Reason: "Terminating"}}
 )
 
 func TestWriteReplies(t *testing.T) {
@@ -40,7 +40,7 @@ func TestWaitSaysWhyItFailed(t *testing.T) {
 
 	fake = newFake()
 	fake.wait = func(context.Context) []agent.Unsettled { return unsettled[1:] }
-	serve(t, fake).wantError(http.StatusGatewayTimeout, "stored, but a pod has failed: shop/db: Terminating", "DELETE /pods/shop/db?wait=1h")
+	serve(t, fake).wantError(http.StatusGatewayTimeout, "stored, but it has failed: shop/db: Terminating", "DELETE /pods/shop/db?wait=1h")
 }
 
 func TestShutdownAnswersAWait(t *testing.T) {

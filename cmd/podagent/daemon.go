@@ -126,7 +126,7 @@ func serve(ctx context.Context, api *server.Server, pods *agent.Agent) error {
 
 // releaseNetwork gives an unused pod network back: an engine has room for few.
 func releaseNetwork(ctx context.Context, docker *dockertools.Runtime, pods *agent.Agent) {
-	if len(pods.Pods()) > 0 || pods.Healthy() != nil {
+	if len(pods.Pods())+len(pods.Services()) > 0 || pods.Healthy() != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)

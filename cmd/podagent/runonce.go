@@ -20,11 +20,12 @@ func reportOnce(ctx context.Context, pods *agent.Agent, out io.Writer) error {
 			failed = true
 		}
 	}
+	for _, object := range unsettled {
+		printLine(out, "%s: failed: %s: %s", object.Object, object.Reason, object.Message)
+	}
 	for _, pod := range pods.Pods() {
 		name := pod.Namespace + "/" + pod.Name
-		if i := slices.IndexFunc(unsettled, func(u agent.Unsettled) bool { return u.Pod == name }); i >= 0 {
-			printLine(out, "%s: failed: %s: %s", name, unsettled[i].Reason, unsettled[i].Message)
-		} else {
+		if !slices.ContainsFunc(unsettled, func(u agent.Unsettled) bool { return u.Object == name }) {
 			printLine(out, "%s: %s", name, pod.Object.Status.Phase)
 		}
 	}
@@ -32,7 +33,7 @@ func reportOnce(ctx context.Context, pods *agent.Agent, out io.Writer) error {
 	case ctx.Err() != nil:
 		return errors.New("interrupted")
 	case failed:
-		return errors.New("not every pod has started")
+		return errors.New("not everything has started")
 	}
 	return nil
 }

@@ -34,6 +34,9 @@ func (c *Catalog) Recover(records []podspec.Declaration) []container.PodIdentity
 			continue
 		}
 		c.entries[key], c.changed = entryOf(record), true
+		if record.Owner != (Key{}) {
+			continue
+		}
 		// Without its config the pod could not start, or would restart on less.
 		for _, data := range record.Config.All() {
 			if _, declared := c.entries[data.Key()]; !declared {

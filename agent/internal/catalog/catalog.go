@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/workloads"
 	"podagent/agent/source"
 	"podagent/internal/statefile"
 	"podagent/manifests"
@@ -30,6 +31,8 @@ const (
 // applies whole or not at all.
 type stored struct {
 	Objects []entry `json:"objects"`
+	// Config holds, by digest, the config that pods are pinned to.
+	Config map[string]manifests.Object `json:"config,omitempty"`
 	// Removed holds the pods whose removal was decided and is not finished.
 	Removed []podspec.Declaration `json:"removed"`
 }
@@ -42,8 +45,9 @@ type Catalog struct {
 	feeds   []*feed
 	// releasedAt is when a holder was first seen without its pod.
 	releasedAt map[Key]time.Time
-	// snapshots holds the config last given to each pod.
-	snapshots map[types.UID]*podspec.Snapshot
+	// snapshots holds the config that each pod or template read when last asked.
+	snapshots map[Key]*podspec.Snapshot
+	statuses  map[Key]workloads.Status
 	// listed is set by the first listing; forgotten holds the pods dropped since the last.
 	listed    bool
 	forgotten []types.UID
@@ -57,6 +61,7 @@ func Open(root string, maxPods int, sources []source.Source) (catalog *Catalog, 
 		path:       filepath.Join(root, storeName),
 		maxPods:    maxPods,
 		releasedAt: map[Key]time.Time{},
+		snapshots:  map[Key]*podspec.Snapshot{},
 	}
 	for _, s := range sources {
 		c.feeds = append(c.feeds, &feed{kind: s.Kind(), location: s.Location()})
@@ -68,7 +73,21 @@ func Open(root string, maxPods int, sources []source.Source) (catalog *Catalog, 
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, nil, fmt.Errorf("cannot read the stored pods: %w", err)
 	}
+	config := map[string]*podspec.Data{}
+	for digest, object := range loaded.Config {
+		config[digest] = podspec.NewData(object)
+	}
 	for _, e := range loaded.Objects {
+		if e.Pin != nil {
+			var pinned []*podspec.Data
+			for _, digest := range e.Pin.Digests {
+				if config[digest] != nil {
+					pinned = append(pinned, config[digest])
+				}
+			}
+			e.Pin.config = podspec.SnapshotOf(pinned)
+			e.Pin.Digests = e.Pin.config.Digests()
+		}
 		e.setObject(e.Object)
 		c.entries[e.key()] = e
 	}
@@ -87,21 +106,29 @@ func (c *Catalog) Declared() []podspec.Declaration {
 		}
 	}
 	var declared []podspec.Declaration
-	snapshots := map[types.UID]*podspec.Snapshot{}
-	for _, e := range c.entries {
+	for key, e := range c.entries {
 		if e.Kind != manifests.KindPod {
 			continue
 		}
 		pod, f := e.declaration(), c.feed(e.Source)
 		pod.Unconfirmed, pod.Stale = f != nil && !f.read, stale[place{e.Source, e.Origin}]
-		if e.Pod != nil {
-			pod.Config = podspec.NewSnapshot(e.Pod, func(key Key) *podspec.Data { return c.entries[key].data }, c.snapshots[e.UID])
-			snapshots[e.UID] = pod.Config
+		if e.Pod != nil && e.Pin == nil {
+			pod.Config = c.liveConfig(e)
+		}
+		if state := c.statuses[key]; state.Phase == workloads.RolledBack {
+			pod.RolledBack = cmp.Or(state.Message, "the declared version did not become ready")
 		}
 		declared = append(declared, pod)
 	}
-	c.snapshots = snapshots
+	maps.DeleteFunc(c.snapshots, func(key Key, _ *podspec.Snapshot) bool { return c.entries[key].Kind == "" })
 	return declared
+}
+
+// liveConfig is the config that a pod or a template reads, as now declared. It
+// keeps its address until that changes.
+func (c *Catalog) liveConfig(e entry) *podspec.Snapshot {
+	c.snapshots[e.key()] = podspec.NewSnapshot(e.podOrTemplate(), c.findData, c.snapshots[e.key()])
+	return c.snapshots[e.key()]
 }
 
 // Claims returns the claims that are declared.
@@ -109,14 +136,14 @@ func (c *Catalog) Claims() []Key {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(c.entries)), func(key Key) bool { return key.Kind != manifests.KindClaim })
 }
 
-// Readers returns the pods that refer to any of the objects.
+// Readers returns the bare pods and the workloads that refer to any of the objects.
 func (c *Catalog) Readers(objects []Key) []Key {
 	if len(objects) == 0 {
 		return nil
 	}
 	var readers []Key
 	for key, e := range c.entries {
-		if e.Pod != nil && slices.ContainsFunc(podspec.References(e.Pod), func(read Key) bool { return slices.Contains(objects, read) }) {
+		if pod := e.podOrTemplate(); pod != nil && !e.owned() && slices.ContainsFunc(podspec.References(pod), func(read Key) bool { return slices.Contains(objects, read) }) {
 			readers = append(readers, key)
 		}
 	}
@@ -156,6 +183,14 @@ func (c *Catalog) commit(next state) error {
 			Objects: slices.SortedFunc(maps.Values(next.entries), func(a, b entry) int { return compareKeys(a.key(), b.key()) }),
 			Removed: slices.SortedFunc(maps.Values(next.removed), func(a, b podspec.Declaration) int { return cmp.Compare(a.UID, b.UID) }),
 		}
+		content.Config = map[string]manifests.Object{}
+		for _, e := range content.Objects {
+			if e.Pin != nil {
+				for _, data := range e.Pin.config.All() {
+					content.Config[data.Digest] = data.Object
+				}
+			}
+		}
 		if err := statefile.Save(c.path, storeVersion, content); err != nil {
 			// The file may have been renamed into place before the failure.
 			c.changed = true
@@ -172,4 +207,21 @@ func (c *Catalog) tooMany(count int) string {
 		return ""
 	}
 	return fmt.Sprintf("this would make %d pods, and the limit is %d: remove some, or raise -max_pods", count, c.maxPods)
+}
+
+// Running returns, sorted, the bare pods, workloads and Services.
+func (c *Catalog) Running() []Key {
+	var keys []Key
+	for key, e := range c.entries {
+		if Runs(key) && !c.steered(e) {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, compareKeys)
+	return keys
+}
+
+// Runs tells an object that makes something run from config and claims.
+func Runs(key Key) bool {
+	return key.Kind != manifests.KindConfigMap && key.Kind != manifests.KindSecret && key.Kind != manifests.KindClaim
 }

@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -133,32 +135,30 @@ func (c *Catalog) units() []*unit {
 	return all
 }
 
-// refuseExcess refuses, whole, each unit whose new pods do not fit.
+// refuseExcess refuses, whole, each unit whose further pods do not fit.
 func (c *Catalog) refuseExcess(units []*unit) {
-	count := 0
+	count, weights := 0, map[Key]int{}
 	for key, e := range c.entries {
-		if key.Kind == manifests.KindPod && (!c.released(e) || c.heir(key) != nil) {
-			count++
+		if !c.released(e) || c.heir(key) != nil {
+			count, weights[key] = count+e.weight(), e.weight()
 		}
 	}
-	added := map[Key]bool{}
 	for _, u := range units {
 		if !u.valid() {
 			continue
 		}
-		var fresh []Key
+		more, edited := 0, map[Key]int{}
 		for _, object := range u.Result.Objects {
-			if _, held := c.entries[object.Key()]; object.Pod != nil && !held && !added[object.Key()] {
-				fresh = append(fresh, object.Key())
+			if holder, held := c.entries[object.Key()]; !held || u.holds(holder) || c.unheld(holder) || c.released(holder) {
+				more, edited[object.Key()] = more+object.PodCount()-weights[object.Key()], object.PodCount()
 			}
 		}
-		if len(fresh) > 0 {
-			u.refusal = c.tooMany(count + len(added) + len(fresh))
+		if more > 0 {
+			u.refusal = c.tooMany(count + more)
 		}
 		if u.refusal == "" {
-			for _, key := range fresh {
-				added[key] = true
-			}
+			count += more
+			maps.Copy(weights, edited)
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (c *Catalog) refuseExcess(units []*unit) {
 // unread, unreadable or invalid tells nothing.
 func (c *Catalog) released(e entry) bool {
 	f := c.feed(e.Source)
-	if f == nil || !f.read || f.err != nil {
+	if f == nil || !f.read || f.err != nil || c.steered(e) {
 		return false
 	}
 	if e.Origin == "" {
@@ -181,7 +181,7 @@ func (c *Catalog) released(e entry) bool {
 	if !f.units[i].usable() {
 		return false
 	}
-	_, declared := f.units[i].find(e.key())
+	_, declared := f.units[i].find(cmp.Or(e.Owner, e.key()))
 	return !declared
 }
 
@@ -228,14 +228,14 @@ func (c *Catalog) heir(key Key) *unit {
 
 // unheld reports whether an object's holder can no longer speak for it.
 func (c *Catalog) unheld(e entry) bool {
-	return e.Origin == "" || (e.Source != source.KindAPI && c.feed(e.Source) == nil)
+	return !c.steered(e) && (e.Origin == "" || (e.Source != source.KindAPI && c.feed(e.Source) == nil))
 }
 
 func (c *Catalog) claim(u *unit, object manifests.Object) {
 	key := object.Key()
 	holder, held := c.entries[key]
 	var refusal string
-	if held && !u.holds(holder) && !c.unheld(holder) {
+	if held && (c.steered(holder) || (!u.holds(holder) && !c.unheld(holder))) {
 		refusal = fmt.Sprintf("%s is already declared by %s, which keeps it: rename or remove one of them", describe(key), holder.holderName())
 	} else if holder, refusal = c.objection(object); refusal == "" {
 		c.put(u.kind, u.Origin, object, nil)

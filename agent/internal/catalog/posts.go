@@ -58,7 +58,7 @@ func (c *Catalog) Replace(posted manifests.Result) (*Write, error) {
 	w := c.begin()
 	for key, e := range c.entries {
 		kept := slices.ContainsFunc(posted.Objects, func(object manifests.Object) bool { return object.Key() == key })
-		if !kept && e.Source == source.KindAPI && e.Origin == originReplaced {
+		if !kept && !c.steered(e) && e.Source == source.KindAPI && e.Origin == originReplaced {
 			w.drop(key)
 		}
 	}
@@ -71,8 +71,11 @@ func (c *Catalog) Delete(keys []Key) (*Write, error) {
 	w := c.begin()
 	for _, key := range keys {
 		switch e, declared := c.entries[key]; {
-		case !declared:
+		case !declared, podspec.IsGateway(key.Name):
 			w.Missing = append(w.Missing, key)
+		case c.steered(e):
+			w.next.remove(key)
+			w.Removed, w.Notes = append(w.Removed, key), append(w.Notes, fmt.Sprintf("pod %s belongs to %s, which replaces it if it has work left", key, e.Owner))
 		case !c.postable(e):
 			return nil, errclass.Errorf(ErrConflict, "%s is declared by %s: remove it there", describe(key), e.holderName())
 		default:
@@ -85,7 +88,7 @@ func (c *Catalog) Delete(keys []Key) (*Write, error) {
 // Restart asks for every container of a pod to be replaced.
 func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
 	e, declared := c.entries[key]
-	if !declared {
+	if !declared || podspec.IsGateway(key.Name) {
 		return nil, errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
 	}
 	if e.Pod == nil {
@@ -99,7 +102,9 @@ func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
 }
 
 // postable reports whether the API may change an object.
-func (c *Catalog) postable(e entry) bool { return e.Source == source.KindAPI || c.unheld(e) }
+func (c *Catalog) postable(e entry) bool {
+	return (e.Source == source.KindAPI && !c.steered(e)) || c.unheld(e)
+}
 
 func (w *Write) drop(key Key) {
 	if heir := w.catalog.drop(&w.next, key); heir != nil {

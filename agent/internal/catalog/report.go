@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"podagent/agent/internal/podspec"
 	"podagent/agent/source"
 	"podagent/manifests"
 )
@@ -42,6 +43,9 @@ func (c *Catalog) Reports() []Report {
 	held := map[place][]string{}
 	for _, key := range slices.SortedFunc(maps.Keys(c.entries), compareKeys) {
 		e := c.entries[key]
+		if c.steered(e) || podspec.IsGateway(e.Name) {
+			continue
+		}
 		if e.Source == source.KindAPI && e.Origin != "" {
 			reports = append(reports, Report{Source: source.KindAPI, Origin: e.Origin, State: Applied, Objects: []string{key.String()}, Warnings: e.Warnings})
 		} else {

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/workloads"
 	"podagent/agent/source"
 	"podagent/manifests"
 )
@@ -64,12 +66,27 @@ type entry struct {
 	Created time.Time       `json:"created,omitzero"`
 	Restart podspec.Restart `json:"restart,omitzero"`
 
+	// Owner is the workload or Service that made it, if any.
+	Owner Key  `json:"owner,omitzero"`
+	Pin   *pin `json:"pin,omitempty"`
+
+	// State is a controller's.
+	State workloads.State `json:"state,omitzero"`
+	// NodePorts holds those that a Service was given, by "port/protocol", and filled is the Service with them.
+	NodePorts map[string]int32 `json:"nodePorts,omitempty"`
+	filled    *corev1.Service
+
 	// data is set for a ConfigMap or a Secret.
 	data *podspec.Data
 }
 
 func entryOf(pod podspec.Declaration) entry {
+	var pinned *pin
+	if pod.Owner != (Key{}) {
+		pinned = &pin{Digests: pod.Config.Digests(), config: pod.Config}
+	}
 	return entry{
+		Owner: pod.Owner, Pin: pinned,
 		Kind: manifests.KindPod, Namespace: pod.Namespace, Name: pod.Name, Source: source.Kind(pod.Source), Origin: pod.Origin,
 		Object: manifests.Object{Pod: pod.Pod}, UID: pod.UID, Created: pod.Created, Restart: pod.Restart,
 	}
@@ -77,21 +94,51 @@ func entryOf(pod podspec.Declaration) entry {
 
 func (e *entry) key() Key { return Key{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name} }
 
+func (e *entry) owned() bool { return e.Owner != Key{} }
+
+// declaration has a Config only if that is pinned.
 func (e *entry) declaration() podspec.Declaration {
-	return podspec.Declaration{
+	declared := podspec.Declaration{
 		PodIdentity: container.PodIdentity{UID: e.UID, Namespace: e.Namespace, Name: e.Name, Source: string(e.Source)},
-		Origin:      e.Origin, Created: e.Created, Pod: e.Pod, Restart: e.Restart,
+		Origin:      e.Origin, Created: e.Created, Pod: e.Pod, Restart: e.Restart, Owner: e.Owner,
 	}
+	if e.Pin != nil {
+		declared.Pod, declared.Config, declared.Images = cmp.Or(e.Pin.Pod, e.Pod), e.Pin.config, e.Pin.Images
+	}
+	return declared
+}
+
+// podOrTemplate is nil for what runs no container.
+func (e *entry) podOrTemplate() *corev1.Pod {
+	if template := e.Template(); template != nil {
+		return podspec.FromTemplate(e.Namespace, e.Name, template)
+	}
+	return e.Pod
+}
+
+// weight is what it counts for against the limit on pods.
+func (e *entry) weight() int {
+	switch {
+	case e.owned(), podspec.IsGateway(e.Name):
+		return 0
+	case e.Kind == manifests.KindPod:
+		return 1
+	case e.Kind == "":
+		return 0
+	}
+	return e.PodCount()
 }
 
 func (e *entry) setObject(object manifests.Object) {
-	if e.Object, e.data = object, nil; object.ConfigMap != nil || object.Secret != nil {
+	if e.Object, e.data, e.filled = object, nil, nil; object.ConfigMap != nil || object.Secret != nil {
 		e.data = podspec.NewData(object)
 	}
 }
 
 func (e *entry) holderName() string {
 	switch {
+	case e.owned():
+		return e.Owner.String()
 	case e.Source == source.KindAPI:
 		return "a post"
 	case e.Origin == "":
@@ -136,11 +183,15 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 		}
 	case e.Object != object && !equality.Semantic.DeepEqual(e.Object, object):
 		result = updated
-	case e.Source == kind && e.Origin == origin && slices.Equal(e.Warnings, warnings):
+	case e.Source == kind && e.Origin == origin && slices.Equal(e.Warnings, warnings) && !e.owned():
 		return unchanged
 	}
 	if result != unchanged {
 		e.setObject(object)
+	}
+	if e.owned() {
+		// If it stays a workload's, putOwned says so again.
+		e.Owner, e.Pin = Key{}, nil
 	}
 	e.Source, e.Origin, e.Warnings = kind, origin, warnings
 	s.entries[key], s.changed = e, true
@@ -153,21 +204,35 @@ func (s *state) remove(key Key) {
 	}
 	delete(s.entries, key)
 	s.changed = true
+	if key.Kind == manifests.KindPod {
+		return
+	}
+	for podKey, e := range s.entries {
+		if e.Owner == key {
+			s.remove(podKey)
+		}
+	}
 }
 
 func (s *state) bury(gone podspec.Declaration) {
-	gone.Pod, gone.Config = nil, nil
+	gone.Pod, gone.Config, gone.Images = nil, nil, nil
 	s.removed[gone.UID], s.changed = gone, true
 }
 
 func (s *state) countPods() int {
 	count := 0
-	for key := range s.entries {
-		if key.Kind == manifests.KindPod {
-			count++
-		}
+	for _, e := range s.entries {
+		count += e.weight()
 	}
 	return count
+}
+
+func (s *state) findData(key Key) *podspec.Data { return s.entries[key].data }
+
+// steered reports whether e is a pod whose owner is declared, and so speaks for it.
+func (s *state) steered(e entry) bool {
+	_, declared := s.entries[e.Owner]
+	return declared
 }
 
 // objection says why object may not be put, whoever asks, and which entry is

@@ -11,9 +11,12 @@ import (
 	"github.com/golang/glog"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/podspec"
 	"podagent/internal/safetext"
+	"podagent/manifests"
 )
 
 const (
@@ -37,8 +40,14 @@ type entry struct {
 	first, last time.Time
 }
 
+// object is zero for the machine.
+type object struct {
+	manifests.Key
+	uid types.UID
+}
+
 type occurrence struct {
-	pod             container.PodIdentity
+	object
 	container       string
 	eventType       string
 	reason, message string
@@ -49,18 +58,28 @@ func NewRecorder(host string) *Recorder {
 	return &Recorder{host: host, serial: time.Now().UnixNano()}
 }
 
-// Subject is what events are about: the machine, a pod or a container.
+// Subject is what events are about: the machine, an object or a container.
 type Subject struct {
 	recorder  *Recorder
-	pod       container.PodIdentity
+	object    object
 	container string
 }
 
 // Node is the subject for events of the machine and its sources.
 func (r *Recorder) Node() Subject { return Subject{recorder: r} }
 
-// Pod is the subject for a pod's events.
-func (r *Recorder) Pod(pod container.PodIdentity) Subject { return Subject{recorder: r, pod: pod} }
+// Pod is the subject for a pod's events. A gateway's are its Service's.
+func (r *Recorder) Pod(pod container.PodIdentity) Subject {
+	if service, isGateway := podspec.ServiceOf(pod.Name); isGateway {
+		return r.Object(manifests.Key{Kind: manifests.KindService, Namespace: pod.Namespace, Name: service})
+	}
+	return Subject{recorder: r, object: object{manifests.Key{Kind: manifests.KindPod, Namespace: pod.Namespace, Name: pod.Name}, pod.UID}}
+}
+
+// Object is the subject for the events of a workload or a Service.
+func (r *Recorder) Object(key manifests.Key) Subject {
+	return Subject{recorder: r, object: object{Key: key}}
+}
 
 // Container narrows a pod's subject. An empty name leaves it as it is.
 func (s Subject) Container(name string) Subject {
@@ -82,14 +101,14 @@ func (s Subject) record(eventType, reason, message string) {
 	if len(message) > longestMessage {
 		message = strings.ToValidUTF8(message[:longestMessage], "") + "..."
 	}
-	count := s.recorder.add(occurrence{s.pod, s.container, eventType, reason, message})
+	count := s.recorder.add(occurrence{s.object, s.container, eventType, reason, message})
 	// Logging only powers of two keeps a lasting fault from filling the disk.
 	if count&(count-1) != 0 {
 		return
 	}
 	line := reason + ": " + message
-	if s.pod.Name != "" {
-		line = strings.TrimSpace(s.pod.Namespace+"/"+s.pod.Name+" "+s.container) + ": " + line
+	if s.object.Name != "" {
+		line = strings.TrimSpace(s.object.String()+" "+s.container) + ": " + line
 	}
 	if count > 1 {
 		line += fmt.Sprintf(" (%d times)", count)
@@ -134,9 +153,9 @@ func (r *Recorder) List() []corev1.Event {
 func (e *entry) event(host string) corev1.Event {
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: host}
 	namespace := metav1.NamespaceDefault
-	if e.pod.Name != "" {
-		about.Kind, about.Namespace, about.Name, about.UID = "Pod", e.pod.Namespace, e.pod.Name, e.pod.UID
-		namespace = e.pod.Namespace
+	if e.Name != "" {
+		about = corev1.ObjectReference{APIVersion: e.Kind.APIVersion(), Kind: string(e.Kind), Namespace: e.Namespace, Name: e.Name, UID: e.uid}
+		namespace = e.Namespace
 	}
 	if e.container != "" {
 		about.FieldPath = "spec.containers{" + e.container + "}"

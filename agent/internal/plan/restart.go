@@ -41,14 +41,14 @@ type Outlook struct {
 	WaitsFor string
 }
 
-// AllFinished reports whether no container has work left.
+// AllFinished reports whether there are containers, and none has work left.
 func AllFinished(outlooks map[string]Outlook) bool {
 	for _, outlook := range outlooks {
 		if outlook.Stage != Finished {
 			return false
 		}
 	}
-	return true
+	return len(outlooks) > 0
 }
 
 // assess applies the restart policy to a container's runs. It also returns
@@ -104,7 +104,8 @@ func (p *planner) restartPolicy(role podspec.Role) corev1.RestartPolicy {
 // conclude ends the pod when its main containers have finished, when they never
 // can because an init container has failed for good, or when its time is up.
 func (p *planner) conclude(startTime time.Time) {
-	finished, running, doomed := true, false, false
+	// A gateway has no containers, and never finishes.
+	finished, running, doomed := len(p.version.Members) > 0, false, false
 	for _, member := range p.version.Members {
 		stage := p.Outlooks[member.Name].Stage
 		switch member.Role {

@@ -46,7 +46,11 @@ func Hostname(pod *corev1.Pod) string {
 // HostPorts lists the ports that the pod takes on the host.
 func HostPorts(pod *corev1.Pod) []container.PortMapping {
 	var published []container.PortMapping
-	for _, member := range Members(pod) {
+	members := Members(pod)
+	if IsGateway(pod.Name) {
+		members = []Member{{Container: &pod.Spec.Containers[0]}}
+	}
+	for _, member := range members {
 		for _, port := range member.Ports {
 			if port.HostPort != 0 && member.Role != Init {
 				published = append(published, container.PortMapping{

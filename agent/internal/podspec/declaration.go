@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
+	"podagent/manifests"
 )
 
 // Declaration is a pod as its source wants it. It is part of a stored format.
@@ -18,6 +19,12 @@ type Declaration struct {
 	// keeps its address until it is edited, and is never changed in place.
 	Pod     *corev1.Pod `json:"pod"`
 	Restart Restart     `json:"restart,omitzero"`
+	// Owner is the workload or Service that made it, if any.
+	Owner manifests.Key `json:"owner,omitzero"`
+	// Images, if set, overrides the tags of the containers that it names.
+	Images *Pins `json:"-"`
+	// RolledBack says why Pod is an earlier version than the one declared.
+	RolledBack string `json:"-"`
 	// Config keeps its address until its content changes.
 	Config *Snapshot `json:"-"`
 	// Unconfirmed is set while its source has not been heard from since the agent started.
@@ -32,3 +39,6 @@ type Restart struct {
 	// Pull asks for each image's tag to be looked up again first.
 	Pull bool `json:"pull,omitempty"`
 }
+
+// Pins holds image IDs by container name.
+type Pins map[string]string

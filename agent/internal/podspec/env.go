@@ -22,6 +22,11 @@ type environment map[string]string
 // against those before it. Of two variables with one name, the later wins.
 func (r reader) environment(spec *corev1.Container) (environment, error) {
 	env := environment{}
+	if links := r.pod.Spec.EnableServiceLinks; links == nil || *links {
+		for _, variable := range r.Services {
+			env[variable.Name] = variable.Value
+		}
+	}
 	for _, from := range spec.EnvFrom {
 		data, err := r.find(envFromReference(from))
 		if err != nil {

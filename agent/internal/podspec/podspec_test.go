@@ -80,7 +80,7 @@ func TestHashesCoverWhatMatters(t *testing.T) {
 
 func literals(t *testing.T, variables []corev1.EnvVar) environment {
 	t.Helper()
-	env, err := reader{}.environment(&corev1.Container{Env: variables})
+	env, err := reader{pod: &corev1.Pod{}}.environment(&corev1.Container{Env: variables})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podagent/agent/container"
 	"podagent/manifests"
 )
 
@@ -21,6 +22,8 @@ import (
 type Facts struct {
 	UID                     types.UID
 	NodeName, HostIP, PodIP string
+	// Services holds the variables that tell of the namespace's Services.
+	Services []container.EnvVar
 	// Capacity is the machine's, and stands in for a limit that is not set.
 	Capacity corev1.ResourceList
 }

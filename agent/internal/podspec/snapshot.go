@@ -69,6 +69,9 @@ func NewSnapshot(pod *corev1.Pod, find func(manifests.Key) *Data, previous *Snap
 	return previous
 }
 
+// SnapshotOf holds objects that a snapshot held before, in their order.
+func SnapshotOf(all []*Data) *Snapshot { return &Snapshot{all} }
+
 // All lists the objects.
 func (s *Snapshot) All() []*Data {
 	if s == nil {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/podspec"
 	"podagent/internal/errclass"
 )
 
@@ -142,11 +143,11 @@ func (c *Checker) clashes(ctx context.Context, pod types.UID, wants []container.
 }
 
 func heldByPod(port container.PortMapping, pod container.PodIdentity) clash {
-	return clash{pod: pod.UID, err: held(port, "pod "+pod.Namespace+"/"+pod.Name)}
+	return clash{pod: pod.UID, err: held(port, podspec.Describe(pod))}
 }
 
 func held(port container.PortMapping, holder string) error {
-	return errclass.Errorf(ErrTaken, "host port %d/%s is held by %s: stop that, or choose another hostPort",
+	return errclass.Errorf(ErrTaken, "host port %d/%s is held by %s: stop that, or choose another port",
 		port.HostPort, strings.ToLower(string(port.Protocol)), holder)
 }
 

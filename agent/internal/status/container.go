@@ -139,7 +139,7 @@ func (b builder) sandbox() corev1.ContainerStatus {
 	case sandbox.State == container.StateRunning:
 		status.Ready = true
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(sandbox.StartedAt)}
-	case len(b.Observed.Runs) > 0 && plan.AllFinished(b.Outlooks):
+	case len(b.Observed.Runs) > 0 && (b.Outlooks == nil || plan.AllFinished(b.Outlooks)):
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: container.ReasonCompleted, StartedAt: metav1.NewTime(sandbox.StartedAt)}
 		for _, run := range b.Observed.Runs {
 			status.State.Terminated.FinishedAt.Time = later(status.State.Terminated.FinishedAt.Time, run.FinishedAt)

@@ -13,6 +13,7 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
+	"podagent/manifests"
 )
 
 // ConditionUpToDate is false while an edit or a restart is not fully in force.
@@ -57,6 +58,15 @@ type Report struct {
 	Object   *corev1.Pod
 	Sandbox  corev1.ContainerStatus
 	Observed plan.Observed
+	Owner    manifests.Key
+	// Applied is the version in force, or nil. Its Images must not be read.
+	Applied *podspec.Version
+	// UpToDate is set when that version is the declared one, and no older container runs.
+	UpToDate bool
+	// Ready is as last seen, also while the pod cannot be seen or is being removed.
+	Ready bool
+	// Unseen is set while the status may be out of date.
+	Unseen bool
 	// Claims names the claims that the pod uses or is about to.
 	Claims []string
 	// Opaque is set while it is unknown what the pod's containers have mounted.
@@ -78,6 +88,10 @@ func Build(declared podspec.Declaration, removedAt time.Time, facts Facts) *Repo
 	found := b.containers(&pod.Status)
 	pod.Status.Phase = b.phase(found)
 	whole, outdated := b.wholePod(), b.outdated()
+	upToDate := outdated.Reason == ""
+	if declared.RolledBack != "" && !b.removed {
+		outdated = Trouble{Reason: "RolledBack", Message: declared.RolledBack, Failing: true}
+	}
 	var stale Trouble
 	if declared.Stale != "" {
 		stale = Trouble{Reason: "ManifestUnusable", Message: "the last good version goes on: " + declared.Stale}
@@ -85,9 +99,11 @@ func Build(declared podspec.Declaration, removedAt time.Time, facts Facts) *Repo
 	b.describe(pod, cmp.Or(whole, found.notReady), found.uninitialised, cmp.Or(outdated, stale))
 
 	report := &Report{PodIdentity: declared.PodIdentity, Object: pod, Sandbox: b.sandbox(), Observed: b.Observed, Claims: b.claims(), Busy: b.Busy}
+	report.Owner, report.Applied, report.UpToDate = declared.Owner, b.Applied, upToDate
+	report.Ready, report.Unseen = found.notReady.Reason == "" && b.Observed.AnyRunning(), b.Blind.Reason != ""
 	report.Opaque = b.Applied == nil && (b.Blind.Reason != "" || b.Observed.AnyRunning())
 	report.Unsettled = cmp.Or(whole, worse(outdated, found.notDone))
-	report.Final = pod.Status.Phase == corev1.PodFailed && outdated.Reason == ""
+	report.Final = pod.Status.Phase == corev1.PodFailed && upToDate || (declared.RolledBack != "" && upToDate && found.notDone.Reason == "")
 	pod.Status.Reason, pod.Status.Message = report.Unsettled.Reason, report.Unsettled.Message
 	return report
 }
@@ -186,6 +202,9 @@ func (b builder) outdated() Trouble {
 		return b.Pending
 	case b.Applied == nil || b.Applied.Pod != b.declared.Pod || b.Applied.Config != b.declared.Config || b.Applied.Restart != b.declared.Restart.ID:
 		return updating
+	}
+	if len(b.members) == 0 && b.Observed.LiveSandbox().Hash != b.Applied.SandboxHash() {
+		return cmp.Or(b.Troubles[""], updating)
 	}
 	for _, run := range b.Observed.Runs {
 		if run.Running() && (b.Applied.Container(run.Name) == nil || b.Outlooks[run.Name].Stage == plan.Outdated) {

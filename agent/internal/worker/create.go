@@ -20,6 +20,9 @@ import (
 )
 
 func (op *operation) create(ctx context.Context) status.Trouble {
+	// Variables are fixed at the start, so a Service declared with the pod must
+	// have its address by then. If that fails, the Service says why.
+	_ = op.Services.Await(ctx)
 	spec, facts := op.version.Container(op.Name), op.facts(op.identity, op.live)
 	config, err := op.version.RunConfig(spec, facts)
 	if err == nil {
@@ -87,7 +90,8 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 	if err != nil || op.rehearsal {
 		return err
 	}
-	hosts, err := netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, nil)
+	names, _ := op.Services.Hosts(pod.Namespace)
+	hosts, err := netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, names)
 	add(hosts)
 	return err
 }
@@ -106,7 +110,7 @@ func (p pod) facts(identity container.PodIdentity, live container.SandboxStatus)
 	var disk syscall.Statfs_t
 	_, _ = syscall.Sysinfo(&memory), syscall.Statfs(p.RootDir, &disk)
 	amount := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
-	return podspec.Facts{UID: identity.UID, NodeName: host.Name, HostIP: host.IP, PodIP: live.IP, Capacity: corev1.ResourceList{
+	return podspec.Facts{UID: identity.UID, NodeName: host.Name, HostIP: host.IP, PodIP: live.IP, Services: p.Services.Env(identity.Namespace), Capacity: corev1.ResourceList{
 		corev1.ResourceCPU:              amount(int64(runtime.NumCPU())),
 		corev1.ResourceMemory:           amount(int64(memory.Totalram) * int64(memory.Unit)),
 		corev1.ResourceEphemeralStorage: amount(int64(disk.Blocks) * disk.Bsize),

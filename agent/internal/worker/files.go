@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -21,7 +22,9 @@ type files struct {
 	pod
 	// current is the version that each run's files were last made from.
 	current map[container.ID]*podspec.Version
+	// aliases and names are what the hosts file was last given.
 	aliases []corev1.HostAlias
+	names   []netfiles.Host
 	kept    map[volumes.Key]bool
 	trouble status.Trouble
 }
@@ -37,16 +40,13 @@ func newFiles(p pod, applied *podspec.Version) files {
 // refresh brings in the changes that need no restart.
 func (f *files) refresh(identity container.PodIdentity, version *podspec.Version, observed plan.Observed) {
 	live := observed.LiveSandbox()
-	if version == nil || live.Hash != version.SandboxHash() {
+	if version == nil || live.Hash != version.SandboxHash() || !observed.AnyRunning() {
 		f.trouble = status.Trouble{}
 		return
 	}
-	var failure error
-	if pod := version.Pod; !equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) {
-		if _, failure = netfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), live.IP, nil); failure == nil {
-			f.aliases = pod.Spec.HostAliases
-		}
-	}
+	// A container that has just started may have written the hosts file from older names.
+	started := slices.ContainsFunc(observed.Runs, func(run plan.Run) bool { return run.Running() && f.current[run.ID] == nil })
+	failure := f.refreshHosts(version.Pod, live.IP, started)
 	current := map[container.ID]*podspec.Version{}
 	for _, run := range observed.Runs {
 		spec := version.Container(run.Name)
@@ -66,6 +66,19 @@ func (f *files) refresh(identity container.PodIdentity, version *podspec.Version
 	if f.current, f.trouble = current, failed(reasonMount, failure); failure != nil {
 		f.events.Warningf(reasonMount, "%v", failure)
 	}
+}
+
+func (f *files) refreshHosts(pod *corev1.Pod, podIP string, doubted bool) error {
+	names, known := f.Services.Hosts(pod.Namespace)
+	same := equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) && equality.Semantic.DeepEqual(f.names, names)
+	if !known || (same && (!doubted || len(names) == 0)) {
+		return nil
+	}
+	_, err := netfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), podIP, names)
+	if err == nil {
+		f.aliases, f.names = pod.Spec.HostAliases, names
+	}
+	return err
 }
 
 // sweep must not run beside an operation, which may be making files.

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
@@ -55,16 +57,14 @@ type loop struct {
 	unrecorded bool
 }
 
+func newPod(shared *Shared, uid types.UID, subject events.Subject, wake func()) pod {
+	p := pod{Shared: shared, dir: poddir.For(shared.RootDir, uid), events: subject, secrets: &podspec.Redactor{}, tasks: &sync.WaitGroup{}, wake: wake}
+	p.volumes = volumes.New(string(p.dir), p.Claims, func(reason, message string) { subject.Warningf(reason, "%s", message) })
+	return p
+}
+
 func newLoop(w *Worker, declared podspec.Declaration) *loop {
-	p := pod{
-		Shared:  w.shared,
-		dir:     poddir.For(w.shared.RootDir, declared.UID),
-		events:  w.shared.Events.Pod(declared.PodIdentity),
-		secrets: &podspec.Redactor{},
-		tasks:   &sync.WaitGroup{},
-		wake:    w.Wake,
-	}
-	p.volumes = volumes.New(string(p.dir), p.Claims, func(reason, message string) { p.events.Warningf(reason, "%s", message) })
+	p := newPod(w.shared, declared.UID, w.shared.Events.Pod(declared.PodIdentity), w.Wake)
 	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}
 	l.operations, l.watches, l.memory = newOperations(p), newWatches(p), memory{pod: p}
 	applied, runs := l.memory.recall()
@@ -94,7 +94,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 
 	if removed {
 		l.versions.abandon(declared.UID)
-	} else if l.versions.prepare(ctx, declared, l.observed, plan.AllFinished(l.plan.Outlooks)) || l.worker.retry.Swap(false) {
+	} else if l.versions.prepare(ctx, declared, l.observed, l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks)) || l.worker.retry.Swap(false) {
 		l.operations.forgive()
 	}
 	l.annotate()
@@ -116,7 +116,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	}
 	if removed && len(next.Actions) == 0 && l.operations.idle() {
 		l.memory.erase()
-		l.events.Normalf("Removed", "removed the pod")
+		l.events.Normalf("Removed", "removed %s", podspec.Describe(declared.PodIdentity))
 		return time.Time{}, true
 	}
 	if !removed && l.operations.idle() {
@@ -231,7 +231,7 @@ func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bo
 		}
 	}
 	for _, action := range due {
-		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed)
+		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed, removed)
 	}
 	return retryAt
 }
@@ -253,6 +253,12 @@ func (l *loop) publish(host status.Host, blind status.Trouble) {
 		Blind:    blind,
 	}
 	facts.Observed.Runs = slices.Clone(l.observed.Runs)
+	for i, run := range facts.Observed.Runs {
+		// A container that is being replaced leaves its Services at once.
+		if run.Running() && run.Stop == "" && l.operations.stopping(run.ID) {
+			facts.Observed.Runs[i].Stop = plan.CauseEdited
+		}
+	}
 	l.versions.addImageTroubles(facts.Troubles)
 	l.worker.publish(facts)
 }

@@ -33,6 +33,9 @@ const (
 // shortestGrace is left to a container whose time went to its preStop hook or to others.
 const shortestGrace = 2 * time.Second
 
+// longestDrain bounds the wait for connections that a client keeps open.
+const longestDrain = 10 * time.Second
+
 // operation carries out one action, on a goroutine of its own.
 type operation struct {
 	plan.Action
@@ -47,6 +50,8 @@ type operation struct {
 	// graceUsed is the part of the grace period that other containers have taken.
 	graceUsed time.Duration
 	retry     bool
+	// leaving is set when the whole pod is being removed.
+	leaving bool
 	// rehearsal marks a container that is created and never started.
 	rehearsal bool
 
@@ -154,6 +159,11 @@ func (op *operation) stop(ctx context.Context) status.Trouble {
 	op.wake()
 	op.events.Normalf("Killing", "stopping the container because %s", op.why())
 	grace := remaining(op.grace(), op.graceUsed)
+	if op.leaving {
+		began := time.Now()
+		op.Services.Drain(ctx, op.identity.UID, min(grace, longestDrain))
+		grace = remaining(grace, time.Since(began))
+	}
 	if spec := op.old.Spec; spec != nil && spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil && grace > 0 {
 		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, grace)

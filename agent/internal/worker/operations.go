@@ -75,8 +75,8 @@ func (o *operations) due(actions []plan.Action, version *podspec.Version) (due [
 	return due, retryAt
 }
 
-func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed) {
-	op := &operation{Action: action, pod: o.pod, identity: identity, version: version, retry: o.failures[stepOf(action)].count > 0}
+func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed, leaving bool) {
+	op := &operation{leaving: leaving, Action: action, pod: o.pod, identity: identity, version: version, retry: o.failures[stepOf(action)].count > 0}
 	op.events = o.events.Container(action.Name)
 	if version != nil {
 		op.imageID = version.Images[action.Name]

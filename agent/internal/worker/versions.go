@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ type versions struct {
 	pod
 	// applied is in force. target is the same, or the edit that waits.
 	applied, target *podspec.Version
+	pins            *podspec.Pins
 	// pullAll is set while target is a restart that asked for fresh images.
 	pullAll bool
 	holdUp  status.Trouble
@@ -41,7 +43,7 @@ func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, ob
 	if declared.Pod == nil {
 		return false
 	}
-	if v.target == nil || v.target.Pod != declared.Pod || v.target.Config != declared.Config || v.target.Restart != declared.Restart.ID {
+	if v.target == nil || v.target.Pod != declared.Pod || v.target.Config != declared.Config || v.target.Restart != declared.Restart.ID || v.pins != declared.Images {
 		v.retarget(declared, observed)
 	}
 	v.fetchImages(ctx)
@@ -91,8 +93,12 @@ func (v *versions) retarget(declared podspec.Declaration, observed plan.Observed
 
 	v.target, v.accepted = podspec.NewVersion(declared.Pod, declared.Config, restart), map[string]bool{}
 	if !v.pullAll {
+		if declared.Images != nil {
+			maps.Copy(v.target.Images, *declared.Images)
+		}
 		v.inheritImages(observed)
 	}
+	v.pins = declared.Images
 	if v.applied != nil && v.applied.Restart == restart && v.applied.Config.Equal(declared.Config) && equality.Semantic.DeepEqual(v.applied.Pod, declared.Pod) {
 		v.target.StartTime, v.applied = v.applied.StartTime, v.target
 	}
@@ -112,9 +118,31 @@ func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity,
 	}
 	// A pod that has never run has nothing to lose, so its containers need not
 	// wait for each other's images.
-	if len(observed.Runs) == 0 {
+	if len(observed.Runs) == 0 && len(v.target.Members) > 0 {
 		return status.Trouble{}
 	}
+	live := observed.LiveSandbox()
+	if trouble := v.lacks(ctx, identity, live); trouble.Reason != "" {
+		return trouble
+	}
+	if live.ID == "" {
+		return status.Trouble{}
+	}
+	if trouble := v.rehearse(ctx, identity, live); trouble.Failing {
+		return trouble
+	}
+	if live.Hash != v.target.SandboxHash() {
+		if err := v.Ports.ClaimForEdit(ctx, identity, podspec.HostPorts(v.target.Pod)); errors.Is(err, ports.ErrTaken) {
+			return failed(reasonPortTaken, err)
+		} else if err != nil {
+			return blind(err)
+		}
+	}
+	return status.Trouble{}
+}
+
+// lacks is the first image, volume or permission that the target is without.
+func (v *versions) lacks(ctx context.Context, identity container.PodIdentity, live container.SandboxStatus) status.Trouble {
 	var slow status.Trouble
 	for _, spec := range unpinned(v.target) {
 		trouble := v.imageTrouble(v.target, spec)
@@ -128,7 +156,6 @@ func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity,
 	if slow.Reason != "" {
 		return slow
 	}
-	live := observed.LiveSandbox()
 	for _, member := range v.target.Members {
 		// What cannot be expanded here may be once there is a sandbox.
 		request, _ := mountRequest(v.target, member.Container, v.facts(identity, live))
@@ -136,18 +163,9 @@ func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity,
 		if err := v.volumes.Check(request); err != nil {
 			return failed(reasonMount, errors.New(v.secrets.Redact(err.Error())))
 		}
-	}
-	if live.ID == "" {
-		return status.Trouble{}
-	}
-	if trouble := v.rehearse(ctx, identity, live); trouble.Failing {
-		return trouble
-	}
-	if live.Hash != v.target.SandboxHash() {
-		if err := v.Ports.ClaimForEdit(ctx, identity, podspec.HostPorts(v.target.Pod)); errors.Is(err, ports.ErrTaken) {
-			return failed(reasonPortTaken, err)
-		} else if err != nil {
-			return blind(err)
+		op := &operation{pod: v.pod, version: v.target, imageID: v.target.Images[member.Name]}
+		if _, err := op.security(ctx, member.Container); err != nil && !op.imageGone {
+			return failed(reasonConfig, err)
 		}
 	}
 	return status.Trouble{}

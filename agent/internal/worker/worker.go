@@ -17,6 +17,7 @@ import (
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/ports"
+	"podagent/agent/internal/services"
 	"podagent/agent/internal/status"
 )
 
@@ -27,6 +28,7 @@ type Shared struct {
 	Images          *images.Resolver
 	Ports           *ports.Checker
 	Claims          *claims.Store
+	Services        *services.Manager
 	Events          *events.Recorder
 	Policy          plan.Policy
 	RootDir         string
@@ -100,9 +102,11 @@ func (w *Worker) change(apply func() bool) {
 }
 
 // Wake makes the worker look at its pod again.
-func (w *Worker) Wake() {
+func (w *Worker) Wake() { raise(w.wake) }
+
+func raise(signal chan<- struct{}) {
 	select {
-	case w.wake <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }

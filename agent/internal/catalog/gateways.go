@@ -1,0 +1,102 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/workloads"
+	"podagent/manifests"
+)
+
+// firstNodePort begins the range that Kubernetes allocates from.
+const firstNodePort = 30000
+
+// Services gives each Service its node ports and its gateway. It returns the
+// Services, sorted, with those ports filled in.
+func (c *Catalog) Services() []*corev1.Service {
+	var keys []Key
+	for key := range c.entries {
+		if key.Kind == manifests.KindService {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, compareKeys)
+	var services []*corev1.Service
+	for _, key := range keys {
+		e := c.entries[key]
+		if e.filled == nil {
+			c.fillNodePorts(&e)
+			c.entries[key] = e
+		}
+		services = append(services, e.filled)
+		gateway := PodKey(key.Namespace, podspec.GatewayName(key.Name))
+		if e.Service.Spec.ClusterIP != corev1.ClusterIPNone {
+			c.putOwned(e, workloads.Pod{Object: podspec.Gateway(key.Namespace, key.Name, publishedPorts(e.filled))})
+		} else if _, exists := c.entries[gateway]; exists {
+			c.remove(gateway)
+		}
+	}
+	return services
+}
+
+// fillNodePorts keeps each port's allocation through edits.
+func (c *Catalog) fillNodePorts(e *entry) {
+	e.filled = e.Service.DeepCopy()
+	allocated := map[string]int32{}
+	for i := range e.filled.Spec.Ports {
+		port := &e.filled.Spec.Ports[i]
+		if e.Service.Spec.Type != corev1.ServiceTypeNodePort || port.NodePort != 0 {
+			continue
+		}
+		name := fmt.Sprintf("%d/%s", port.Port, port.Protocol)
+		if port.NodePort = e.NodePorts[name]; port.NodePort == 0 {
+			taken := slices.AppendSeq(c.hostPorts(), maps.Values(allocated))
+			for port.NodePort = firstNodePort; slices.Contains(taken, port.NodePort); {
+				port.NodePort++
+			}
+		}
+		allocated[name] = port.NodePort
+	}
+	c.changed = c.changed || !maps.Equal(allocated, e.NodePorts)
+	e.NodePorts = allocated
+}
+
+// hostPorts lists the ports that anything declared asks for or was given.
+func (c *Catalog) hostPorts() []int32 {
+	var ports []int32
+	for _, e := range c.entries {
+		ports = slices.AppendSeq(ports, maps.Values(e.NodePorts))
+		if e.Service != nil {
+			for _, port := range publishedPorts(e.Service) {
+				ports = append(ports, port.HostPort)
+			}
+		} else if pod := e.podOrTemplate(); pod != nil {
+			for _, port := range podspec.HostPorts(pod) {
+				ports = append(ports, port.HostPort)
+			}
+		}
+	}
+	return ports
+}
+
+func publishedPorts(service *corev1.Service) []corev1.ContainerPort {
+	var published []corev1.ContainerPort
+	for _, port := range service.Spec.Ports {
+		onHost := []int32{port.NodePort}
+		if service.Spec.Type == corev1.ServiceTypeLoadBalancer && port.Port != port.NodePort {
+			onHost = append(onHost, port.Port)
+		}
+		for _, hostPort := range onHost {
+			if hostPort != 0 && service.Spec.Type != corev1.ServiceTypeClusterIP {
+				published = append(published, corev1.ContainerPort{
+					HostIP: service.Annotations[manifests.HostIP], HostPort: hostPort, ContainerPort: port.Port, Protocol: port.Protocol,
+				})
+			}
+		}
+	}
+	return published
+}

@@ -1,0 +1,52 @@
+package agent
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/services"
+	"podagent/agent/internal/worker"
+)
+
+// Service is the state of a Service: its address, its ports and their endpoints.
+type Service = services.Status
+
+// Services returns them all, sorted.
+func (a *Agent) Services() []Service { return a.services.Statuses() }
+
+// world is what the Services depend on. It takes no lock that a write holds.
+func (a *Agent) world() services.World {
+	declared := *a.declaredServices.Load()
+	_, outage := a.monitor.host()
+	world := services.World{Blind: outage != nil}
+	if len(declared) == 0 {
+		return world
+	}
+	a.fleet.each(func(m *member) {
+		report := m.Report()
+		world.Blind = world.Blind || (report.Unseen && report.Unsettled.Reason == worker.ReasonStarting)
+		sandbox := report.Observed.LiveSandbox()
+		if sandbox.ID == "" || podspec.IsGateway(report.Name) {
+			return
+		}
+		backend := services.Backend{UID: report.UID, Object: report.Object, Sandbox: sandbox, Ready: report.Ready, Leaving: report.Object.DeletionTimestamp != nil}
+		if report.Applied != nil {
+			backend.Object = report.Applied.Pod
+		}
+		world.Pods = append(world.Pods, backend)
+	})
+	for _, object := range declared {
+		world.Services = append(world.Services, a.withGateway(object))
+	}
+	return world
+}
+
+func (a *Agent) withGateway(object *corev1.Service) services.Service {
+	service := services.Service{Object: object}
+	report := a.fleet.report(catalog.PodKey(object.Namespace, podspec.GatewayName(object.Name)))
+	if report != nil && report.Object.DeletionTimestamp == nil {
+		service.Gateway, service.Reason, service.Message = report.Observed.LiveSandbox(), report.Unsettled.Reason, report.Unsettled.Message
+	}
+	return service
+}

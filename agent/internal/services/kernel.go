@@ -18,6 +18,9 @@ type kernel struct{}
 // Program implements DataPath.
 func (kernel) Program(gateway container.SandboxStatus, rules Rules) error {
 	return withRemedy(inGateway(gateway, func(link *net.Interface) error {
+		if err := stopRedirects(link); err != nil {
+			return fmt.Errorf("cannot turn off the gateway's redirects: %w", err)
+		}
 		// Rules come first, so that the address never answers without them.
 		if err := replaceRules(addressOf(gateway.IP), rules); err != nil {
 			return fmt.Errorf("cannot set the gateway's rules: %w", kernelLacks("nftables with NAT (nf_tables, nft_chain_nat, nft_nat, nft_masq, nft_ct, nft_numgen)", err))

@@ -45,19 +45,46 @@ func holdAddress(link *net.Interface, own, clusterIP netip.Addr) error {
 }
 
 func changeAddress(link *net.Interface, change netlink.HeaderType, flags netlink.HeaderFlags, address netip.Addr) error {
+	ifaddrmsg := binary.NativeEndian.AppendUint32([]byte{unix.AF_INET, 32, 0, unix.RT_SCOPE_UNIVERSE}, uint32(link.Index))
+	request := netlink.NewAttributeEncoder()
+	request.Bytes(unix.IFA_LOCAL, address.AsSlice())
+	return changeLink(change, flags, ifaddrmsg, request)
+}
+
+// stopRedirects completes the sandbox's sysctl for all links, as either setting
+// turns them on. Every forwarded packet would earn one, and they would use up the
+// allowance of ICMP errors by which a UDP client learns that nothing serves it.
+func stopRedirects(link *net.Interface) error {
+	const sendRedirects = 6 // IPV4_DEVCONF_SEND_REDIRECTS
+	ifinfomsg := make([]byte, unix.SizeofIfInfomsg)
+	binary.NativeEndian.PutUint32(ifinfomsg[4:], uint32(link.Index))
+	request := netlink.NewAttributeEncoder()
+	request.Nested(unix.IFLA_AF_SPEC, func(families *netlink.AttributeEncoder) error {
+		families.Nested(unix.AF_INET, func(family *netlink.AttributeEncoder) error {
+			family.Nested(unix.IFLA_INET_CONF, func(settings *netlink.AttributeEncoder) error {
+				settings.Uint32(sendRedirects, 0)
+				return nil
+			})
+			return nil
+		})
+		return nil
+	})
+	return changeLink(unix.RTM_SETLINK, 0, ifinfomsg, request)
+}
+
+func changeLink(change netlink.HeaderType, flags netlink.HeaderFlags, header []byte, request *netlink.AttributeEncoder) error {
+	attributes, err := request.Encode()
+	if err != nil {
+		return err
+	}
 	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	attributes, err := netlink.MarshalAttributes([]netlink.Attribute{{Type: unix.IFA_LOCAL, Data: address.AsSlice()}})
-	if err != nil {
-		return err
-	}
-	ifaddrmsg := binary.NativeEndian.AppendUint32([]byte{unix.AF_INET, 32, 0, unix.RT_SCOPE_UNIVERSE}, uint32(link.Index))
 	_, err = conn.Execute(netlink.Message{
 		Header: netlink.Header{Type: change, Flags: netlink.Request | netlink.Acknowledge | flags},
-		Data:   append(ifaddrmsg, attributes...),
+		Data:   append(header, attributes...),
 	})
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/services/fakepath"
 	"podagent/agent/source"
 	"podagent/manifests"
 )
@@ -33,6 +34,7 @@ type world struct {
 	*testing.T
 	*agent.Agent
 	runtime *fake.Runtime
+	path    fakepath.Path
 	config  agent.Config
 	dir     *directory
 	halt    func()
@@ -78,6 +80,7 @@ func scenario(t *testing.T, test func(w *world), options ...func(*agent.Config))
 		w.runtime.AddImage("app:1")
 		w.runtime.AddImage("app:2")
 		w.config = agent.Config{RootDir: t.TempDir(), Hostname: "box", Runtime: w.runtime, Sources: []source.Source{w.dir}, MaxDeadContainers: 2}
+		w.config.SetDataPath(&w.path)
 		for _, option := range options {
 			option(&w.config)
 		}

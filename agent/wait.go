@@ -127,10 +127,20 @@ func (a *Agent) Wait(ctx context.Context, outcome Outcome) []Unsettled {
 		return done || unsettled == nil, review
 	})
 	if len(unsettled) == 0 {
-		// So that a request made on this answer finds the pods behind their Services.
-		_ = a.services.Await(ctx)
+		a.awaitRules(ctx)
 	}
 	return unsettled
+}
+
+// awaitRules lets a request that follows a wait find the ready pods, and only
+// those, behind their Services.
+func (a *Agent) awaitRules(ctx context.Context) {
+	if a.services.Await(ctx) != nil {
+		return
+	}
+	a.await(ctx, func() (bool, time.Time) {
+		return !slices.ContainsFunc(a.services.Statuses(), func(s Service) bool { return !s.Settled && s.Reason == "" }), time.Time{}
+	})
 }
 
 // Caveats returns what went other than asked on the way to a write's pods,

@@ -28,8 +28,14 @@ type traffic struct {
 
 	mu       sync.Mutex
 	stage    string
-	answers  []string
+	sent     int
+	answers  []answer
 	failures []string
+}
+
+type answer struct {
+	request int
+	text    string
 }
 
 func (n *node) startTraffic(port int) *traffic {
@@ -51,9 +57,15 @@ func (n *node) startTraffic(port int) *traffic {
 			if i%slowEvery == 0 {
 				url += "slow/" + slowLength
 			}
-			requests.Go(func() { flow.record(greet(client, url)) })
+			flow.mu.Lock()
+			flow.sent++
+			flow.mu.Unlock()
+			requests.Go(func() {
+				text, err := greet(client, url)
+				flow.record(answer{i, text}, err)
+			})
 		}
-		flow.record("", fmt.Errorf("the test outlasted its %d requests", maxRequests))
+		flow.record(answer{}, fmt.Errorf("the test outlasted its %d requests", maxRequests))
 	})
 	return flow
 }
@@ -72,14 +84,14 @@ func greet(client *http.Client, url string) (string, error) {
 	return strings.TrimSpace(string(body)), err
 }
 
-func (f *traffic) record(answer string, err error) {
+func (f *traffic) record(got answer, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {
 		f.failures = append(f.failures, fmt.Sprintf("%s, during %s: %v", time.Now().Format("15:04:05.000"), f.stage, err))
 		return
 	}
-	f.answers = append(f.answers, answer)
+	f.answers = append(f.answers, got)
 }
 
 // during names what the test does next, for the report of a failure.
@@ -89,10 +101,16 @@ func (f *traffic) during(stage string) {
 	f.stage = stage
 }
 
-func (f *traffic) answered() []string {
+// since returns the answers to the first-th request and later ones, and how many were sent.
+func (f *traffic) since(first int) (texts []string, sent int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.answers
+	for _, got := range f.answers {
+		if got.request >= first {
+			texts = append(texts, got.text)
+		}
+	}
+	return texts, f.sent
 }
 
 // expectMessage expects each of the next answers to carry the message.
@@ -105,12 +123,15 @@ func (f *traffic) expectMessage(message string) {
 	}
 }
 
-// next waits for some more answers, and returns them.
-func (f *traffic) next() []string {
+// next waits for some more requests to be sent and answered, and returns the answers.
+func (f *traffic) next() (texts []string) {
 	f.n.Helper()
-	earlier := len(f.answered())
-	f.n.eventually("more requests are answered", func() bool { return len(f.answered()) >= earlier+20 })
-	return f.answered()[earlier:]
+	_, first := f.since(0)
+	f.n.eventually("more requests are answered", func() bool {
+		texts, _ = f.since(first)
+		return len(texts) >= 20
+	})
+	return texts
 }
 
 // finish waits for the requests in flight, and fails the test if any request failed.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,7 +54,7 @@ func (c *Catalog) fillNodePorts(e *entry) {
 			continue
 		}
 		name := fmt.Sprintf("%d/%s", port.Port, port.Protocol)
-		if port.NodePort = e.NodePorts[name]; port.NodePort == 0 {
+		if port.NodePort = cmp.Or(e.NodePorts[name], c.recoveredNodePort(e, port)); port.NodePort == 0 {
 			taken := slices.AppendSeq(c.hostPorts(), maps.Values(allocated))
 			for port.NodePort = firstNodePort; slices.Contains(taken, port.NodePort); {
 				port.NodePort++
@@ -63,6 +64,21 @@ func (c *Catalog) fillNodePorts(e *entry) {
 	}
 	c.changed = c.changed || !maps.Equal(allocated, e.NodePorts)
 	e.NodePorts = allocated
+}
+
+// recoveredNodePort is the one that a gateway still publishes though the
+// Service's record was lost, or zero.
+func (c *Catalog) recoveredNodePort(e *entry, port *corev1.ServicePort) int32 {
+	gateway := c.entries[PodKey(e.Namespace, podspec.GatewayName(e.Name))].Pod
+	if gateway == nil || e.NodePorts != nil {
+		return 0
+	}
+	for _, published := range podspec.HostPorts(gateway) {
+		if published.ContainerPort == port.Port && published.Protocol == port.Protocol && published.HostPort >= firstNodePort {
+			return published.HostPort
+		}
+	}
+	return 0
 }
 
 // hostPorts lists the ports that anything declared asks for or was given.

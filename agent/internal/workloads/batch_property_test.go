@@ -161,6 +161,8 @@ func TestCronProperties(t *testing.T) {
 				w.succeedAll()
 			}
 			w.jump(truth.Add(6 * time.Hour))
+			// Under Forbid, the catch-up run would hold the next one back.
+			w.succeedAll()
 			w.pass(5 * time.Minute)
 			batchEqual(t, "the schedule is alive", w.out.Status.LastScheduleTime, w.in.Now.Truncate(5*time.Minute))
 		})

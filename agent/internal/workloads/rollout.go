@@ -10,25 +10,29 @@ import (
 	"podagent/manifests"
 )
 
-// RolloutState is what the controllers of lasting pods remember. All but Good
-// is about the declared revision, and starts afresh with the next one.
+// RolloutState is what the controllers of lasting pods remember. All but Good and
+// Overtaken is about the declared revision, and starts afresh with the next one.
 type RolloutState struct {
 	Revision string `json:"revision"`
 	// Good is the last revision that was ready.
 	Good *revision `json:"good,omitempty"`
-	// Cleared is set once the revision has passed its preflight.
+	// Overtaken is set once another revision has run in Good's place, and may have migrated its data.
+	Overtaken bool `json:"overtaken,omitempty"`
+	// Cleared is set once the revision has what it needs to start.
 	Cleared bool `json:"cleared,omitempty"`
 	// Best is the most pods that were updated and available at once. Only
 	// more than that is progress, so a pod that flaps makes none.
 	Best int `json:"best,omitempty"`
-	// Progressed is what the progress deadline counts from.
-	Progressed time.Time `json:"progressed,omitzero"`
-	Failed     bool      `json:"failed,omitempty"`
-	// Trial is since when pods have been given time to get ready.
-	Trial    time.Time `json:"trial,omitzero"`
+	// Stalled is the time since the last progress.
+	Stalled stopwatch `json:"stalled,omitzero"`
+	Failed  bool      `json:"failed,omitempty"`
+	// Trial is the time that pods have been given to get ready.
+	Trial    stopwatch `json:"trial,omitzero"`
 	Rollback rollback  `json:"rollback,omitzero"`
-	// Frontier is the lowest ordinal that a StatefulSet's update has reached.
+	// Frontier is the lowest ordinal that a StatefulSet's update has reached in order.
 	Frontier int `json:"frontier,omitempty"`
+	// OutOfTurn names the last pod that it took ahead of that.
+	OutOfTurn string `json:"outOfTurn,omitempty"`
 	// Restarts is the count that a bare pod may have without having crashed.
 	Restarts int `json:"restarts,omitempty"`
 
@@ -84,9 +88,10 @@ func stepRollout(in Input) Output {
 }
 
 // standStill keeps every pod as it is. Time that passes unobserved is not held
-// against a revision, so the clocks start again afterwards.
+// against a revision, so the clocks stop meanwhile.
 func (r *rollout) standStill() {
-	r.state.Progressed, r.state.Trial = time.Time{}, time.Time{}
+	r.state.Stalled.pause()
+	r.state.Trial.pause()
 	for _, pod := range r.live {
 		r.out.Pods = append(r.out.Pods, pod.Pod)
 	}
@@ -114,7 +119,7 @@ func (r *rollout) noteEdit() {
 	if r.state.Revision != "" && r.kind != manifests.KindPod {
 		r.event(false, "NewRevision", "revision %s follows %s", r.declared.ID, r.state.Revision)
 	}
-	r.state = RolloutState{Revision: r.declared.ID, Good: r.state.Good, memo: r.state.memo}
+	r.state = RolloutState{Revision: r.declared.ID, Good: r.state.Good, Overtaken: r.state.Overtaken, memo: r.state.memo}
 }
 
 // passesPreflight asks whether the declared revision has what it needs to start.
@@ -181,7 +186,7 @@ func (r *rollout) hindrance(pods []*Replica) status.Trouble {
 			found.Message = "pod " + pod.Object.Name + ": " + cmp.Or(why.Message, why.Reason)
 		}
 	}
-	if found.Reason == "" && len(r.leaving) > 0 && len(pods) == 0 {
+	if found.Reason == "" && len(r.leaving) > 0 && r.countAvailable(pods) == len(pods) {
 		return status.Trouble{Reason: "WaitingForRemoval", Message: "pod " + r.leaving[0].Object.Name + " is still stopping"}
 	}
 	return found

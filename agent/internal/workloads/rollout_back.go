@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -45,6 +44,33 @@ func (r *rollout) rollBack(why status.Trouble) {
 
 func (r *rollout) showRollback() {
 	r.show(RolledBack, status.Trouble{Reason: string(RolledBack), Message: r.state.Rollback.Message, Failing: true})
+}
+
+// tryReplicas rolls back a revision whose pods have had their time.
+func (r *rollout) tryReplicas(updated []*Replica) {
+	s := &r.state
+	switch {
+	case r.rollbackAfter == 0 || r.fallback() == nil || r.paused || r.replicas == 0 || !s.Overtaken:
+		s.Trial = stopwatch{}
+	case len(updated) == 0 && !s.Cleared:
+		if !r.edited {
+			r.tryStranded(r.in.Preflight)
+		}
+	case len(updated) == 0 && s.Trial == stopwatch{}:
+		// The pods before it are still stopping.
+	case r.overdue(&s.Trial, r.rollbackAfter, updated):
+		r.rollBack(r.hindrance(updated))
+	}
+}
+
+// tryStranded rolls back an edit that cannot start while what it was to replace
+// is down. The time that an image takes to arrive does not count.
+func (r *rollout) tryStranded(lack status.Trouble) {
+	if !lack.Failing {
+		r.state.Trial.pause()
+	} else if r.overdue(&r.state.Trial, r.rollbackAfter, nil) {
+		r.rollBack(lack)
+	}
 }
 
 // stepBarePod passes a pod through, or its last good version in its place.
@@ -90,29 +116,36 @@ func (r *rollout) tryBarePod(pod *Replica) bool {
 			r.remember(pod)
 		}
 		// Each container that the edit replaces counts as a restart.
-		s.Restarts, s.Trial = pod.Restarts+len(podspec.Members(r.declared.Pod)), time.Time{}
+		s.Restarts, s.Trial = pod.Restarts+len(podspec.Members(r.declared.Pod)), stopwatch{}
 		return false
 	}
+	if s.Cleared != pod.InForce {
+		s.Cleared, s.Trial = pod.InForce, stopwatch{}
+	}
+	onTrial := r.fallback() != nil && r.rollbackAfter > 0
 	if !pod.InForce {
-		s.Trial = time.Time{}
+		if !onTrial || !pod.ReadySince.IsZero() {
+			s.Trial = stopwatch{}
+		} else {
+			r.tryStranded(pod.Trouble)
+		}
 		return false
 	}
 
-	onTrial := r.fallback() != nil
 	overdue := onTrial && r.overdue(&s.Trial, r.rollbackAfter, nil)
 	// Readiness from before the trial is the old version's.
 	since := pod.ReadySince
-	if s.Trial.After(since) {
-		since = s.Trial
+	if onTrial && s.Trial.start().After(since) {
+		since = s.Trial.start()
 	}
 	ready := !pod.ReadySince.IsZero() && pod.Trouble.Reason == ""
 	if succeeded || ready && r.readyFrom(pod, since) {
-		if s.Trial = (time.Time{}); !r.isRemembered(pod) {
+		if s.Trial = (stopwatch{}); !r.isRemembered(pod) {
 			r.remember(pod)
 		}
 		return true
 	}
-	if overdue && r.rollbackAfter > 0 && (!ready || since.After(s.Trial.Add(r.rollbackAfter))) {
+	if overdue && (!ready || since.After(s.Trial.start().Add(r.rollbackAfter))) {
 		r.rollBack(r.hindrance(r.live))
 	}
 	return false

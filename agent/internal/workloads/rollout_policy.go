@@ -45,7 +45,10 @@ func policyOf(object manifests.Object) policy {
 		p.replicas, minReady = int(*object.ReplicationController.Spec.Replicas), object.ReplicationController.Spec.MinReadySeconds
 	case manifests.KindDaemonSet:
 		minReady = object.DaemonSet.Spec.MinReadySeconds
-		p.onDelete = object.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+		strategy := object.DaemonSet.Spec.UpdateStrategy
+		if p.onDelete = strategy.Type == appsv1.OnDeleteDaemonSetStrategyType; !p.onDelete {
+			surge, unavailable = *strategy.RollingUpdate.MaxSurge, *strategy.RollingUpdate.MaxUnavailable
+		}
 	case manifests.KindStatefulSet:
 		spec := &object.StatefulSet.Spec
 		p.replicas, minReady = int(*spec.Replicas), spec.MinReadySeconds
@@ -64,8 +67,9 @@ func policyOf(object manifests.Object) policy {
 	}
 	if p.surge == 0 {
 		p.unavailable = max(p.unavailable, 1)
-	} else {
-		// Old pods serve until new ones are ready, so there is nothing to go back to.
+	}
+	if !p.recreate || p.kind != manifests.KindDeployment {
+		// Validation has warned that the annotation has no effect here.
 		p.rollbackAfter = 0
 	}
 	return p

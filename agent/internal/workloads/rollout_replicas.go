@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"time"
 
 	"podagent/agent/internal/status"
 	"podagent/manifests"
@@ -33,30 +32,28 @@ func (r *rollout) stepReplicas() {
 	case r.surge == 0 && r.replicas > 0 && (len(old) > 0 || !r.state.Cleared && r.fallback() != nil) && !r.passesPreflight():
 		kept = r.hold()
 	default:
-		r.state.Cleared = r.surge == 0
+		if !r.state.Cleared && r.surge == 0 {
+			r.state.Cleared, r.state.Trial = true, stopwatch{}
+		}
 		kept = r.roll(r.declared)
 	}
 	r.keep(kept...)
 	r.report(kept)
 }
 
+// learn keeps the good revision until its last pod is gone, since a rollout may fail half way.
 func (r *rollout) learn(updated, old []*Replica) {
-	r.learnFrom(updated)
-	if r.state.Good == nil {
-		r.learnFrom(old)
+	if good, _ := r.byRevision(r.live, r.state.Good); len(good) > 0 {
+		r.learnFrom(good)
+	} else if !r.learnFrom(old) {
+		r.learnFrom(updated)
+	}
+	if len(r.live) > 0 {
+		r.state.Overtaken = r.recreate && !slices.ContainsFunc(r.live, func(pod *Replica) bool { return r.isOf(pod, r.state.Good) })
 	}
 	// What was scaled to nothing must not come back unasked in an older version.
 	if r.replicas == 0 && len(r.live) == 0 && r.rollbackAfter == 0 && !r.paused {
 		r.state.Good = nil
-	}
-}
-
-// tryReplicas rolls back a revision whose pods have had their time.
-func (r *rollout) tryReplicas(updated []*Replica) {
-	if r.rollbackAfter == 0 || r.fallback() == nil || r.paused || r.replicas == 0 || (len(updated) == 0 && r.state.Trial.IsZero()) {
-		r.state.Trial = time.Time{}
-	} else if r.overdue(&r.state.Trial, r.rollbackAfter, updated) {
-		r.rollBack(r.hindrance(updated))
 	}
 }
 
@@ -78,35 +75,34 @@ func (r *rollout) rank(pods []*Replica) {
 // roll moves towards target, and returns the pods that stay.
 func (r *rollout) roll(target *revision) []*Replica {
 	updated, old := r.byRevision(r.live, target)
-	good := r.state.Good
-	unproven := good == nil || good.ID != target.ID
+	good, available := r.state.Good, r.countAvailable(updated)
 
 	// Old pods are owed their places even while they are not ready, as after a reboot.
-	places := r.replicas - r.countAvailable(updated)
-	if !unproven || r.surge == 0 {
+	// With room to surge, none gives way before a new pod has shown that it works.
+	places := r.replicas - available
+	if available > 0 || r.surge == 0 {
 		places -= r.unavailable
 	}
 	places = max(places, 0)
-	refill := unproven && good != nil && r.surge > 0
+	refill := good != nil && good.ID != target.ID
 	if refill {
 		old = slices.DeleteFunc(old, func(pod *Replica) bool { return pod.ReadySince.IsZero() && !r.isOf(pod, good) })
 	}
 	old = old[:min(len(old), places)]
-	taken := len(old)
+	roomBeside := func(others int) int { return min(r.replicas, r.replicas+r.surge-others) }
+	room := roomBeside(len(old))
+	updated = updated[:min(len(updated), room)]
 	if refill {
-		r.add(good, places-taken)
-		taken = places
+		r.add(good, places-len(old))
+		// New pods that are down give their places back, unless they may only be starting.
+		room = roomBeside(places)
+		for len(updated) > room && (r.state.Failed || updated[len(updated)-1].Trouble.Failing) {
+			updated = updated[:len(updated)-1]
+		}
 	}
 
-	room := min(r.replicas, r.replicas+r.surge-taken)
-	updated = updated[:min(len(updated), room)]
 	kept := slices.Concat(updated, old)
-	stopping := len(r.in.Pods) - len(kept)
-	switch {
-	case r.recreate && stopping > 0:
-	case r.surge == 0:
-		r.add(target, room-len(updated)-stopping)
-	default:
+	if !r.recreate || len(kept) == len(r.in.Pods) {
 		r.add(target, room-len(updated))
 	}
 	return kept
@@ -114,11 +110,18 @@ func (r *rollout) roll(target *revision) []*Replica {
 
 // hold keeps the declared number of pods, and starts none of the declared revision.
 func (r *rollout) hold() []*Replica {
-	kept := r.live[:min(len(r.live), r.replicas)]
-	if good := r.fallback(); good != nil {
-		r.refill(good)
+	// A revision that was cleared before is most likely only being checked again.
+	if r.fallback() != nil && (!r.state.Cleared || r.obstacle.Failing) {
+		r.refillGood()
 	}
-	return kept
+	return r.live[:min(len(r.live), r.replicas)]
+}
+
+// refillGood does not bring old code back to data that newer code has had: only a rollback may.
+func (r *rollout) refillGood() {
+	if !r.state.Overtaken {
+		r.refill(r.state.Good)
+	}
 }
 
 // pause only scales.
@@ -129,7 +132,7 @@ func (r *rollout) pause() []*Replica {
 	}
 	switch {
 	case r.fallback() != nil:
-		r.refill(r.state.Good)
+		r.refillGood()
 	case r.state.Good != nil:
 		r.refill(r.declared)
 	case len(r.live) > 0:
@@ -140,18 +143,15 @@ func (r *rollout) pause() []*Replica {
 
 // refill makes up the declared number with pods of one revision.
 func (r *rollout) refill(of *revision) {
-	missing := r.replicas - len(r.live)
-	if r.surge == 0 {
-		missing -= len(r.leaving)
-	}
 	if _, others := r.byRevision(r.live, of); !r.recreate || len(others)+len(r.leaving) == 0 {
-		r.add(of, missing)
+		r.add(of, r.replicas-len(r.live))
 	}
 }
 
-// add starts up to count pods, under the lowest names that are free.
+// add starts up to count pods, under the lowest names that are free. A pod
+// that is stopping still has its memory, so it counts against the surge.
 func (r *rollout) add(of *revision, count int) {
-	if count <= 0 {
+	if count = min(count, r.replicas+r.surge-len(r.in.Pods)-len(r.out.Pods)); count <= 0 {
 		return
 	}
 	taken := map[string]bool{}

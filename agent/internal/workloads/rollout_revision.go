@@ -88,12 +88,13 @@ func (r *rollout) fallback() *revision {
 	return nil
 }
 
-// learnFrom takes the good revision from one of pods, if any is available.
-func (r *rollout) learnFrom(pods []*Replica) {
+// learnFrom takes the good revision from one of pods, and reports whether any is available.
+func (r *rollout) learnFrom(pods []*Replica) bool {
 	proven, _ := splitPods(pods, func(pod *Replica) bool { return pod.InForce && r.available(pod) })
 	if len(proven) > 0 && !slices.ContainsFunc(proven, r.isRemembered) {
 		r.remember(proven[0])
 	}
+	return len(proven) > 0
 }
 
 func (r *rollout) isRemembered(pod *Replica) bool {

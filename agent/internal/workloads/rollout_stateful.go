@@ -39,9 +39,6 @@ func (r *rollout) stepStatefulSet() {
 	s.observe()
 	created := s.create()
 	outdated := s.nextOutdated(created)
-	if outdated != nil {
-		r.state.Frontier = min(r.state.Frontier, ordinalOf(outdated))
-	}
 	kept := slices.DeleteFunc(slices.Concat(s.members, s.scaleDown()), func(pod *Replica) bool { return pod == outdated })
 	r.keep(kept...)
 
@@ -70,9 +67,14 @@ func (s statefulSet) observe() {
 			}
 		}
 	}
+	s.state.Frontier = min(s.state.Frontier, s.end)
 	// The first pod is the last to be updated, so its revision is the one to fall back on.
 	if len(s.members) > 0 && (s.state.Good == nil || ordinalOf(s.members[0]) == s.first) {
 		s.learnFrom(s.members[:1])
+	}
+	if s.state.Good == nil {
+		_, old := s.byRevision(s.members, s.declared)
+		s.learnFrom(old)
 	}
 }
 
@@ -92,7 +94,7 @@ func (s statefulSet) create() (created bool) {
 		pod := existing[ordinal]
 		if pod == nil {
 			of := s.declared
-			if good := s.fallback(); good != nil && !s.onDelete && ordinal < max(s.partition, s.state.Frontier) {
+			if good := s.fallback(); good != nil && !s.reached(ordinal) {
 				of = good
 			}
 			s.out.Pods, created = append(s.out.Pods, s.member(of, ordinal)), true
@@ -104,10 +106,22 @@ func (s statefulSet) create() (created bool) {
 	return created
 }
 
+// reached reports whether the pod with an ordinal is to be made from the declared revision.
+func (s statefulSet) reached(ordinal int) bool {
+	return s.onDelete || ordinal >= s.partition && (ordinal >= s.state.Frontier || s.nameOf(ordinal) == s.state.OutOfTurn)
+}
+
+func (s statefulSet) nameOf(ordinal int) string {
+	return s.in.Object.Key().Name + "-" + strconv.Itoa(ordinal)
+}
+
 // scaleDown returns the surplus pods that stay for now.
 func (s statefulSet) scaleDown() []*Replica {
 	if !s.ordered || len(s.surplus) == 0 {
-		return nil
+		// Those that serve stand in for members that do not.
+		_, serving := splitPods(s.surplus, isDown)
+		s.rank(serving)
+		return serving[:min(len(serving), s.replicas-s.countAvailable(s.members))]
 	}
 	last := len(s.surplus) - 1
 	if len(s.leaving) == 0 && (s.allAvailable() || s.surplus[last].ReadySince.IsZero()) {
@@ -118,32 +132,50 @@ func (s statefulSet) scaleDown() []*Replica {
 
 // nextOutdated returns the pod to replace now, or nil.
 func (s statefulSet) nextOutdated(created bool) *Replica {
-	waitingSince := s.state.Trial
-	s.state.Trial = time.Time{}
 	outdated, _ := splitPods(s.members, s.isOutdated)
+	if !slices.ContainsFunc(outdated, isDown) {
+		s.state.Trial = stopwatch{}
+	}
 	if len(outdated) == 0 || !s.passesPreflight() || created || len(s.leaving) > 0 {
 		return nil
 	}
-	slices.Reverse(outdated)
-	if s.allAvailable() && len(s.surplus) == 0 {
-		return outdated[0]
+	next := outdated[len(outdated)-1]
+	_, others := splitPods(s.members, func(pod *Replica) bool { return pod == next })
+	if s.countAvailable(others) == s.replicas-1 && (isDown(next) || s.available(next) && len(s.surplus) == 0) {
+		s.state.Frontier, s.state.Trial = min(s.state.Frontier, ordinalOf(next)), stopwatch{}
+		return next
 	}
+	if next = s.nextDown(outdated); next != nil {
+		s.state.OutOfTurn, s.state.Trial = next.Object.Name, stopwatch{}
+	}
+	return next
+}
 
-	// A pod that is down would hold up the very edit that mends it, so it goes out of turn.
+func isDown(pod *Replica) bool { return pod.ReadySince.IsZero() }
+
+// nextDown returns a pod that goes out of turn, as it would hold up the very edit that mends it.
+func (s statefulSet) nextDown(outdated []*Replica) *Replica {
+	down, _ := splitPods(outdated, isDown)
+	if s.ordered && len(down) > 0 {
+		// Any other could not be made again yet, so nothing would be learnt of the new revision.
+		if down = down[:1]; s.countAvailable(s.members[:slices.Index(s.members, down[0])]) < ordinalOf(down[0])-s.first {
+			return nil
+		}
+	}
 	updated, _ := s.byRevision(s.members, s.declared)
-	trusted := s.countAvailable(updated) == len(updated) || (s.state.Good != nil && s.fallback() == nil)
-	down, _ := splitPods(outdated, func(pod *Replica) bool { return pod.ReadySince.IsZero() })
-	for _, pod := range down {
-		nothingToLose := s.state.Good == nil && pod.Trouble.Failing
-		if nothingToLose || trusted && (pod == outdated[0] || pod.Trouble.Failing || !s.isOf(pod, s.state.Good)) {
+	// The pods of a set that was never ready may need each other to get so.
+	nothingToLose := s.state.Good == nil
+	trusted := nothingToLose || s.fallback() == nil || s.countAvailable(updated) == len(updated)
+	if len(down) == 0 || !trusted {
+		return nil
+	}
+	for _, pod := range slices.Backward(down) {
+		if pod.Trouble.Failing || !s.isOf(pod, s.state.Good) {
 			return pod
 		}
 	}
-	if trusted && len(down) > 0 {
-		if s.overdue(&waitingSince, startPatience, nil) {
-			return down[0]
-		}
-		s.state.Trial = waitingSince
+	if s.overdue(&s.state.Trial, startPatience, nil) {
+		return down[len(down)-1]
 	}
 	return nil
 }
@@ -163,7 +195,7 @@ func addSetIdentity(model *corev1.Pod, set *appsv1.StatefulSet) {
 // member makes the pod with an ordinal, from a model that has another or none.
 func (s statefulSet) member(of *revision, ordinal int) Pod {
 	index := strconv.Itoa(ordinal)
-	made := s.instance(of, s.in.Object.Key().Name+"-"+index)
+	made := s.instance(of, s.nameOf(ordinal))
 	pod := made.Object
 	pod.Spec.Hostname = pod.Name
 	pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, index

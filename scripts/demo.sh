@@ -7,7 +7,8 @@ root=$(realpath -m .demo)
 readonly root image=podagent-demo:local port=${PORT:-10250}
 readonly api=http://127.0.0.1:$port log=$root/agent.log pid_file=$root/agent.pid
 # These follow manifests/examples.
-readonly pods=(web clock notes) web=http://127.0.0.1:18080
+readonly pods=(web clock notes db-0) web=http://127.0.0.1:18080 shop=http://127.0.0.1:30080
+readonly orders='/run/db-0/db?cmd=/demo+get+http://db:5432/files/data/orders'
 
 fail() {
   echo "$*" >&2
@@ -49,7 +50,7 @@ pods_run() {
     info=$(get "$api/podInfo?podID=$pod") || return 1
     [[ $info == *'"running"'* && $info != *'"waiting"'* ]] || return 1
   done
-  get "$web/files/data/ticks" >/dev/null
+  get "$web/files/data/ticks" >/dev/null && get "$shop/" >/dev/null && [[ $(get "$api$orders") == *'one more order'* ]]
 }
 
 await_pods() {
@@ -61,6 +62,7 @@ await_pods() {
     fi
     if ((SECONDS > deadline)); then
       get "$api/podInfo?podID=web" >&2 || true
+      get "$api/services" >&2 || true
       fail "the pods are not up after a minute; see $log or $api/events, and clean up with: make down"
     fi
     sleep 0.2
@@ -84,8 +86,14 @@ up() {
 
   cat <<TEXT
 
-podagent is running the pods in manifests/examples; edit a file there and its pod follows.
+podagent is running manifests/examples; edit a file there and its pods follow.
 
+  # The shop: two pods behind a node port, and its database, reached by name from a pod
+  curl $shop/
+  curl '$api$orders'
+  # Its Deployment, StatefulSet and nightly CronJob, and its Services
+  curl $api/workloads
+  curl $api/services
   # The web pod, and the file that its two containers share
   curl $web/
   curl $web/files/data/ticks

@@ -3,6 +3,7 @@ package manifests
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -10,21 +11,14 @@ import (
 // TestRealManifests reads the project's own files, and the collection of
 // published manifests where a checkout has it next door.
 func TestRealManifests(t *testing.T) {
-	workload := func(kind string) string { return "kind: " + kind + " is not supported yet; declare its pod as a Pod" }
 	// Each error of a file must hold its text, and no other file may have one.
 	refused := map[string]string{
-		"cadvisor-july.manifest":                    `E:23: volumes: must be a list, not a map; put a space after the "-" on line 24`,
-		"api-controller.json":                       workload("ReplicationController"),
-		"guestbook-frontend-controller.json":        workload("ReplicationController"),
-		"podman-quadlet-chatbot.yaml":               `_IMAGE" is not an image reference`,
-		"podman-traefik-golang.yaml":                `must be an absolute path, not "$XDG_RUNTIME_DIR/podman/podman.sock"; variables and "~" are not expanded here`,
-		"podman-minichris-pfcon.yml":                workload("Deployment"),
-		"website-cronjob.yaml":                      workload("CronJob"),
-		"website-daemonset-fluentd.yaml":            workload("DaemonSet"),
-		"website-deployment-sidecar.yaml":           workload("Deployment"),
-		"website-job-pi.yaml":                       workload("Job"),
-		"website-service-and-deployment-nginx.yaml": workload("Deployment"),
-		"website-statefulset-web.yaml":              workload("StatefulSet"),
+		"cadvisor-july.manifest":             `E:23: volumes: must be a list, not a map; put a space after the "-" on line 24`,
+		"api-controller.json":                "hostPort: 2 pods cannot share a port of this one machine",
+		"guestbook-frontend-controller.json": "hostPort: 3 pods cannot share a port of this one machine",
+		"podman-quadlet-chatbot.yaml":        `_IMAGE" is not an image reference`,
+		"podman-traefik-golang.yaml":         `must be an absolute path, not "$XDG_RUNTIME_DIR/podman/podman.sock"; variables and "~" are not expanded here`,
+		"podman-minichris-pfcon.yml":         "E:67: spec.template.spec.securityContext.seLinuxOptions: not supported yet",
 	}
 	own, _ := filepath.Glob("testdata/*.yaml")
 	published, _ := filepath.Glob("../../shared/corpus/*/*")
@@ -38,10 +32,13 @@ func TestRealManifests(t *testing.T) {
 				t.Fatal(err)
 			}
 			checkInvariants(t, data)
-			result := Parse(data, Options{FileName: path, AllowPrivileged: true})
+			result := Parse(data, Options{FileName: path, AllowPrivileged: slices.Contains(own, path)})
 			reason, isRefused := refused[filepath.Base(path)]
 			if isRefused && len(result.Errors) == 0 {
 				t.Errorf("accepted, want %q", reason)
+			}
+			if result.Skipped > 0 {
+				t.Errorf("%d objects are skipped", result.Skipped)
 			}
 			for i, problem := range describe(result) {
 				if isError := i < len(result.Errors); isError && (!isRefused || !strings.Contains(problem, reason)) || strings.Contains(problem, "unknown") {

@@ -74,7 +74,7 @@ func TestUnsupportedFields(t *testing.T) {
 			"hostNetwork: false\nhostUsers: true\nautomountServiceAccountToken: false\ndnsPolicy: ClusterFirst\ninitContainers: []\nnodeSelector: {}\nos: {name: linux}",
 			"securityContext: {privileged: false, runAsNonRoot: false, capabilities: {drop: []}, seccompProfile: {type: RuntimeDefault}}")),
 		expect("what a cluster adds", inSpec("schedulerName: default-scheduler\nserviceAccountName: default\npriority: 0\npreemptionPolicy: PreemptLowerPriority")),
-		expect("harmless", inSpec("subdomain: a"), "W:5: spec.subdomain: not supported, ignored: the host name is spec.hostname or the pod's name, with no domain"),
+		expect("harmless", inSpec("hostnameOverride: a"), "W:5: spec.hostnameOverride: not supported, ignored: the host name is spec.hostname or the pod's name, with no domain"),
 		expect("false that restricts", inSpec("hostUsers: false"), "E:5: spec.hostUsers: not supported yet: the pod would run without this restriction"),
 		expect("SELinux", v1Pod("securityContext: {seLinuxOptions: {}}", "securityContext: {seLinuxOptions: {type: a}}"),
 			"E:9: "+c0+"securityContext.seLinuxOptions: not supported yet: the container would get the runtime's default SELinux label"),

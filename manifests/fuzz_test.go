@@ -43,6 +43,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(fixture(f, "v1.yaml"))
 	f.Add(fixture(f, "app.yaml"))
 	f.Add(fixture(f, "app.export.yaml"))
+	f.Add(fixture(f, "workloads.yaml"))
 	f.Add([]byte(`{"kind":"List","items":[{"id":"a","desiredState":{"manifest":{"containers":[{"image":"a\/b","cpu":1e2}]}}}]}`))
 	f.Add([]byte("a: &a [b, {c: d}]\n---\n- <<: {containers: [{image: a}]}\n...\n"))
 	f.Add([]byte(inSpec("affinity: {nodeAffinity: {}}\ntolerations: [{key: a, tolerationSeconds: 1}]\noverhead: {cpu: 1}")))
@@ -51,9 +52,12 @@ func FuzzParse(f *testing.F) {
 
 // Each missing line leaves some field unset that validation may lean on.
 func TestFilesThatLostALine(t *testing.T) {
-	lines := slices.Collect(strings.Lines(string(fixture(t, "app.yaml"))))
-	for i := range lines {
-		checkInvariants(t, []byte(strings.Join(slices.Concat(lines[:i], lines[i+1:]), "")))
+	documents := append(strings.Split(string(fixture(t, "workloads.yaml")), "---\n"), string(fixture(t, "app.yaml")))
+	for _, document := range documents {
+		lines := slices.Collect(strings.Lines(document))
+		for i := range lines {
+			checkInvariants(t, []byte(strings.Join(slices.Concat(lines[:i], lines[i+1:]), "")))
+		}
 	}
 }
 

@@ -156,7 +156,7 @@ func TestEarlyRestartPolicy(t *testing.T) {
 }
 
 func TestSkippedKindsLeaveThePodsBesideThem(t *testing.T) {
-	result := Parse([]byte("kind: Role\nrules: []\n---\n"+inSpec("nodeName: n1")+"---\n{id: june, port: 80}"), Options{Origin: "app.yaml"})
+	result := Parse([]byte("kind: Role\nrules: []\n---\n"+inSpec("nodeName: n1")+"---\n{apiVersion: serving.knative.dev/v1, kind: Service}"), Options{Origin: "app.yaml"})
 	if len(result.Objects) != 1 || result.Skipped != 2 || result.Pods()[0].Spec.NodeName != "n1" {
 		t.Fatalf("got %+v", result)
 	}

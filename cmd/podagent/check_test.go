@@ -98,6 +98,29 @@ func TestCheckOutputParsesBackToItself(t *testing.T) {
 	}
 }
 
+func TestCheckLimitsPods(t *testing.T) {
+	const example = "../../manifests/examples/shop.yaml"
+	controller := func(replicas string) string {
+		return "{id: web, desiredState: {replicas: " + replicas + ", podTemplate: {labels: {a: b}, desiredState: {manifest: {containers: [{image: app}]}}}}}"
+	}
+	for _, c := range []struct {
+		replicas, args string
+		want           checkOutcome
+	}{
+		{"250", "-", checkOutcome{Stdout: "stdin: ok, 1 ReplicationController\n"}},
+		{"1000000", "-", checkOutcome{1, "", "error: stdin:1: desiredState.replicas: the input declares more than 250 pods, the limit set by -max_pods\n"}},
+		{"1000000", "-max_pods 1000000 -", checkOutcome{Stdout: "stdin: ok, 1 ReplicationController\n"}},
+		{"2", "-max_pods 5 " + example + " -", checkOutcome{
+			1, example + ": ok, 1 Deployment, 1 StatefulSet, 1 CronJob, 2 Services\n",
+			"error: stdin:1: this would make 6 pods, and the limit is 5: remove some, or raise -max_pods\n",
+		}},
+	} {
+		if diff := cmp.Diff(c.want, checkWith(controller(c.replicas), strings.Fields(c.args)...)); diff != "" {
+			t.Errorf("%s replicas, check %q (-want +got):\n%s", c.replicas, c.args, diff)
+		}
+	}
+}
+
 func TestCheckEveryKind(t *testing.T) {
 	const example = "../../manifests/examples/notes.yaml"
 	if diff := cmp.Diff(checkOutcome{Stdout: example + ": ok, 1 pod, 1 ConfigMap, 1 Secret, 1 claim\n"}, checkWith("", "-strict", example)); diff != "" {

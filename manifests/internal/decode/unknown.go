@@ -21,6 +21,9 @@ var restrictions = []string{
 	"memLimit", "memoryLimit", "cpuLimit", "capDrop", "securityOpt", "readOnlyRootFS",
 }
 
+// HostIPAnnotation is a restriction too: without it a Service's ports are open on every address.
+const HostIPAnnotation = "podagent/host-ip"
+
 // otherNames are what people write for a field, from other tools or from a sibling type.
 var otherNames = map[string]string{"name": "secretName", "secretName": "name", "environment": "env", "entrypoint": "command"}
 
@@ -39,8 +42,11 @@ func (w *walker) unknown(field document.Field, parent *document.Node, info *stru
 		return
 	}
 	advice, restricts := w.guess(field, info, path)
+	if field.Key == HostIPAnnotation {
+		advice, restricts = "; it belongs in metadata.annotations", true
+	}
 	switch {
-	case restricts:
+	case restricts, field.Value.Has(HostIPAnnotation) && !field.Value.Anchored:
 		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because it looks like a restriction%s", advice)
 	case info.choice && !hasChosen(parent, info):
 		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because the default would be used in its place%s", advice)

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/manifests/internal/decode"
 	"podagent/manifests/internal/defaults"
 	"podagent/manifests/internal/report"
 )
@@ -14,8 +15,10 @@ import (
 const (
 	RestartOnConfigChange = "podagent/restart-on-config-change"
 	RollbackAfter         = "podagent/rollback-after"
-	HostIP                = "podagent/host-ip"
+	HostIP                = decode.HostIPAnnotation
 )
+
+const wouldBeOpen = "refused because the ports would be published on every address"
 
 var ownAnnotations = []string{RestartOnConfigChange, RollbackAfter, HostIP, defaults.FirstPort}
 
@@ -26,7 +29,7 @@ func (v *validator) ownAnnotation(at *report.Path, key, value string) {
 			v.Errorf(at, "must be a duration above zero, such as 60s or 5m, not %s", report.Quote(value))
 		}
 		if !v.rollsBack {
-			v.Warnf(at, "has no effect here; it works on a Pod, and on a Deployment that stops first, for Recreate or a hostPort")
+			v.Warnf(at, "has no effect here; it works on a Pod, and on a workload that stops first (Recreate, maxSurge: 0 or a hostPort) unless it is a StatefulSet or a Job")
 		}
 	case key == HostIP && v.service != nil:
 		v.address(at, value)
@@ -45,12 +48,20 @@ func (v *validator) misplacedAnnotation(at *report.Path, key string) {
 	if key == HostIP || key == defaults.FirstPort {
 		owner = "Service"
 	}
+	if key == HostIP && v.service != nil {
+		v.Errorf(at, "belongs in metadata.annotations, %s", wouldBeOpen)
+	}
 	v.Warnf(at, "has no effect here; it belongs in a %s's metadata.annotations", owner)
 }
 
 // meantAnnotation recognises one of the agent's annotations under a wrong
-// prefix. Other projects may have a host-ip of their own.
+// prefix, or cut short. Other projects may have a host-ip of their own.
 func meantAnnotation(key string) string {
+	for _, own := range ownAnnotations {
+		if strings.HasPrefix(own, key+"-") {
+			return own
+		}
+	}
 	for _, own := range []string{RestartOnConfigChange, RollbackAfter} {
 		if strings.HasSuffix(key, strings.TrimPrefix(own, "podagent/")) {
 			return own
@@ -68,7 +79,7 @@ func (v *validator) unknownAnnotation(at *report.Path, key string) {
 		advice = "; did you mean " + report.Quote(meant) + "?"
 	}
 	if v.service != nil && strings.Contains(advice, HostIP) {
-		v.Errorf(at, "unknown annotation, refused because the ports would be published on every address%s", advice)
+		v.Errorf(at, "unknown annotation, %s%s", wouldBeOpen, advice)
 	}
 	v.Warnf(at, "unknown annotation, ignored%s", advice)
 }

@@ -23,9 +23,10 @@ func (w workload) deployment(spec *appsv1.DeploymentSpec) {
 	case rolling != nil && recreates:
 		w.Errorf(path.Key("rollingUpdate"), "cannot be combined with type: Recreate")
 	case spec.Strategy.Type == appsv1.RollingUpdateDeploymentStrategyType:
-		w.pace(path.Key("rollingUpdate"), *rolling.MaxSurge, *rolling.MaxUnavailable)
+		surge, _ := w.pace(path.Key("rollingUpdate"), *rolling.MaxSurge, *rolling.MaxUnavailable)
+		w.rollsBack = w.rollsBack || surge == 0
 	}
-	w.rollsBack = recreates || w.pod.firstHostPort != nil
+	w.rollsBack = w.rollsBack || recreates
 }
 
 func (w workload) daemonSet(spec *appsv1.DaemonSetSpec) {
@@ -33,13 +34,18 @@ func (w workload) daemonSet(spec *appsv1.DaemonSetSpec) {
 	w.selector(spec.Selector)
 	path, strategy := report.At("spec", "updateStrategy"), spec.UpdateStrategy
 	oneOf(w.validator, path.Key("type"), strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType, appsv1.OnDeleteDaemonSetStrategyType)
+	path = path.Key("rollingUpdate")
 	if strategy.Type != appsv1.RollingUpdateDaemonSetStrategyType {
+		if strategy.RollingUpdate != nil {
+			w.Warnf(path, "ignored: it needs type: RollingUpdate")
+		}
 		return
 	}
-	path = path.Key("rollingUpdate")
-	if surge, unavailable := w.pace(path, *strategy.RollingUpdate.MaxSurge, *strategy.RollingUpdate.MaxUnavailable); surge > 0 && unavailable > 0 {
+	surge, unavailable := w.pace(path, *strategy.RollingUpdate.MaxSurge, *strategy.RollingUpdate.MaxUnavailable)
+	if surge > 0 && unavailable > 0 {
 		w.Errorf(path.Key("maxSurge"), "needs maxUnavailable: 0 in a DaemonSet")
 	}
+	w.rollsBack = w.rollsBack || surge == 0
 }
 
 // pace checks the bounds of a rolling update, and returns their numbers.
@@ -70,6 +76,11 @@ func (w workload) statefulSet(set *appsv1.StatefulSet) {
 	w.pod.volumesUnknown = w.Failed(path.Key("volumeClaimTemplates"))
 	w.longRunning(spec.MinReadySeconds, spec.Replicas, spec.VolumeClaimTemplates)
 	w.selector(spec.Selector)
+	w.rollsBack = false
+	w.pod.replaced("hostname", spec.Template.Spec.Hostname, "each pod of a StatefulSet has its own name as its host name")
+	if spec.Template.Spec.Subdomain != spec.ServiceName {
+		w.pod.replaced("subdomain", spec.Template.Spec.Subdomain, "a StatefulSet's pods have its serviceName")
+	}
 	last := max(int64(*spec.Replicas)-1, 0)
 	if spec.Ordinals != nil {
 		w.between(path.Key("ordinals", "start"), int64(spec.Ordinals.Start), 0, math.MaxInt32-last-1)

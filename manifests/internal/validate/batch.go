@@ -32,9 +32,13 @@ func (w workload) job(spec *batchv1.JobSpec, path *report.Path) {
 		w.between(path.Key("activeDeadlineSeconds"), *deadline, 1, math.MaxInt32)
 	}
 	oneOf(w.validator, path.Key("completionMode"), *spec.CompletionMode, batchv1.NonIndexedCompletion, batchv1.IndexedCompletion)
-	if *spec.CompletionMode == batchv1.IndexedCompletion && spec.Completions == nil {
+	if *spec.CompletionMode != batchv1.IndexedCompletion {
+		return
+	}
+	if spec.Completions == nil {
 		w.Errorf(path.Key("completions"), "is required with completionMode: Indexed")
 	}
+	w.pod.replaced("hostname", spec.Template.Spec.Hostname, "each pod of an Indexed Job has the Job's name and its index as its host name")
 }
 
 func (w workload) cronJob(spec *batchv1.CronJobSpec) {
@@ -51,8 +55,10 @@ func (w workload) cronJob(spec *batchv1.CronJobSpec) {
 	}
 	w.notNegative(path.Key("successfulJobsHistoryLimit"), spec.SuccessfulJobsHistoryLimit)
 	w.notNegative(path.Key("failedJobsHistoryLimit"), spec.FailedJobsHistoryLimit)
-	template := validator{Scope: w.Part(path.Key("jobTemplate"))}
-	template.labelsAndAnnotations(&spec.JobTemplate.ObjectMeta)
+	// kubectl writes a name there, which is worth no warning.
+	if meta := &spec.JobTemplate.ObjectMeta; len(meta.Labels)+len(meta.Annotations) > 0 {
+		w.ignore(path.Key("jobTemplate", "metadata"), "a CronJob's jobs are not objects; put labels and annotations in the pod's template")
+	}
 	w.job(&spec.JobTemplate.Spec, path.Key("jobTemplate", "spec"))
 }
 

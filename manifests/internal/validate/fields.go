@@ -8,7 +8,7 @@ const (
 	honoured verdict = iota + 1
 	// harmless fields get a warning, and stay in the object.
 	harmless
-	// unused fields are harmless, and too common to be worth a warning.
+	// unused fields are harmless, and too common for each use to get a warning.
 	unused
 	// pending fields are errors, but could work on one machine.
 	pending
@@ -108,7 +108,7 @@ var rules = map[string][]rule{
 	"JobSpec": {
 		works("template completions parallelism completionMode backoffLimit activeDeadlineSeconds ttlSecondsAfterFinished suspend"),
 		{harmless, "selector manualSelector=false", "a Job has the pods that it made, whatever their labels"},
-		{harmless, `podReplacementPolicy="TerminatingOrFailed"`, "it does not change when a pod is replaced"},
+		{harmless, `podReplacementPolicy="Failed"`, "a pod is gone before its replacement starts"},
 		{harmless, "scheduling", oneMachine},
 		{pending, "podFailurePolicy backoffLimitPerIndex maxFailedIndexes", "every failure would count against backoffLimit alike"},
 		{pending, "successPolicy", "the Job would run until it has all its completions"},
@@ -116,7 +116,7 @@ var rules = map[string][]rule{
 	},
 	"CronJobSpec": {works("schedule timeZone concurrencyPolicy startingDeadlineSeconds suspend jobTemplate " +
 		"successfulJobsHistoryLimit failedJobsHistoryLimit")},
-	"JobTemplateSpec": {works("metadata spec")},
+	"JobTemplateSpec": {works("spec"), {verdict: unused, fields: "metadata"}},
 
 	"ServiceSpec": {
 		works("type selector ports clusterIP publishNotReadyAddresses"),

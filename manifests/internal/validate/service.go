@@ -70,7 +70,7 @@ func (v *validator) servicePorts(list *report.Path) {
 			v.portNumber(at.Key("targetPort"), target.IntVal)
 		}
 		switch {
-		case port.NodePort == 0:
+		case port.NodePort == 0, port.NodePort == port.Port && spec.Type == corev1.ServiceTypeLoadBalancer:
 		case spec.Type == corev1.ServiceTypeClusterIP:
 			v.Errorf(at.Key("nodePort"), "needs type: NodePort or LoadBalancer")
 		default:

@@ -115,6 +115,15 @@ func (w workload) longRunning(minReadySeconds int32, replicas *int32, claims []c
 		w.pod.Errorf(report.At("spec", "activeDeadlineSeconds"), "cannot be set for pods that are kept running; use a Job")
 	}
 	w.pod.podSpec(claims)
+	// Only what stops its old pods first has anything to go back to.
+	w.rollsBack = w.pod.firstHostPort != nil
+}
+
+// replaced reports a field of a template's spec that the controller sets itself.
+func (v *validator) replaced(field, value, reason string) {
+	if value != "" {
+		v.Warnf(report.At("spec", field), "ignored: %s", reason)
+	}
 }
 
 func (v *validator) notNegative(path *report.Path, value *int32) {

@@ -122,18 +122,17 @@ func TestWorkloadsCountAgainstMaxPods(t *testing.T) {
 
 func TestRollbackAfter(t *testing.T) {
 	const minute, at = RollbackAfter + ": 60s", `:3: metadata.annotations["podagent/rollback-after"]: `
-	const noEffect = "W" + at + "has no effect here; it works on a Pod, and on a workload that stops first (Recreate, maxSurge: 0 or a hostPort) unless it is a StatefulSet or a Job"
+	const noEffect = "W" + at + "has no effect here; it works on a Pod, and on a Deployment that stops first, for Recreate or a hostPort"
 	recreate := workloadOf(KindDeployment, "strategy: {type: Recreate}")
 	inPods := edit(recreate, "{labels:", "{annotations: {"+RollbackAfter+": 5m}, labels:")
 	checkProblems(t, fromFile,
 		expect("pod", withAnnotation(inSpec(""), minute)),
 		expect("Recreate", withAnnotation(recreate, minute)),
 		expect("in the template", inPods),
-		expect("no surge", withAnnotation(workloadOf(KindDeployment, "strategy: {rollingUpdate: {maxSurge: 0%}}"), minute)),
+		expect("no surge", withAnnotation(workloadOf(KindDeployment, "strategy: {rollingUpdate: {maxSurge: 0%}}"), minute), noEffect),
 		expect("host port", withAnnotation(withHostPort(workloadOf(KindDeployment, "")), minute)),
-		expect("ReplicaSet with a host port", withAnnotation(withHostPort(workloadOf(KindReplicaSet, "")), minute)),
-		expect("DaemonSet", withAnnotation(workloadOf(KindDaemonSet, ""), minute)),
-		expect("surging DaemonSet", withAnnotation(workloadOf(KindDaemonSet, "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"), minute), noEffect),
+		expect("ReplicaSet with a host port", withAnnotation(withHostPort(workloadOf(KindReplicaSet, "")), minute), noEffect),
+		expect("DaemonSet", withAnnotation(workloadOf(KindDaemonSet, ""), minute), noEffect),
 		expect("rolling", withAnnotation(workloadOf(KindDeployment, ""), minute), noEffect),
 		expect("StatefulSet", withAnnotation(withHostPort(workloadOf(KindStatefulSet, "")), minute), noEffect),
 		expect("Job", withAnnotation(withHostPort(workloadOf(KindJob, "")), minute), noEffect),

@@ -29,7 +29,7 @@ func (v *validator) ownAnnotation(at *report.Path, key, value string) {
 			v.Errorf(at, "must be a duration above zero, such as 60s or 5m, not %s", report.Quote(value))
 		}
 		if !v.rollsBack {
-			v.Warnf(at, "has no effect here; it works on a Pod, and on a workload that stops first (Recreate, maxSurge: 0 or a hostPort) unless it is a StatefulSet or a Job")
+			v.Warnf(at, "has no effect here; it works on a Pod, and on a Deployment that stops first, for Recreate or a hostPort")
 		}
 	case key == HostIP && v.service != nil:
 		v.address(at, value)

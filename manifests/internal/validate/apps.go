@@ -23,10 +23,9 @@ func (w workload) deployment(spec *appsv1.DeploymentSpec) {
 	case rolling != nil && recreates:
 		w.Errorf(path.Key("rollingUpdate"), "cannot be combined with type: Recreate")
 	case spec.Strategy.Type == appsv1.RollingUpdateDeploymentStrategyType:
-		surge, _ := w.pace(path.Key("rollingUpdate"), *rolling.MaxSurge, *rolling.MaxUnavailable)
-		w.rollsBack = w.rollsBack || surge == 0
+		w.pace(path.Key("rollingUpdate"), *rolling.MaxSurge, *rolling.MaxUnavailable)
 	}
-	w.rollsBack = w.rollsBack || recreates
+	w.rollsBack = recreates || w.pod.firstHostPort != nil
 }
 
 func (w workload) daemonSet(spec *appsv1.DaemonSetSpec) {
@@ -45,7 +44,6 @@ func (w workload) daemonSet(spec *appsv1.DaemonSetSpec) {
 	if surge > 0 && unavailable > 0 {
 		w.Errorf(path.Key("maxSurge"), "needs maxUnavailable: 0 in a DaemonSet")
 	}
-	w.rollsBack = w.rollsBack || surge == 0
 }
 
 // pace checks the bounds of a rolling update, and returns their numbers.
@@ -76,7 +74,6 @@ func (w workload) statefulSet(set *appsv1.StatefulSet) {
 	w.pod.volumesUnknown = w.Failed(path.Key("volumeClaimTemplates"))
 	w.longRunning(spec.MinReadySeconds, spec.Replicas, spec.VolumeClaimTemplates)
 	w.selector(spec.Selector)
-	w.rollsBack = false
 	w.pod.replaced("hostname", spec.Template.Spec.Hostname, "each pod of a StatefulSet has its own name as its host name")
 	if spec.Template.Spec.Subdomain != spec.ServiceName {
 		w.pod.replaced("subdomain", spec.Template.Spec.Subdomain, "a StatefulSet's pods have its serviceName")

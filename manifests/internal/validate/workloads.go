@@ -115,8 +115,6 @@ func (w workload) longRunning(minReadySeconds int32, replicas *int32, claims []c
 		w.pod.Errorf(report.At("spec", "activeDeadlineSeconds"), "cannot be set for pods that are kept running; use a Job")
 	}
 	w.pod.podSpec(claims)
-	// Only what stops its old pods first has anything to go back to.
-	w.rollsBack = w.pod.firstHostPort != nil
 }
 
 // replaced reports a field of a template's spec that the controller sets itself.

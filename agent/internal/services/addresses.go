@@ -53,7 +53,11 @@ func loadAddressBook(path string, node events.Subject) (addressBook, error) {
 	if !book.Subnet.Addr().Is4() {
 		book.Subnet = netip.Prefix{}
 	}
-	book.keep(func(key) bool { return true })
+	holders := map[netip.Addr]key{}
+	for k, address := range book.Addresses {
+		holders[address] = max(holders[address], k)
+	}
+	book.keep(func(k key) bool { return holders[book.Addresses[k]] == k })
 	return book, nil
 }
 
@@ -80,10 +84,22 @@ func (b *addressBook) moveTo(subnet netip.Prefix) {
 	}
 }
 
+// sandboxAddresses are those that the runtime has given out.
+func (w World) sandboxAddresses() map[netip.Addr]bool {
+	addresses := map[netip.Addr]bool{}
+	for _, pod := range w.Pods {
+		addresses[addressOf(pod.Sandbox.IP)] = true
+	}
+	for _, service := range w.Services {
+		addresses[addressOf(service.Gateway.IP)] = true
+	}
+	return addresses
+}
+
 // assign gives a Service an address unless it has one or none is free. The
 // search starts at a hash of the name, so that a Service that is deleted and
 // declared again is likely to be where running pods expect it.
-func (b *addressBook) assign(service key, pods []Backend) {
+func (b *addressBook) assign(service key, sandboxes map[netip.Addr]bool) {
 	if _, has := b.Addresses[service]; has || !b.Subnet.IsValid() {
 		return
 	}
@@ -91,9 +107,7 @@ func (b *addressBook) assign(service key, pods []Backend) {
 	for _, address := range b.Addresses {
 		taken[address] = true
 	}
-	for _, pod := range pods {
-		taken[addressOf(pod.Sandbox.IP)] = true
-	}
+	maps.Copy(taken, sandboxes)
 	hostMask := ^uint32(0) >> b.Subnet.Bits()
 	broadcast := binary.BigEndian.Uint32(b.Subnet.Addr().AsSlice()) | hostMask
 	size := min(hostMask/4, mostAddresses)

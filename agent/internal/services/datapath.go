@@ -27,6 +27,7 @@ type DataPath interface {
 
 // Rules is all that a gateway does.
 type Rules struct {
+	// ClusterIP is invalid if none is free. Published ports work without it.
 	ClusterIP netip.Addr
 	Routes    []Route
 }

@@ -10,11 +10,11 @@ import (
 )
 
 func hasGateway(service *corev1.Service) bool {
-	return service.Spec.ClusterIP != corev1.ClusterIPNone && service.Spec.Type != corev1.ServiceTypeExternalName
+	return service.Spec.ClusterIP != corev1.ClusterIPNone
 }
 
 func selects(service *corev1.Service, pod *corev1.Pod) bool {
-	if service.Namespace != pod.Namespace || service.Spec.Type == corev1.ServiceTypeExternalName {
+	if service.Namespace != pod.Namespace {
 		return false
 	}
 	for label, want := range service.Spec.Selector {

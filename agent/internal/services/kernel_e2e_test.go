@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/google/nftables"
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -151,7 +152,8 @@ func TestKernel(t *testing.T) {
 	}{
 		{"spread", testSpread}, {"no endpoints", testNoEndpoints}, {"hairpin", testHairpin}, {"UDP", testUDP},
 		{"connections", testConnections}, {"changes under load", testChangesUnderLoad}, {"many endpoints", testManyEndpoints},
-		{"another's process", testAnothersProcess}, {"new gateway", testNewGateway}, {"the host is untouched", testHostUntouched},
+		{"another's process", testAnothersProcess}, {"new address", testNewAddress}, {"new gateway", testNewGateway},
+		{"the host is untouched", testHostUntouched},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			outer := b.T
@@ -267,6 +269,27 @@ func testAnothersProcess(b *bench) {
 	}
 }
 
+func testNewAddress(b *bench) {
+	for _, address := range []netip.Addr{b.clusterIP.Prev(), {}, b.clusterIP} {
+		rules := b.rules("ab")
+		rules.ClusterIP = address
+		b.must(kernel{}.Program(b.gateway, rules))
+		b.wantSpread(b.published(), "ab")
+		var want []netip.Prefix
+		if address.IsValid() {
+			b.wantSpread(address.String(), "ab")
+			want = append(want, netip.PrefixFrom(address, 32))
+		}
+		b.must(inGateway(b.gateway, func(link *net.Interface) error {
+			held, err := addressesOf(link)
+			if held = slices.DeleteFunc(held, func(p netip.Prefix) bool { return !p.IsSingleIP() }); !slices.Equal(held, want) {
+				b.Errorf("the gateway holds %v, want %v", held, want)
+			}
+			return err
+		}))
+	}
+}
+
 func testNewGateway(b *bench) {
 	b.program("ab")
 	b.wantSpread(b.clusterIP.String(), "ab")
@@ -283,8 +306,28 @@ func testNewGateway(b *bench) {
 	}
 }
 
-// The host's rules are not compared whole, as Docker changes its own meanwhile.
+// generation counts the changes to all nftables rules in the caller's network.
+func (b *bench) generation() string {
+	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+	b.must(err)
+	defer conn.Close()
+	messages, err := askConntrack(conn, unix.NFNL_SUBSYS_NFTABLES<<8|unix.NFT_MSG_GETGEN, 0, netlink.NewAttributeEncoder())
+	b.must(err)
+	id := attribute(messages[0].Data[len(netfilterHeader()):], unix.NFTA_GEN_ID)
+	if id == nil {
+		b.Fatal("the kernel gave no generation")
+	}
+	return string(id)
+}
+
 func testHostUntouched(b *bench) {
+	// One try may not do, as Docker changes its own rules meanwhile.
+	testkit.Eventually(b, "programming leaves the host's rules as they were", func() bool {
+		before := b.generation()
+		b.program("a")
+		b.program("bc")
+		return b.generation() == before
+	})
 	hasTable := func() (bool, error) {
 		tables, err := new(nftables.Conn).ListTables()
 		return slices.ContainsFunc(tables, func(table *nftables.Table) bool { return table.Name == tableName }), err

@@ -36,6 +36,9 @@ func holdAddress(link *net.Interface, own, clusterIP netip.Addr) error {
 			}
 		}
 	}
+	if !clusterIP.IsValid() {
+		return nil
+	}
 	if !slices.Contains(held, wanted) {
 		if err := changeAddress(link, unix.RTM_NEWADDR, netlink.Create|netlink.Replace, clusterIP); err != nil {
 			return err

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
+	"podagent/agent/internal/events"
+	"podagent/manifests"
 )
 
 const (
@@ -74,13 +77,17 @@ func (m *Manager) sortedEntries() []*entry {
 // reconcile starts what the World calls for, and returns when to try again.
 func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time) {
 	m.takeIn(world)
+	sandboxes := world.sandboxAddresses()
+	if !world.Blind {
+		m.giveWay(sandboxes)
+	}
 	needed := len(m.book.Addresses) > 0
 	entries := m.sortedEntries()
 	for _, e := range entries {
 		e.wanted = Rules{Routes: routes(e.Object, e.pods)}
 		if hasGateway(e.Object) {
 			k := keyOf(e.Object.Namespace, e.Object.Name)
-			m.book.assign(k, world.Pods)
+			m.book.assign(k, sandboxes)
 			e.wanted.ClusterIP, needed = m.book.Addresses[k], true
 		}
 	}
@@ -89,7 +96,7 @@ func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time
 	}
 	retryAt = backoff.Earliest(retryAt, m.save())
 	for _, e := range entries {
-		if !world.Blind && m.book.Subnet.Contains(addressOf(e.Gateway.IP)) && e.wanted.ClusterIP.IsValid() && !e.upToDate() {
+		if !world.Blind && m.book.Subnet.Contains(addressOf(e.Gateway.IP)) && hasGateway(e.Object) && !e.upToDate() {
 			retryAt = backoff.Earliest(retryAt, m.program(ctx, e))
 		}
 	}
@@ -127,6 +134,22 @@ func (m *Manager) takeIn(world World) {
 		maps.DeleteFunc(m.entries, func(k key, _ *entry) bool { return !declared[k] })
 		m.book.keep(func(k key) bool { return declared[k] && hasGateway(m.entries[k].Object) })
 	}
+}
+
+// giveWay frees the addresses that the runtime, which knows nothing of cluster
+// IPs, has given to sandboxes. That takes a subnet that is three quarters full.
+func (m *Manager) giveWay(sandboxes map[netip.Addr]bool) {
+	m.book.keep(func(k key) bool {
+		address := m.book.Addresses[k]
+		if sandboxes[address] {
+			m.eventsOf(k.split()).Warningf("AddressTaken", "the runtime gave %s to a sandbox, so the Service moves; give the runtime larger subnets", address)
+		}
+		return !sandboxes[address]
+	})
+}
+
+func (m *Manager) eventsOf(namespace, name string) events.Subject {
+	return m.config.Events.Object(manifests.Key{Kind: manifests.KindService, Namespace: namespace, Name: name})
 }
 
 // sameSandbox compares PIDs too: one restarted by hand has a new network namespace.
@@ -208,6 +231,6 @@ func (m *Manager) noteProgrammed(e *entry, rules Rules, err error) {
 	e.applied = nil
 	if e.unsupported && !wasUnsupported || !e.unsupported && first && !unseen {
 		reason, message := e.trouble()
-		m.config.Events.Node().Warningf("Service"+reason, "service/%s/%s: %s", e.Object.Namespace, e.Object.Name, message)
+		m.eventsOf(e.Object.Namespace, e.Object.Name).Warningf(reason, "%s", message)
 	}
 }

@@ -49,6 +49,9 @@ func replaceRules(own netip.Addr, rules Rules) error {
 	}
 
 	for _, local := range []netip.Addr{rules.ClusterIP, own} {
+		if !local.IsValid() {
+			continue
+		}
 		add(prerouting,
 			&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: destinationAddress, Len: 4}, equals(local.AsSlice()),
 			&expr.Verdict{Kind: expr.VerdictJump, Chain: spread.Name})
@@ -75,11 +78,8 @@ func equals(data []byte) expr.Any { return &expr.Cmp{Op: expr.CmpOpEq, Register:
 
 func matchPort(route Route) []expr.Any {
 	number := byte(unix.IPPROTO_TCP)
-	switch route.Protocol {
-	case corev1.ProtocolUDP:
+	if route.Protocol == corev1.ProtocolUDP {
 		number = unix.IPPROTO_UDP
-	case corev1.ProtocolSCTP:
-		number = unix.IPPROTO_SCTP
 	}
 	return []expr.Any{
 		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, equals([]byte{number}),

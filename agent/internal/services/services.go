@@ -22,8 +22,7 @@ type World struct {
 type Service struct {
 	// Object is defaulted, and has its node ports filled in.
 	Object *corev1.Service
-	// Gateway is zero unless that sandbox runs. One that is headless or an
-	// ExternalName has none.
+	// Gateway is zero unless that sandbox runs. One that is headless has none.
 	Gateway container.SandboxStatus
 	// Reason and Message say what keeps the gateway from being as declared.
 	Reason, Message string

@@ -85,8 +85,6 @@ func portStatus(serviceType corev1.ServiceType, port corev1.ServicePort, endpoin
 
 func (m *Manager) obstacle(e *entry) (reason, message string) {
 	switch {
-	case e.Object.Spec.Type == corev1.ServiceTypeExternalName:
-		return ReasonUnsupported, "a hosts file cannot make one name stand for another: use " + e.Object.Spec.ExternalName + " itself"
 	case e.Reason != "" || !hasGateway(e.Object):
 		return e.Reason, e.Message
 	case !e.wanted.ClusterIP.IsValid() && m.lookup.failure.err != nil:

@@ -41,10 +41,10 @@ func TestJobIndexed(t *testing.T) {
 
 func TestJobBackoff(t *testing.T) {
 	w := jobWorld(t, func(s *batchv1.JobSpec) { s.BackoffLimit = new(int32(7)) })
-	for i, seconds := range []time.Duration{10, 20, 40, 80, 160, 320, 360} {
+	for i, seconds := range []int{10, 20, 40, 80, 160, 320, 360} {
 		w.exit(corev1.PodFailed)
-		batchEqual(t, "review", w.out.Review.Sub(w.in.Now), seconds*time.Second)
-		w.pass(seconds*time.Second - 1)
+		batchEqual(t, "review", w.out.Review.Sub(w.in.Now), time.Duration(seconds)*time.Second)
+		w.pass(time.Duration(seconds)*time.Second - 1)
 		w.want(Progressing, 0, i+1)
 		w.pass(1)
 	}

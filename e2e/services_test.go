@@ -4,16 +4,21 @@ package e2e
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"podagent/internal/testkit"
 )
@@ -30,14 +35,13 @@ func (n *node) client(name string, members ...string) string {
 	return n.pod(name, spec(append(members, containers(demo("c", "sleep")))...))
 }
 
-// answerers runs a command many times in "pod/container", and words the different answers.
+// answerers runs a command a few times in "pod/container", and words the different answers.
 func (n *node) answerers(target, words string) string {
 	n.Helper()
-	const times = 40
-	output := n.run(target, strings.Fields(strings.Repeat(words+" -- ", times-1)+words)...)
 	answers := map[string]bool{}
-	for answer := range strings.SplitSeq(output, "\n") {
-		answers[answer] = true
+	// Each run is a process, as one would keep its connection.
+	for range 4 {
+		answers[n.run(target, strings.Fields(words)...)] = true
 	}
 	return strings.Join(slices.Sorted(maps.Keys(answers)), ", ")
 }
@@ -83,7 +87,7 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 	a, b := n.status("a").PodIP, n.status("b").PodIP
 	n.awaitName("client/c", "all", a, b)
 	if !n.applyWithService("web", service("web", "web", "ports: [{name: http, port: 80, targetPort: http}, {name: echo, port: 7, targetPort: 5353, protocol: UDP}]")+
-		service("outside", "web", fmt.Sprintf("type: LoadBalancer, ports: [{port: %d, targetPort: http}]", port))) {
+		service("outside", "web", fmt.Sprintf("type: LoadBalancer, ports: [{name: http, port: %d, targetPort: http}, {name: echo, port: %[1]d, targetPort: 5353, protocol: UDP}]", port))) {
 		return
 	}
 	web := n.awaitEndpoints("web", 2)
@@ -95,6 +99,9 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 	expect(n, "host ports of the LoadBalancer", fmt.Sprint(n.awaitEndpoints("outside", 2).Ports[0].HostPorts), fmt.Sprint([]int{port}))
 	n.awaitServing(port, "Hello from a")
 	n.awaitServing(port, "Hello from b")
+	expect(n, "from a pod of its own", n.answerers("a/c", "get http://web"), "Hello from a, Hello from b")
+	fromHost := n.connectUDP(port)
+	n.contains(fromHost(), ": hi")
 	n.lacks("/pods", n.get("/pods"), "outside")
 
 	n.run("a/c", "touch", "/unhealthy")
@@ -102,6 +109,7 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 	n.awaitName("client/c", "all", b)
 	expect(n, "over TCP with one ready", n.answerers("client/c", "get http://web"), "Hello from b")
 	expect(n, "over UDP with one ready", n.answerers("client/c", "udp web:7 hi"), "b: hi")
+	n.eventually("a UDP client on the host has the ready pod", func() bool { return fromHost() == "b: hi" })
 
 	n.run("b/c", "touch", "/unhealthy")
 	n.awaitService("web", "has no endpoints", func(s serviceStatus) bool { return len(s.Ports) > 0 && len(s.Ports[0].Endpoints) == 0 })
@@ -110,6 +118,24 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 	n.run("a/c", "rm", "/unhealthy")
 	n.awaitEndpoints("web", 1)
 	expect(n, "over TCP once one is back", n.answerers("client/c", "get http://web"), "Hello from a")
+}
+
+// connectUDP returns a function that sends "hi" from one socket to a port on loopback, and returns the answer.
+func (n *node) connectUDP(port int) func() string {
+	n.Helper()
+	connection, err := net.Dial("udp", net.JoinHostPort(loopback, fmt.Sprint(port)))
+	n.must(err)
+	n.Cleanup(func() { _ = connection.Close() })
+	return func() string {
+		n.Helper()
+		n.must(connection.SetDeadline(time.Now().Add(time.Minute)))
+		_, err := io.WriteString(connection, "hi")
+		n.must(err)
+		answer := make([]byte, 64)
+		length, err := connection.Read(answer)
+		n.must(err)
+		return strings.TrimSpace(string(answer[:length]))
+	}
 }
 
 // connect opens one connection to a port on loopback, and returns a function that makes a request on it.
@@ -165,5 +191,64 @@ func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 		expect(n, "address of "+before.Name+" after the reboot", n.awaitEndpoints(before.Name, 1).ClusterIP, before.ClusterIP)
 		n.awaitName("client/c", before.Name, before.ClusterIP)
 		n.prints("client/c", "get http://"+before.Name, "Hello from a")
+	}
+}
+
+// startWith starts an agent that has no capabilities but these, even as root.
+func (n *node) startWith(capabilities ...uintptr) {
+	n.Helper()
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		// The bounding set is the thread's, which ends with this goroutine.
+		runtime.LockOSThread()
+		for capability := range uintptr(unix.CAP_LAST_CAP + 1) {
+			if !asRoot || slices.Contains(capabilities, capability) {
+				continue
+			}
+			// An older kernel lacks the last few.
+			if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); !errors.Is(err, unix.EINVAL) {
+				n.must(err)
+			}
+		}
+		n.start()
+	})
+	if starting.Wait(); n.Failed() {
+		n.FailNow()
+	}
+}
+
+func TestServiceWithoutPrivilege(t *testing.T) {
+	n := newNode(t)
+	// Without this one the agent cannot tell who calls it, and asks for a token.
+	n.startWith(unix.CAP_SYS_PTRACE)
+	n.apply(n.backend("a", 8080) + n.client("client"))
+	n.contains(n.givesUp(service("web", "web", httpPort)), "as root")
+	web := n.awaitService("web", "is unsupported", func(s serviceStatus) bool { return s.Reason == "Unsupported" })
+	n.contains(web.Message, "CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_NET_ADMIN", "CAP_NET_RAW")
+	n.awaitName("client/c", "web", n.status("a").PodIP)
+	n.prints("client/c", "get http://web:8080", "Hello from a")
+	if !asRoot {
+		return
+	}
+
+	n.stop(syscall.SIGTERM)
+	n.startWith(unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW)
+	expect(n, "its address", n.awaitEndpoints("web", 1).ClusterIP, web.ClusterIP)
+	n.awaitName("client/c", "web", web.ClusterIP)
+	n.prints("client/c", "get http://web", "Hello from a")
+}
+
+func TestServiceOfAPodOnTheHostNetwork(t *testing.T) {
+	n, port := startNode(t), testkit.FreePort(t)
+	server := demo("c", fmt.Sprint("serve :", port), strings.Replace(serves, "8080", fmt.Sprint(port), 1))
+	n.apply(n.pod("a, labels: {app: web}", spec("hostNetwork: true", containers(server))) + n.client("client"))
+	if !n.applyWithService("web", service("web", "web", httpPort)) {
+		return
+	}
+	web := n.awaitEndpoints("web", 1)
+	expect(n, "the endpoint", web.Ports[0].Endpoints[0], fmt.Sprint(n.status("a").HostIP, ":", port))
+	for _, target := range []string{"client/c", "a/c"} {
+		n.awaitName(target, "web", web.ClusterIP)
+		n.contains(n.run(target, "get", "http://web"), "Hello from ")
 	}
 }

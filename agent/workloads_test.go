@@ -200,35 +200,39 @@ func TestConfigChangeRollsOut(t *testing.T) {
 }
 
 func TestRollbackOfABarePod(t *testing.T) {
-	scenario(t, func(w *world) {
-		version := func(args string) string {
-			return simple("web, annotations: {podagent/rollback-after: 60s}", "app:1", readsWord, "args: ["+args+"]")
-		}
-		// The edit follows the first wait at once.
-		w.wait(w.post(word("red") + version("sleep")))
-		bad := word("blue") + version(`exit, "1"`)
-		w.post(bad)
-		w.pass(30 * time.Second)
-		w.restart()
-		w.pass(40 * time.Second)
-		w.expectWorkload("web", "RolledBack", 1, "not ready within 1m")
-		w.catchUp()
+	version := func(args string) string {
+		return simple("web, annotations: {podagent/rollback-after: 60s}", "app:1", readsWord, "args: ["+args+"]")
+	}
+	for name, first := range map[string]string{"guarded": version("sleep"), "guarded by the bad edit": simple("web", "app:1", readsWord)} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(w *world) {
+				// The edit follows the first wait at once.
+				w.wait(w.post(word("red") + first))
+				bad := word("blue") + version(`exit, "1"`)
+				w.post(bad)
+				w.pass(30 * time.Second)
+				w.restart()
+				w.pass(40 * time.Second)
+				w.expectWorkload("web", "RolledBack", 1, "not ready within 1m")
+				w.catchUp()
 
-		w.restart()
-		w.post(bad)
-		w.pass(time.Hour)
-		w.expect("", "")
-		if got := w.variable("web", "WORD"); got != "red" {
-			w.Fatalf("the old version reads %q", got)
-		}
+				w.restart()
+				w.post(bad)
+				w.pass(time.Hour)
+				w.expect("", "")
+				if got := w.variable("web", "WORD"); got != "red" {
+					w.Fatalf("the old version reads %q", got)
+				}
 
-		w.wait(w.post(version("serve")))
-		w.pass(time.Hour)
-		w.expectWorkload("web", "Available", 1, "")
-		if got := w.variable("web", "WORD"); got != "blue" {
-			w.Fatalf("the mended version reads %q", got)
-		}
-	})
+				w.wait(w.post(version("serve")))
+				w.pass(time.Hour)
+				w.expectWorkload("web", "Available", 1, "")
+				if got := w.variable("web", "WORD"); got != "blue" {
+					w.Fatalf("the mended version reads %q", got)
+				}
+			})
+		})
+	}
 }
 
 func TestFinishedJobStaysFinished(t *testing.T) {

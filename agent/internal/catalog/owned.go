@@ -75,6 +75,11 @@ func (c *Catalog) Steer(observer Observer, now time.Time) Steering {
 			owned[e.Owner] = append(owned[e.Owner], e.declaration())
 		case e.controlled():
 			owners = append(owners, key)
+			if e.unguarded != nil {
+				e.setPin(workloads.Pod{Config: c.snapshots[key]}, e.unguarded)
+				e.unguarded = nil
+				c.entries[key] = e
+			}
 		case e.Pin != nil:
 			e.Pin, e.State = nil, workloads.State{}
 			c.entries[key], c.changed, steering.Changed = e, true, true

@@ -70,6 +70,9 @@ type entry struct {
 	Owner Key  `json:"owner,omitzero"`
 	Pin   *pin `json:"pin,omitempty"`
 
+	// unguarded is what a bare pod was until an edit asked for rollback, up to the controller's first step.
+	unguarded *corev1.Pod
+
 	// State is a controller's.
 	State workloads.State `json:"state,omitzero"`
 	// NodePorts holds those that a Service was given, by "port/protocol", and filled is the Service with them.
@@ -185,6 +188,9 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 		result = updated
 	case e.Source == kind && e.Origin == origin && slices.Equal(e.Warnings, warnings) && !e.owned():
 		return unchanged
+	}
+	if result == updated && e.Pin == nil && object.RollbackAfter() > 0 {
+		e.unguarded = e.Pod
 	}
 	if result != unchanged {
 		e.setObject(object)

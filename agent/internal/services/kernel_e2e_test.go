@@ -3,6 +3,7 @@
 package services
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -22,23 +23,21 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/dockertools"
+	"podagent/agent/internal/podspec"
 	"podagent/internal/testkit"
 )
 
 // bench is a gateway and three pods, a, b and c, on a network of their own.
 type bench struct {
 	*testing.T
-	runtime   *dockertools.Runtime
-	clusterIP netip.Addr
-	hostPort  int32
-	gateway   container.SandboxStatus
-	pods      map[rune]netip.Addr
-	servers   map[rune]container.ID
-	sandboxes int
+	// label marks what the test must remove.
+	label, network string
+	clusterIP      netip.Addr
+	hostPort       int
+	gateway        container.SandboxStatus
+	pods           map[rune]container.SandboxStatus
 }
 
 func (b *bench) must(err error) {
@@ -51,55 +50,43 @@ func (b *bench) must(err error) {
 func newBench(t *testing.T) *bench {
 	owner := t.TempDir()
 	testkit.CleanUpOwner(t, owner)
-	b := &bench{T: t, hostPort: int32(testkit.FreePort(t)), pods: map[rune]netip.Addr{}, servers: map[rune]container.ID{}}
-	var err error
-	b.runtime, err = dockertools.New(dockertools.Options{Owner: owner})
-	b.must(err)
-	book := addressBook{Addresses: map[key]netip.Addr{}}
-	book.Subnet, err = b.runtime.PodNetwork(t.Context(), netip.Prefix{})
-	b.must(err)
+	b := &bench{T: t, label: "--label=podagent.owner=" + owner, hostPort: testkit.FreePort(t), pods: map[rune]container.SandboxStatus{}}
+	b.network = testkit.Docker(t, "network", "create", b.label, "podagent-test-"+rand.Text())
+	subnet := testkit.Docker(t, "network", "inspect", "--format={{(index .IPAM.Config 0).Subnet}}", b.network)
+	book := addressBook{Subnet: netip.MustParsePrefix(subnet), Addresses: map[key]netip.Addr{}}
 	book.assign("default/web", nil)
 	b.clusterIP = book.Addresses["default/web"]
 	b.runGateway()
 	return b
 }
 
-func (b *bench) runSandbox(name string, config container.SandboxConfig) (container.PodIdentity, container.SandboxStatus) {
-	b.sandboxes++
-	config.Pod = container.PodIdentity{UID: types.UID(fmt.Sprint("uid-", b.sandboxes)), Namespace: "default", Name: name, Source: "api"}
-	config.Meta, config.Hostname = container.Meta{Name: container.SandboxName, Hash: "5a4d"}, name
-	id, err := b.runtime.RunPod(b.Context(), config)
+// run starts the demo program in a container with a network namespace of its own.
+func (b *bench) run(words string, options ...string) (status container.SandboxStatus) {
+	id := testkit.Docker(b, slices.Concat([]string{"run", "--detach", b.label, "--network=" + b.network}, options, []string{testkit.Image(b)}, strings.Fields(words))...)
+	status.ID = container.ID(id)
+	_, err := fmt.Sscan(testkit.Docker(b, "inspect", "--format={{.State.Pid}} {{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", id), &status.PID, &status.IP)
 	b.must(err)
-	status, err := b.runtime.SandboxStatus(b.Context(), id)
-	b.must(err)
-	return config.Pod, status
+	return status
 }
 
 func (b *bench) runGateway() {
-	_, b.gateway = b.runSandbox("gateway", container.SandboxConfig{
-		Ports:   []container.PortMapping{{HostIP: "127.0.0.1", HostPort: b.hostPort, ContainerPort: 80, Protocol: corev1.ProtocolTCP}},
-		Sysctls: []corev1.Sysctl{{Name: "net.ipv4.ip_forward", Value: "1"}, {Name: "net.ipv4.conf.all.send_redirects", Value: "0"}},
-	})
+	options := []string{"--publish=" + b.published() + ":80"}
+	for _, sysctl := range podspec.Gateway("default", "web", nil).Spec.SecurityContext.Sysctls {
+		options = append(options, "--sysctl="+sysctl.Name+"="+sysctl.Value)
+	}
+	b.gateway = b.run("sleep", options...)
 }
 
 func (b *bench) runPod(name rune) {
-	image, err := b.runtime.ImageStatus(b.Context(), testkit.Image(b))
-	b.must(err)
-	pod, sandbox := b.runSandbox(string(name), container.SandboxConfig{})
-	id, err := b.runtime.CreateContainer(b.Context(), sandbox.ID, container.Config{
-		Pod: pod, Meta: container.Meta{Name: "app", Hash: "c0ffee"}, ImageID: image.ID, Args: strings.Fields("spawn udp-echo :5353 -- serve"),
-	})
-	b.must(err)
-	b.must(b.runtime.StartContainer(b.Context(), id))
-	b.pods[name], b.servers[name] = addressOf(sandbox.IP), id
-	testkit.Eventually(b, "the pod serves", func() bool { _, err := get(sandbox.IP + ":8080"); return err == nil })
+	b.pods[name] = b.run("spawn udp-echo :5353 -- serve", "--hostname="+string(name))
+	testkit.Eventually(b, "the pod serves", func() bool { _, err := get(b.pods[name].IP + ":8080"); return err == nil })
 }
 
 func (b *bench) rules(pods string) Rules {
 	tcp, udp := Route{Protocol: corev1.ProtocolTCP, Port: 80}, Route{Protocol: corev1.ProtocolUDP, Port: 53}
 	for _, name := range pods {
-		tcp.Endpoints = append(tcp.Endpoints, netip.AddrPortFrom(b.pods[name], 8080))
-		udp.Endpoints = append(udp.Endpoints, netip.AddrPortFrom(b.pods[name], 5353))
+		tcp.Endpoints = append(tcp.Endpoints, netip.AddrPortFrom(addressOf(b.pods[name].IP), 8080))
+		udp.Endpoints = append(udp.Endpoints, netip.AddrPortFrom(addressOf(b.pods[name].IP), 5353))
 	}
 	return Rules{ClusterIP: b.clusterIP, Routes: []Route{tcp, udp}}
 }
@@ -182,9 +169,9 @@ func testNoEndpoints(b *bench) {
 func testHairpin(b *bench) {
 	b.program("a")
 	for _, client := range "ab" {
-		output, err := b.runtime.Exec(b.Context(), b.servers[client], []string{"/demo", "get", "http://" + b.clusterIP.String()}, 1024)
-		if err != nil || string(output) != "Hello from a\n" {
-			b.Errorf("%c got %q, %v", client, output, err)
+		output := testkit.Docker(b, "exec", string(b.pods[client].ID), "/demo", "get", "http://"+b.clusterIP.String())
+		if output != "Hello from a" {
+			b.Errorf("%c got %q", client, output)
 		}
 	}
 }
@@ -215,7 +202,7 @@ func testConnections(b *bench) {
 	isOpen := func() bool {
 		open, err := kernel{}.Connections(b.gateway)
 		b.must(err)
-		return slices.Contains(open, netip.AddrPortFrom(b.pods['c'], 8080))
+		return slices.Contains(open, netip.AddrPortFrom(addressOf(b.pods['c'].IP), 8080))
 	}
 	if !isOpen() {
 		b.Error("the open connection is not listed")
@@ -260,10 +247,8 @@ func testManyEndpoints(b *bench) {
 }
 
 func testAnothersProcess(b *bench) {
-	server, err := b.runtime.ContainerStatus(b.Context(), b.servers['a'])
-	b.must(err)
 	stale := b.gateway
-	stale.PID = server.PID
+	stale.PID = b.pods['a'].PID
 	if _, err := (kernel{}).Connections(stale); !errors.Is(err, errNotHere) {
 		b.Errorf("got %v, want %v", err, errNotHere)
 	}
@@ -294,9 +279,9 @@ func testNewGateway(b *bench) {
 	b.program("ab")
 	b.wantSpread(b.clusterIP.String(), "ab")
 	old := b.gateway
-	b.must(b.runtime.RemovePod(b.Context(), old.ID))
+	testkit.Docker(b, "rm", "--force", string(old.ID))
 	// This takes the old gateway's own address, and with it its hardware address.
-	b.runSandbox("filler", container.SandboxConfig{})
+	b.run("sleep")
 	b.runGateway()
 	b.program("ab")
 	b.wantSpread(b.clusterIP.String(), "ab")

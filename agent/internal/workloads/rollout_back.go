@@ -111,8 +111,9 @@ func (r *rollout) tryBarePod(pod *Replica) bool {
 	s := &r.state
 	succeeded := pod.InForce && pod.Phase == corev1.PodSucceeded
 	if !r.isOf(pod, r.declared) {
-		// The annotation may have come with the very edit that is to be undone.
-		if s.Good == nil && (succeeded || pod.InForce && r.available(pod)) {
+		// The annotation may have come with the very edit that is to be undone, or
+		// the edit before the proof. With nothing better, ready is good enough.
+		if s.Good == nil && (succeeded || pod.InForce && !pod.ReadySince.IsZero()) {
 			r.remember(pod)
 		}
 		// Each container that the edit replaces counts as a restart.

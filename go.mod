@@ -33,6 +33,7 @@ require (
 )
 
 require (
+	github.com/moby/spdystream v0.5.1 // indirect
 	k8s.io/cri-api v0.37.2 // indirect
 	k8s.io/streaming v0.37.2 // indirect
 )

@@ -1,0 +1,62 @@
+// Package logfile reads and rotates the log files that a CRI runtime writes. A
+// log is the file at its path, and before that one rotated file.
+package logfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	currentSuffix = ".log"
+	rotatedSuffix = ".1"
+)
+
+func rotated(path string) string { return path + rotatedSuffix }
+
+// Remove deletes a log. A missing one is no error.
+func Remove(path string) error {
+	return errors.Join(unlessMissing(os.Remove(path)), unlessMissing(os.Remove(rotated(path))))
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Due returns the logs in the directories under root that have outgrown limit,
+// or whose rotation was cut off.
+func Due(root string, limit int64) []string {
+	var due []string
+	dirs, _ := os.ReadDir(root)
+	for _, dir := range dirs {
+		files, _ := os.ReadDir(filepath.Join(root, dir.Name()))
+		for _, file := range files {
+			name, isRotated := strings.CutSuffix(file.Name(), rotatedSuffix)
+			if !strings.HasSuffix(name, currentSuffix) {
+				continue
+			}
+			path := filepath.Join(root, dir.Name(), name)
+			info, err := os.Stat(path)
+			if isRotated && errors.Is(err, fs.ErrNotExist) || !isRotated && err == nil && info.Size() > limit {
+				due = append(due, path)
+			}
+		}
+	}
+	return due
+}
+
+// Rotate sets the current file aside, and calls reopen to have the runtime begin
+// a new one. Until that has worked, the runtime writes on to the rotated file,
+// where readers find it, and the log stays due.
+func Rotate(path string, reopen func() error) error {
+	if err := unlessMissing(os.Rename(path, rotated(path))); err != nil {
+		return err
+	}
+	return reopen()
+}

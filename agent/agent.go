@@ -26,6 +26,7 @@ import (
 	"podagent/agent/internal/ports"
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/stats"
+	"podagent/agent/internal/status"
 	"podagent/agent/internal/worker"
 	"podagent/agent/source"
 	"podagent/internal/statefile"
@@ -237,7 +238,9 @@ func (a *Agent) reconcile() {
 	a.steer()
 	declaredServices := a.catalog.Services()
 	finished := a.fleet.finished()
+	a.observer.unsaved = status.Trouble{}
 	if err := a.catalog.Flush(finished); err != nil {
+		a.observer.unsaved = status.Trouble{Reason: "StateUnsaved", Message: "the agent cannot store its state: see its events", Failing: true}
 		a.events.Node().Warningf("StateUnsaved", "%v", err)
 		due, finished = backoff.Earliest(due, time.Now().Add(storeRetry)), nil
 	}

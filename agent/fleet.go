@@ -12,6 +12,9 @@ import (
 	"podagent/agent/internal/worker"
 )
 
+// reasonHeld is given for a pod whose worker may not start yet.
+const reasonHeld = "WaitingForRemoval"
+
 // fleet keeps one worker for each pod that is declared or being removed.
 type fleet struct {
 	shared worker.Shared
@@ -145,7 +148,7 @@ func (f *fleet) admit() []*member {
 		switch {
 		case m.started:
 		case occupied[m.key] || f.leaving[uid] != nil:
-			m.Hold(status.Trouble{Reason: "WaitingForRemoval", Message: "an earlier pod with this name or UID is being removed"})
+			m.Hold(status.Trouble{Reason: reasonHeld, Message: "an earlier pod with this name or UID is being removed"})
 		default:
 			m.started, admitted = true, append(admitted, m)
 		}
@@ -220,6 +223,16 @@ func (f *fleet) reportOf(uid types.UID, leaving bool) *status.Report {
 		return nil
 	}
 	return m.Report()
+}
+
+// livePodOf returns a pod of owner that has a sandbox. A workload with host ports has only one.
+func (f *fleet) livePodOf(owner catalog.Key) (uid types.UID) {
+	f.each(func(m *member) {
+		if report := m.Report(); report.Owner == owner && report.Observed.LiveSandbox().ID != "" {
+			uid = report.UID
+		}
+	})
+	return uid
 }
 
 func (f *fleet) anyLeaving() bool {

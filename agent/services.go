@@ -6,7 +6,6 @@ import (
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/services"
-	"podagent/agent/internal/worker"
 )
 
 // Service is the state of a Service: its address, its ports and their endpoints.
@@ -24,8 +23,9 @@ func (a *Agent) world() services.World {
 		return world
 	}
 	a.fleet.each(func(m *member) {
+		looked := m.Looked()
 		report := m.Report()
-		world.Blind = world.Blind || (report.Unseen && report.Unsettled.Reason == worker.ReasonStarting)
+		world.Blind = world.Blind || (!looked && report.Unsettled.Reason != reasonHeld)
 		sandbox := report.Observed.LiveSandbox()
 		if sandbox.ID == "" || podspec.IsGateway(report.Name) {
 			return

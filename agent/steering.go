@@ -67,6 +67,9 @@ func (a *Agent) steer() bool {
 type observer struct {
 	fleet      *fleet
 	preflights map[catalog.Key]preflight
+	// unsaved is set while the catalog cannot be stored. No pod is forgotten
+	// then, so one that stopped first would get no successor.
+	unsaved status.Trouble
 	// ctx is nil unless the agent runs.
 	ctx   context.Context
 	tasks *sync.WaitGroup
@@ -79,6 +82,9 @@ type preflight struct {
 }
 
 func (o *observer) Preflight(owner catalog.Key, template catalog.Template) status.Trouble {
+	if o.unsaved.Failing {
+		return o.unsaved
+	}
 	if current, begun := o.preflights[owner]; begun && current.template == template {
 		return current.Trouble()
 	}
@@ -96,13 +102,7 @@ func (o *observer) keepPreflights(wanted map[catalog.Key]catalog.Template) {
 		if _, begun := o.preflights[owner]; begun || o.ctx == nil {
 			continue
 		}
-		// A workload that has host ports has one pod.
-		var replaces types.UID
-		o.fleet.each(func(m *member) {
-			if report := m.Report(); report.Owner == owner && report.Observed.LiveSandbox().ID != "" {
-				replaces = report.UID
-			}
-		})
+		replaces := func() types.UID { return o.fleet.livePodOf(owner) }
 		pod := podspec.FromTemplate(owner.Namespace, owner.Name, template.Spec)
 		begun := worker.NewPreflight(&o.fleet.shared, pod, template.Config, replaces, o.fleet.shared.Events.Object(owner))
 		ctx, cancel := context.WithCancel(o.ctx)

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -93,6 +95,24 @@ func (c *Catalog) Adopt(listing []container.Pod) (adopted []container.PodIdentit
 		}
 	}
 	return adopted, c.changed
+}
+
+// awaitsItsTurn reports whether e is a pod that a StatefulSet will take over
+// once those before it are available.
+func (c *Catalog) awaitsItsTurn(e entry) bool {
+	dash := strings.LastIndexByte(e.Name, '-')
+	ordinal, err := strconv.Atoi(e.Name[dash+1:])
+	if e.Kind != manifests.KindPod || dash < 0 || err != nil {
+		return false
+	}
+	owner := c.entries[Key{Kind: manifests.KindStatefulSet, Namespace: e.Namespace, Name: e.Name[:dash]}]
+	if owner.StatefulSet == nil {
+		return false
+	}
+	if ordinals := owner.StatefulSet.Spec.Ordinals; ordinals != nil {
+		ordinal -= int(ordinals.Start)
+	}
+	return 0 <= ordinal && ordinal < owner.PodCount()
 }
 
 func neverStarted(pod container.Pod) bool {

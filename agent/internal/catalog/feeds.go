@@ -172,7 +172,7 @@ func (c *Catalog) released(e entry) bool {
 	}
 	if e.Origin == "" {
 		// It may have come from any of the files.
-		return !slices.ContainsFunc(f.units, func(u *unit) bool { return !u.usable() })
+		return !slices.ContainsFunc(f.units, func(u *unit) bool { return !u.usable() }) && !c.awaitsItsTurn(e)
 	}
 	i := slices.IndexFunc(f.units, func(u *unit) bool { return u.Origin == e.Origin })
 	if i < 0 {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,23 +43,39 @@ func (c *Catalog) Services() []*corev1.Service {
 	return services
 }
 
-// fillNodePorts keeps each port's allocation through edits.
+// fillNodePorts keeps each port's allocation through edits. A port that is new
+// takes over that of one which is gone, since it may only have been renumbered.
 func (c *Catalog) fillNodePorts(e *entry) {
 	e.filled = e.Service.DeepCopy()
+	ports := e.filled.Spec.Ports
+	name := func(port *corev1.ServicePort) string { return fmt.Sprintf("%d/%s", port.Port, port.Protocol) }
 	allocated := map[string]int32{}
-	for i := range e.filled.Spec.Ports {
-		port := &e.filled.Spec.Ports[i]
-		if e.Service.Spec.Type != corev1.ServiceTypeNodePort || port.NodePort != 0 {
-			continue
-		}
-		name := fmt.Sprintf("%d/%s", port.Port, port.Protocol)
-		if port.NodePort = cmp.Or(e.NodePorts[name], c.recoveredNodePort(e, port)); port.NodePort == 0 {
-			taken := slices.AppendSeq(c.hostPorts(), maps.Values(allocated))
-			for port.NodePort = firstNodePort; slices.Contains(taken, port.NodePort); {
-				port.NodePort++
+	// fill gives each port that lacks one the first of its choices that the Service does not use.
+	fill := func(choices func(*corev1.ServicePort) []int32) {
+		for i := range ports {
+			if ports[i].NodePort != 0 {
+				continue
+			}
+			for _, choice := range choices(&ports[i]) {
+				if !slices.ContainsFunc(ports, func(other corev1.ServicePort) bool { return other.NodePort == choice }) {
+					ports[i].NodePort, allocated[name(&ports[i])] = choice, choice
+					break
+				}
 			}
 		}
-		allocated[name] = port.NodePort
+	}
+	if e.Service.Spec.Type == corev1.ServiceTypeNodePort {
+		fill(func(port *corev1.ServicePort) []int32 {
+			return []int32{e.NodePorts[name(port)], c.recoveredNodePort(e, port)}
+		})
+		fill(func(*corev1.ServicePort) []int32 { return slices.Sorted(maps.Values(e.NodePorts)) })
+		fill(func(*corev1.ServicePort) []int32 {
+			taken, free := slices.AppendSeq(c.hostPorts(), maps.Values(allocated)), int32(firstNodePort)
+			for slices.Contains(taken, free) {
+				free++
+			}
+			return []int32{free}
+		})
 	}
 	c.changed = c.changed || !maps.Equal(allocated, e.NodePorts)
 	e.NodePorts = allocated

@@ -125,7 +125,12 @@ func (c *Catalog) input(e entry, pods []podspec.Declaration, observer Observer, 
 	}
 	for _, gone := range c.removed {
 		if gone.Owner == e.key() {
-			in.Pods = append(in.Pods, observer.Replica(gone, true))
+			replica := observer.Replica(gone, true)
+			if e.State == (workloads.State{}) {
+				// It is an earlier owner's of this name, whose results must not count.
+				replica.Phase = ""
+			}
+			in.Pods = append(in.Pods, replica)
 		}
 	}
 	slices.SortStableFunc(in.Pods, func(a, b workloads.Replica) int {
@@ -137,9 +142,12 @@ func (c *Catalog) input(e entry, pods []podspec.Declaration, observer Observer, 
 // carryOut reports whether a controller's decision changed anything.
 func (c *Catalog) carryOut(key Key, existing []podspec.Declaration, out *workloads.Output) (changed bool) {
 	owner := c.entries[key]
-	before, _ := json.Marshal(owner.State)
-	after, _ := json.Marshal(out.State)
-	owner.State, changed = out.State, !bytes.Equal(before, after)
+	// A state may hold whole ConfigMaps, and most steps hand it back untouched.
+	if owner.State != out.State {
+		before, _ := json.Marshal(owner.State)
+		after, _ := json.Marshal(out.State)
+		owner.State, changed = out.State, !bytes.Equal(before, after)
+	}
 	if owner.Pod != nil {
 		if len(out.Pods) == 1 {
 			changed = owner.setPin(out.Pods[0], out.Pods[0].Object) || changed

@@ -71,6 +71,8 @@ func (c *Catalog) Delete(keys []Key) (*Write, error) {
 	w := c.begin()
 	for _, key := range keys {
 		switch e, declared := c.entries[key]; {
+		case !declared && w.dropOrphans(key):
+			w.Removed = append(w.Removed, key)
 		case !declared, podspec.IsGateway(key.Name):
 			w.Missing = append(w.Missing, key)
 		case c.steered(e):
@@ -104,6 +106,18 @@ func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
 // postable reports whether the API may change an object.
 func (c *Catalog) postable(e entry) bool {
 	return (e.Source == source.KindAPI && !c.steered(e)) || c.unheld(e)
+}
+
+// dropOrphans removes the pods of an owner whose own record was lost, and reports whether it had any.
+func (w *Write) dropOrphans(owner Key) (found bool) {
+	for key, e := range w.next.entries {
+		gateway := owner.Kind == manifests.KindService && key == PodKey(owner.Namespace, podspec.GatewayName(owner.Name))
+		if (e.Owner == owner || gateway) && w.catalog.postable(e) {
+			w.next.remove(key)
+			found = true
+		}
+	}
+	return found
 }
 
 func (w *Write) drop(key Key) {

@@ -205,7 +205,8 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 }
 
 func (s *state) remove(key Key) {
-	if e := s.entries[key]; key.Kind == manifests.KindPod {
+	// A pod may have gone with its owner, and an empty UID would stand for every pod.
+	if e, declared := s.entries[key]; declared && key.Kind == manifests.KindPod {
 		s.bury(e.declaration())
 	}
 	delete(s.entries, key)

@@ -24,6 +24,9 @@ import (
 // recheck is how often a worker looks again at what no event tells of.
 const recheck = 2 * time.Second
 
+// firstLookLimit keeps one pod that cannot be inspected from freezing every Service.
+const firstLookLimit = 10 * time.Second
+
 // ErrNotListed is what Shared.Host gives until the runtime was first listed.
 var ErrNotListed = errors.New("the runtime has not answered yet")
 
@@ -55,6 +58,8 @@ type loop struct {
 	verdicts map[container.ID]plan.Cause
 	// unrecorded is set until a pod that has no record is first observed.
 	unrecorded bool
+	// firstMiss is when a runtime that answers first failed to show the pod.
+	firstMiss time.Time
 }
 
 func newPod(shared *Shared, uid types.UID, subject events.Subject, wake func()) pod {
@@ -88,6 +93,9 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	if !l.operations.changingSandbox() {
 		if err := l.observe(ctx, declared, host); err != nil {
 			l.publish(host, blind(err))
+			if l.firstMiss = cmp.Or(l.firstMiss, time.Now()); time.Since(l.firstMiss) >= firstLookLimit {
+				l.worker.markLooked()
+			}
 			return time.Now().Add(recheck), false
 		}
 	}
@@ -110,6 +118,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	}
 	freedPorts := l.settlePorts(declared, removed)
 	l.publish(host, status.Trouble{})
+	l.worker.markLooked()
 
 	if vacated := removed && l.vacant() && !l.worker.vacated.Swap(true); vacated || freedPorts {
 		l.Vacated()

@@ -36,6 +36,10 @@ const shortestGrace = 2 * time.Second
 // longestDrain bounds the wait for connections that a client keeps open.
 const longestDrain = 10 * time.Second
 
+// longestEditDrain is time for the rules to change and little more, since a pod
+// that is edited in place may be the only one that serves.
+const longestEditDrain = 250 * time.Millisecond
+
 // operation carries out one action, on a goroutine of its own.
 type operation struct {
 	plan.Action
@@ -159,9 +163,12 @@ func (op *operation) stop(ctx context.Context) status.Trouble {
 	op.wake()
 	op.events.Normalf("Killing", "stopping the container because %s", op.why())
 	grace := remaining(op.grace(), op.graceUsed)
-	if op.leaving {
-		began := time.Now()
-		op.Services.Drain(ctx, op.identity.UID, min(grace, longestDrain))
+	if op.leaving || !op.Cause.Fault() {
+		began, limit := time.Now(), longestEditDrain
+		if op.leaving {
+			limit = longestDrain
+		}
+		op.Services.Drain(ctx, op.identity.UID, min(grace, limit))
 		grace = remaining(grace, time.Since(began))
 	}
 	if spec := op.old.Spec; spec != nil && spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil && grace > 0 {

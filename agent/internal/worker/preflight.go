@@ -27,13 +27,14 @@ var Unchecked = status.Trouble{Reason: "Updating", Message: "the new version is 
 type Preflight struct {
 	shared   *Shared
 	declared podspec.Declaration
-	replaces types.UID
+	replaces func() types.UID
 	events   events.Subject
 	trouble  atomic.Pointer[status.Trouble]
 }
 
-// NewPreflight returns a preflight of spec, which may take the host ports of the pod it replaces.
-func NewPreflight(shared *Shared, spec *corev1.Pod, config *podspec.Snapshot, replaces types.UID, subject events.Subject) *Preflight {
+// NewPreflight returns a preflight of spec, which may take the host ports of
+// the pod that it replaces. Which pod that is may change while it waits.
+func NewPreflight(shared *Shared, spec *corev1.Pod, config *podspec.Snapshot, replaces func() types.UID, subject events.Subject) *Preflight {
 	// A template may mount claims that it does not list, and those cannot be missing.
 	spec = spec.DeepCopy()
 	for _, member := range podspec.Members(spec) {
@@ -83,7 +84,7 @@ func (p *Preflight) check(ctx context.Context, v *versions) status.Trouble {
 	if trouble := v.lacks(ctx, p.declared.PodIdentity, container.SandboxStatus{}); trouble.Reason != "" {
 		return trouble
 	}
-	switch err := v.Ports.Check(ctx, p.replaces, podspec.HostPorts(v.target.Pod)); {
+	switch err := v.Ports.Check(ctx, p.replaces(), podspec.HostPorts(v.target.Pod)); {
 	case errors.Is(err, ports.ErrTaken):
 		return failed(reasonPortTaken, err)
 	case err != nil:

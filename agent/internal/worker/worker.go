@@ -47,6 +47,7 @@ type Worker struct {
 	// retry asks for failed steps to be tried again without their back-off.
 	retry   atomic.Bool
 	vacated atomic.Bool
+	looked  atomic.Bool
 	report  atomic.Pointer[status.Report]
 
 	mu        sync.Mutex
@@ -121,6 +122,16 @@ func (w *Worker) Retry() {
 
 // Report returns the pod's latest status, which must not be changed.
 func (w *Worker) Report() *status.Report { return w.report.Load() }
+
+// Looked reports whether a Report taken after it says what the pod runs, or
+// else the worker has tried for so long that nobody should wait for it.
+func (w *Worker) Looked() bool { return w.looked.Load() }
+
+func (w *Worker) markLooked() {
+	if !w.looked.Swap(true) {
+		w.shared.Reported()
+	}
+}
 
 // Vacated reports whether a pod that is being removed has stopped running.
 func (w *Worker) Vacated() bool { return w.vacated.Load() }

@@ -111,12 +111,12 @@ func TestFollowingAcrossRotations(t *testing.T) {
 		reader, writer := io.Pipe()
 		exited := make(chan struct{})
 		go func() {
-			writer.CloseWithError(log.Copy(t.Context(), writer, func() (bool, error) {
+			writer.CloseWithError(log.Copy(t.Context(), writer, func() bool {
 				select {
 				case <-exited:
-					return false, nil
+					return false
 				default:
-					return true, nil
+					return true
 				}
 			}))
 		}()
@@ -159,7 +159,7 @@ func TestFollowingEndsWithItsContext(t *testing.T) {
 	log, err := Open(newPath(t), container.LogOptions{Follow: true})
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := log.Copy(ctx, io.Discard, func() (bool, error) { cancel(); return true, nil }); !errors.Is(err, context.Canceled) {
+	if err := log.Copy(ctx, io.Discard, func() bool { cancel(); return true }); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 }

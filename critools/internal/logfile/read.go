@@ -81,7 +81,7 @@ func isFile(file *os.File, path string) bool {
 
 // Copy writes the text to out. A follower goes on until ctx ends, or until
 // writing says that the container can write no more.
-func (l *Log) Copy(ctx context.Context, out io.Writer, writing func() (bool, error)) error {
+func (l *Log) Copy(ctx context.Context, out io.Writer, writing func() bool) error {
 	buffered := bufio.NewWriterSize(out, blockSize)
 	ended := false
 	for idle := 0; ; idle++ {
@@ -96,11 +96,7 @@ func (l *Log) Copy(ctx context.Context, out io.Writer, writing func() (bool, err
 		case err != nil, next == nil && ended:
 			return err
 		case next == nil && idle%askEvery == 0:
-			more, err := writing()
-			if err != nil {
-				return err
-			}
-			ended = !more
+			ended = !writing()
 		case next != nil:
 			l.files = append(l.files, next)
 		}

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package sandboximage
+package sandboximage_test
 
 import (
 	"crypto/rand"
@@ -12,12 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"podagent/internal/sandboximage"
 	"podagent/internal/testkit"
 )
 
 func TestImageLoadsAndHoldsAPodOnDocker(t *testing.T) {
 	archive := filepath.Join(t.TempDir(), "image.tar")
-	if err := os.WriteFile(archive, archiveOf(t, runtime.GOARCH), 0o600); err != nil {
+	if err := os.WriteFile(archive, sandboximage.ArchiveOf(t, runtime.GOARCH), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	testkit.Docker(t, "load", "--input", archive)
@@ -26,7 +27,7 @@ func TestImageLoadsAndHoldsAPodOnDocker(t *testing.T) {
 	run := func(args ...string) string {
 		return testkit.Docker(t, append([]string{"run", "--detach", "--pull=never", "--network=none", "--label=podagent.owner=" + owner}, args...)...)
 	}
-	sandbox := run("--read-only", "--cap-drop=ALL", must(Reference(runtime.GOARCH)))
+	sandbox := run("--read-only", "--cap-drop=ALL", must(sandboximage.Reference(runtime.GOARCH)))
 	pid := must(strconv.Atoi(testkit.Docker(t, "inspect", "--format={{.State.Pid}}", sandbox)))
 	awaitWaiting(t, pid)
 

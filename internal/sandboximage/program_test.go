@@ -3,21 +3,13 @@ package sandboximage
 import (
 	"bytes"
 	"debug/elf"
-	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/arch/arm64/arm64asm"
 	"golang.org/x/arch/x86/x86asm"
-
-	"podagent/internal/testkit"
 )
 
 func TestExecutablesAreStaticAndLoadWithAnyPageSize(t *testing.T) {
@@ -75,50 +67,4 @@ func TestARM64Disassembly(t *testing.T) {
 		mov x4, #0x4002; stp x4, xzr, [sp,#-16]!; mov x0, #0x0; mov x1, sp; mov x8, #0x87; svc #0x0
 		mov x1, #0x0; mov x8, #0x89; mov x0, sp; svc #0x0; cmn x0, #0x4; b.eq .+0xfffffffffffffff4
 		lsr x0, x0, #63; mov x8, #0x5e; svc #0x0`)
-}
-
-// procField returns the first word after "name:" in a file of /proc/<pid>.
-func procField(pid int, file, name string) string {
-	content := must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))
-	_, rest, _ := strings.Cut(string(content), "\n"+name+":")
-	return strings.Fields(rest)[0]
-}
-
-func awaitWaiting(t *testing.T, pid int) {
-	t.Helper()
-	testkit.Eventually(t, "the program ignores SIGCHLD and sleeps", func() bool {
-		var ignored uint64
-		must(fmt.Sscanf(procField(pid, "status", "SigIgn"), "%x", &ignored))
-		return ignored&(1<<(syscall.SIGCHLD-1)) != 0 && procField(pid, "status", "State") == "S"
-	})
-}
-
-func TestNativeProgramOutlastsAPauseAndExitsZeroWhenToldToStop(t *testing.T) {
-	path := filepath.Join(t.TempDir(), programName)
-	if err := os.WriteFile(path, must(programs[runtime.GOARCH].executable()), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	for _, stop := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
-		t.Run(stop.String(), func(t *testing.T) {
-			command := exec.CommandContext(t.Context(), path)
-			if err := command.Start(); err != nil {
-				t.Fatal(err)
-			}
-			pid := command.Process.Pid
-			send := func(signal syscall.Signal) {
-				if err := command.Process.Signal(signal); err != nil {
-					t.Fatal(err)
-				}
-			}
-			awaitWaiting(t, pid)
-			send(syscall.SIGSTOP)
-			testkit.Eventually(t, "the program is stopped", func() bool { return procField(pid, "status", "State") == "T" })
-			send(syscall.SIGCONT)
-			awaitWaiting(t, pid)
-			send(stop)
-			if err := command.Wait(); err != nil {
-				t.Errorf("exit: %v", err)
-			}
-		})
-	}
 }

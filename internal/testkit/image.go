@@ -4,12 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 )
 
@@ -37,27 +36,33 @@ func BuildImage() (string, error) {
 	return image, nil
 }
 
-func buildImage() (string, error) {
+// demoSource returns the directory of the image's program, and the image's tag.
+func demoSource() (dir, tag string, err error) {
 	root, err := repoRoot()
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	source := filepath.Join(root, "internal", "demo")
-	tag, err := hashSources(source)
+	dir = filepath.Join(root, "internal", "demo")
+	tag, err = hashSources(dir)
+	return dir, tag, err
+}
+
+func buildImage() (string, error) {
+	source, tag, err := demoSource()
 	if err != nil {
 		return "", err
 	}
 	image := imageName + ":" + tag
+	if shared != nil {
+		return image, nil // WithContainerd has imported it.
+	}
 
 	// A second process must not move the tag under the first one's tests.
-	lock, err := os.Open(source)
+	unlock, err := lock(source)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", fmt.Errorf("cannot lock %s: %w", source, err)
-	}
+	defer unlock()
 	if id, err := docker("images", "--quiet", image); err != nil || id != "" {
 		return image, err
 	}
@@ -71,16 +76,14 @@ func compileInto(image, source string) error {
 	}
 	defer func() { _ = os.RemoveAll(context) }()
 
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(context, "demo"), ".")
-	build.Dir = source
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
-	if _, err := output(build); err != nil {
+	if err := compile(source, ".", context); err != nil {
 		return err
 	}
 	_, err = docker("build", "--quiet", "--force-rm", "--tag", image, "--file", filepath.Join(source, "Dockerfile"), context)
 	return err
 }
 
+// hashSources digests the files of dir that a build reads.
 func hashSources(dir string) (string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -90,7 +93,7 @@ func hashSources(dir string) (string, error) {
 	hash.Write([]byte(runtime.Version() + runtime.GOARCH))
 	for _, entry := range entries {
 		name := entry.Name()
-		if name != "Dockerfile" && filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+		if !slices.Contains([]string{"Dockerfile", "go.mod"}, name) && filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(dir, name))

@@ -1,7 +1,6 @@
 package testkit
 
 import (
-	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"crypto/rand"
@@ -74,7 +73,11 @@ func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWrite
 		server.CloseClientConnections()
 		server.Close()
 		// It is absent unless the test pulled it and left it.
-		_, _ = docker("rmi", host+"/app:1")
+		if shared != nil {
+			_, _ = shared.Ctr("images", "remove", host+"/app:1")
+		} else {
+			_, _ = docker("rmi", host+"/app:1")
+		}
 	})
 	return host
 }
@@ -83,18 +86,14 @@ func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWrite
 func randomLayer() (plain, compressed []byte, err error) {
 	content := make([]byte, 1<<20)
 	rand.Read(content)
-	var layer, zipped bytes.Buffer
-	archive, zipper := tar.NewWriter(&layer), gzip.NewWriter(&zipped)
-	if err := archive.WriteHeader(&tar.Header{Name: "data", Size: int64(len(content)), Mode: 0o644}); err != nil {
+	if plain, err = tarOf(tarEntry{"data", 0o644, content}); err != nil {
 		return nil, nil, err
 	}
-	_, err = archive.Write(content)
-	if err := errors.Join(err, archive.Close()); err != nil {
-		return nil, nil, err
-	}
-	_, err = zipper.Write(layer.Bytes())
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	_, err = zipper.Write(plain)
 	err = errors.Join(err, zipper.Close())
-	return layer.Bytes(), zipped.Bytes(), err
+	return plain, zipped.Bytes(), err
 }
 
 func registryError(w http.ResponseWriter, status int, code string) {

@@ -1,5 +1,5 @@
 // Package testkit holds what tests and benchmarks share: the test image, the
-// docker command, free ports and waiting on a condition.
+// docker command, a private containerd, free ports and waiting on a condition.
 package testkit
 
 import (

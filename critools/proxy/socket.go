@@ -31,16 +31,17 @@ func socketPaths(listen, upstream string) (listenPath, upstreamPath string, err 
 }
 
 func socketPath(endpoint string) (string, error) {
-	path := strings.TrimPrefix(endpoint, "unix://")
+	given := strings.TrimPrefix(endpoint, "unix://")
+	path := filepath.Clean(given)
 	switch {
-	case path == "", strings.Contains(path, "://"):
+	case given == "", strings.Contains(given, "://"):
 		return "", fmt.Errorf("%q is not a Unix socket: give unix:///path or a path", endpoint)
 	case path[0] == '@', path[0] == 0:
 		return "", fmt.Errorf("%q is an abstract socket, which is open to every user: give a path", endpoint)
 	case len(path) > longestSocketPath:
 		return "", fmt.Errorf("%q is longer than the %d bytes that a socket's path can have", path, longestSocketPath)
 	}
-	return filepath.Clean(path), nil
+	return path, nil
 }
 
 // socket removes its file when it closes, unless another has taken the path.

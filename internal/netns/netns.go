@@ -1,0 +1,89 @@
+// Package netns runs code in the network namespace of a container's process.
+package netns
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNotSeen means that the process has just ended, or runs out of the agent's sight.
+var ErrNotSeen = errors.New("the sandbox's process is not among those that the agent sees")
+
+// Open returns the network namespace of a process, but only if that really is
+// in the container: the PID may have been reused, or be of another machine.
+func Open(pid int, containerID string) (*os.File, error) {
+	namespace, err := open(pid, containerID)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
+		return nil, ErrNotSeen
+	}
+	return namespace, err
+}
+
+func open(pid int, containerID string) (*os.File, error) {
+	// An open /proc/<pid> stays with one process.
+	process, err := os.Open("/proc/" + strconv.Itoa(pid))
+	if err != nil {
+		return nil, err
+	}
+	defer process.Close()
+	entry := func(name string) (*os.File, error) {
+		fd, err := unix.Openat(int(process.Fd()), name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, fmt.Errorf("cannot open the sandbox's %s: %w", name, err)
+		}
+		return os.NewFile(uintptr(fd), name), nil
+	}
+	file, err := entry("cgroup")
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	cgroups, err := io.ReadAll(file)
+	if err != nil {
+		return nil, err
+	}
+	// A runtime names a cgroup <id>, <prefix>-<id>.scope or <slice>:<prefix>:<id>.
+	words := strings.FieldsFunc(string(cgroups), func(r rune) bool { return strings.ContainsRune("/-.:\n", r) })
+	if !slices.Contains(words, containerID) {
+		return nil, ErrNotSeen
+	}
+	return entry("ns/net")
+}
+
+// Do runs work in the namespace. Sockets that work makes stay there; goroutines
+// that it starts are outside.
+func Do(namespace *os.File, work func() error) error {
+	return onDoomedThread(func() error {
+		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("cannot enter the sandbox's network: %w", err)
+		}
+		return work()
+	})
+}
+
+// onDoomedThread runs work on a thread that ends with it, so that no other
+// goroutine can inherit its namespace.
+func onDoomedThread(work func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == os.Getpid() {
+			// The main thread cannot end, and /proc/self describes it. While it is
+			// held here, the next goroutine gets another.
+			defer runtime.UnlockOSThread()
+			done <- onDoomedThread(work)
+			return
+		}
+		done <- work()
+	}()
+	return <-done
+}

@@ -3,7 +3,6 @@ package dockertools
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/docker/docker/api/types"
@@ -22,10 +21,12 @@ const (
 	execWatchInterval = time.Second
 )
 
+var errEmptyCommand = errors.New("cannot run an empty command")
+
 // Exec implements container.Runtime.
 func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, outputLimit int) ([]byte, error) {
 	if len(command) == 0 {
-		return nil, errors.New("cannot run an empty command")
+		return nil, errEmptyCommand
 	}
 	if _, err := r.own(ctx, roleContainer, id); err != nil {
 		return nil, failed(err, "run the command")
@@ -33,7 +34,10 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 	output := &limitedBuffer{limit: max(outputLimit, 0)}
 	whileRunning, cancel := r.whileRunning(ctx, id)
 	defer cancel()
-	code, err := r.exec(whileRunning, id, command, output)
+	code, err := r.exec(whileRunning, id, dockercontainer.ExecOptions{Cmd: command}, func(_ string, attached types.HijackedResponse) error {
+		_, err := stdcopy.StdCopy(output, output, attached.Reader)
+		return err
+	})
 	if err != nil {
 		return output.bytes, failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
 	}
@@ -59,38 +63,35 @@ func (r *Runtime) whileRunning(ctx context.Context, id container.ID) (context.Co
 	return ctx, cancel
 }
 
-func (r *Runtime) exec(ctx context.Context, id container.ID, command []string, output io.Writer) (code int, err error) {
+// exec runs a command, and kills it if ctx ends first. converse gets its
+// connection, and returns at the end of the output.
+func (r *Runtime) exec(ctx context.Context, id container.ID, options dockercontainer.ExecOptions, converse func(execID string, attached types.HijackedResponse) error) (code int, err error) {
+	options.AttachStdout, options.AttachStderr = true, true
 	var execID string
 	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		created, err := docker.ContainerExecCreate(ctx, string(id), dockercontainer.ExecOptions{Cmd: command, AttachStdout: true, AttachStderr: true})
+		created, err := docker.ContainerExecCreate(ctx, string(id), options)
 		execID = created.ID
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
-	if err = r.runExec(ctx, execID, output); err == nil {
+	var attached types.HijackedResponse
+	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
+		attached, err = docker.ContainerExecAttach(owningConnection(ctx), execID, dockercontainer.ExecAttachOptions{Tty: options.Tty})
+		return err
+	})
+	if err == nil {
+		err = r.engine.classify(ctx, converse(execID, attached))
+		stop()
+	}
+	if err == nil {
 		code, err = r.awaitExit(ctx, execID)
 	}
 	if err != nil && ctx.Err() != nil {
 		r.abortExec(ctx, id, execID)
 	}
 	return code, err
-}
-
-// runExec starts the command and copies its output to the end.
-func (r *Runtime) runExec(ctx context.Context, execID string, output io.Writer) error {
-	var attached types.HijackedResponse
-	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
-		attached, err = docker.ContainerExecAttach(owningConnection(ctx), execID, dockercontainer.ExecAttachOptions{})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	defer stop()
-	_, err = stdcopy.StdCopy(output, output, attached.Reader)
-	return r.engine.classify(ctx, err)
 }
 
 // awaitExit polls, because the output can end before the exit is recorded.

@@ -76,6 +76,8 @@ type Runtime interface {
 	// sandbox, for hosts where the agent cannot read cgroups.
 	Usage(ctx context.Context, id ID) (Usage, error)
 
+	Streamer
+
 	// Events subscribes to changes of the agent's sandboxes and containers.
 	// Events are hints: they can be lost or repeated.
 	Events(ctx context.Context) (EventStream, error)

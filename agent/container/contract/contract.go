@@ -26,6 +26,9 @@ type Harness struct {
 	// CannotBePrivileged is for a host that itself lacks a capability, where
 	// the runtime must fail to start a container that is to have them all.
 	CannotBePrivileged bool
+	// HidesHalfClose is for a runtime that does not tell a pod that the input
+	// of a port-forward has ended, and closes the connection a moment later.
+	HidesHalfClose bool
 	// Impersonate makes an image that carries all it can of what marks original
 	// as the agent's, and runs a stranger's container from it.
 	Impersonate func(t *testing.T, original container.ID) (image string, impostor container.ID)
@@ -55,6 +58,13 @@ func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
 		"logs":                       testLogs,
 		"followed logs":              testFollowedLogs,
 		"exec":                       testExec,
+		"streaming exec":             testExecStream,
+		"exec on a terminal":         testExecTerminal,
+		"attach":                     testAttach,
+		"attach to a terminal":       testAttachTerminal,
+		"port-forward":               testPortForward,
+		"streams that break":         testBrokenStreams,
+		"streams after a stop":       testStoppedStreams,
 		"usage":                      testUsage,
 		"events":                     testEvents,
 		"host network":               testHostNetwork,

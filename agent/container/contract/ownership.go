@@ -14,6 +14,8 @@ func (s *suite) wantNoContainer(id container.ID) {
 	s.wantError("StartContainer", s.Runtime.StartContainer(s.ctx, id), container.ErrNotFound)
 	s.wantError("Logs", errorOf(s.Runtime.Logs(s.ctx, id, container.LogOptions{})), container.ErrNotFound)
 	s.wantError("Exec", errorOf(s.Runtime.Exec(s.ctx, id, []string{"/demo", "env"}, 100)), container.ErrNotFound)
+	s.wantError("ExecStream", errorOf(s.ask(s.execCall(id, "env"), "")), container.ErrNotFound)
+	s.wantError("Attach", errorOf(s.ask(s.attachCall(id), "")), container.ErrNotFound)
 	s.must(s.Runtime.KillContainer(s.ctx, id, 0))
 	s.must(s.Runtime.RemoveContainer(s.ctx, id))
 }
@@ -24,6 +26,7 @@ func (s *suite) wantNoSandbox(id container.ID) {
 	config := s.config(pod{PodIdentity: sandboxConfig("web").Pod}, "sleep")
 	s.wantError("SandboxStatus", errorOf(s.Runtime.SandboxStatus(s.ctx, id)), container.ErrNotFound)
 	s.wantError("CreateContainer", errorOf(s.Runtime.CreateContainer(s.ctx, id, config)), container.ErrNotFound)
+	s.wantError("PortForward", errorOf(s.ask(s.portCall(id, echoPort), "")), container.ErrNotFound)
 	s.must(s.Runtime.KillPod(s.ctx, id))
 	s.must(s.Runtime.RemovePod(s.ctx, id))
 }

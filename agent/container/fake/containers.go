@@ -55,7 +55,7 @@ func (r *Runtime) StartContainer(ctx context.Context, id container.ID) error {
 
 	found.start()
 	r.startedContainers = append(r.startedContainers, found.path())
-	found.ignoresTerm = result.ignoresTerm
+	found.ignoresTerm, found.pending = result.ignoresTerm, result.pending
 	for _, text := range result.output {
 		found.log = append(found.log, logLine{time.Now(), text})
 	}

@@ -1,6 +1,6 @@
-// Package fake is an in-memory container.Runtime for tests. It starts no
-// goroutines and blocks only on channels and timers, so it works inside a
-// testing/synctest bubble, provided that it was made in that bubble.
+// Package fake is an in-memory container.Runtime for tests. It starts
+// goroutines only for streams and blocks only on channels and timers, so it works
+// inside a testing/synctest bubble, provided that it was made in that bubble.
 //
 // A container runs until it is killed or Exit is called, unless its command is
 // one of the demo program's: see script.go.

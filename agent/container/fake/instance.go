@@ -22,6 +22,7 @@ type instance struct {
 	config  container.Config
 
 	ignoresTerm bool
+	pending     [][]string
 	log         []logLine
 	exited      chan struct{}
 }

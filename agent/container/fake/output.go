@@ -11,6 +11,8 @@ import (
 	"podagent/agent/container"
 )
 
+var errEmptyCommand = errors.New("cannot run an empty command")
+
 type logLine struct {
 	time time.Time
 	text string
@@ -88,7 +90,7 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 		return nil, err
 	}
 	if len(command) == 0 {
-		return nil, errors.New("cannot run an empty command")
+		return nil, errEmptyCommand
 	}
 	r.mu.Lock()
 	found, err := mustRun(r.findContainer(id))

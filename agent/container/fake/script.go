@@ -32,33 +32,48 @@ type outcome struct {
 	end         ending
 	code        int32
 	ignoresTerm bool
+	// pending are the steps from the first one that the fake could not take alone.
+	pending [][]string
 }
 
-// interpret imitates the demo program, which is every image's entrypoint. Its
-// steps are separated by "--".
+// interpret imitates the demo program, which is every image's entrypoint.
 func interpret(command, args []string, env []container.EnvVar) (outcome, error) {
+	steps, err := stepsOf(command, args)
+	if len(steps) == 0 {
+		return outcome{end: endUnknown}, err
+	}
+	var result outcome
+	for at, step := range steps {
+		if !result.run(step[0], strings.Join(step[1:], " "), env) {
+			result.pending = steps[at:]
+			break
+		}
+	}
+	return result, nil
+}
+
+// stepsOf splits the demo program's arguments at "--". Other programs have no steps.
+func stepsOf(command, args []string) (steps [][]string, err error) {
 	if len(command) == 0 {
 		command = []string{demoProgram}
 	}
 	if strings.HasPrefix(command[0], missingPrefix) {
-		return outcome{}, fmt.Errorf("cannot run %s: no such file or directory", command[0])
+		return nil, fmt.Errorf("cannot run %s: no such file or directory", command[0])
 	}
-	words := slices.Concat(command[1:], args)
-	if command[0] != demoProgram || len(words) == 0 {
-		return outcome{end: endUnknown}, nil
+	if command[0] != demoProgram {
+		return nil, nil
 	}
-	var result outcome
-	for len(words) > 0 {
+	for words := slices.Concat(command[1:], args); len(words) > 0; {
 		step := words
 		words = nil
 		if at := slices.Index(step, "--"); at >= 0 {
 			step, words = step[:at], step[at+1:]
 		}
-		if len(step) > 0 && !result.run(step[0], strings.Join(step[1:], " "), env) {
-			break
+		if len(step) > 0 {
+			steps = append(steps, step)
 		}
 	}
-	return result, nil
+	return steps, nil
 }
 
 // run applies one step and reports whether the next one follows.
@@ -84,6 +99,8 @@ func (o *outcome) run(verb, operand string, env []container.EnvVar) bool {
 		// As a last step it runs on, which the real program needs a sleep for.
 		o.end, o.ignoresTerm = endNever, true
 		return true
+	case "tcp-echo":
+		o.output, o.end = append(o.output, "echoing"), endNever
 	case "sleep", "serve":
 		o.end = endNever
 	default:

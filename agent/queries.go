@@ -96,14 +96,22 @@ func (a *Agent) Logs(ctx context.Context, pod *Pod, name string, previous bool, 
 
 // Exec runs a command in a running container, as container.Runtime does.
 func (a *Agent) Exec(ctx context.Context, pod *Pod, name string, command []string, outputLimit int) ([]byte, error) {
-	current, err := pod.container(name)
+	id, err := pod.running(name)
 	if err != nil {
 		return nil, err
 	}
-	if current.State.Running == nil {
-		return nil, notRunning(current)
+	return a.config.Runtime.Exec(ctx, id, command, outputLimit)
+}
+
+func (p *Pod) running(name string) (container.ID, error) {
+	current, err := p.container(name)
+	if err != nil {
+		return "", err
 	}
-	return a.config.Runtime.Exec(ctx, pod.observed.RunsOf(name)[0].ID, command, outputLimit)
+	if current.State.Running == nil {
+		return "", notRunning(current)
+	}
+	return p.observed.RunsOf(name)[0].ID, nil
 }
 
 func (p *Pod) container(name string) (corev1.ContainerStatus, error) {

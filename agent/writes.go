@@ -34,13 +34,13 @@ func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
 	outcome, err := a.write(post.DryRun, func() (*catalog.Write, error) {
 		switch post.Mode {
 		case Merge:
-			return a.catalog.Merge(posted)
+			return a.catalog.Merge(posted, post.DryRun)
 		case Delete:
 			keys := make([]catalog.Key, len(posted.Objects))
 			for i, object := range posted.Objects {
 				keys[i] = object.Key()
 			}
-			return a.catalog.Delete(keys)
+			return a.catalog.Delete(keys, post.DryRun)
 		default:
 			return a.catalog.Replace(posted)
 		}
@@ -68,7 +68,7 @@ func (a *Agent) parse(post Post) manifests.Result {
 // DeletePod removes a pod that no file or URL holds.
 func (a *Agent) DeletePod(_ context.Context, namespace, name string) (Outcome, error) {
 	key := catalog.PodKey(namespace, name)
-	outcome, err := a.write(false, func() (*catalog.Write, error) { return a.catalog.Delete([]catalog.Key{key}) })
+	outcome, err := a.write(false, func() (*catalog.Write, error) { return a.catalog.Delete([]catalog.Key{key}, false) })
 	switch {
 	case len(outcome.Missing) == 0:
 		return outcome, err

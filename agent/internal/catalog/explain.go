@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"podagent/agent/internal/podspec"
 	"podagent/manifests"
 )
@@ -41,8 +43,9 @@ func (s *state) version(e entry) *podspec.Version {
 	return podspec.NewVersion(pod, podspec.NewSnapshot(pod, s.findData, nil), "")
 }
 
+const templatePath = "spec.template."
+
 func explain(before, after entry, old, edited *podspec.Version) []podspec.Change {
-	const template = "spec.template."
 	switch kind := cmp.Or(after.Kind, before.Kind); {
 	case kind == manifests.KindPod && old != nil && edited != nil && before.UID != after.UID:
 		return everyContainer(edited, podspec.ActionReplace, "metadata.uid")
@@ -51,15 +54,30 @@ func explain(before, after entry, old, edited *podspec.Version) []podspec.Change
 	case kind == manifests.KindCronJob && edited != nil:
 		// The edit reaches the next run, and no container that exists.
 		return nil
+	case before.PodCount() == 0 && after.PodCount() == 0:
+		return nil
 	case old == nil || edited == nil:
-		return podspec.Explain(old, edited, template)
+		return podspec.Explain(old, edited, templatePath)
 	case kind == manifests.KindJob:
 		// A Job's pods keep their config.
-		return podspec.Explain(podspec.NewVersion(old.Pod, nil, ""), podspec.NewVersion(edited.Pod, nil, ""), template)
+		old, edited = podspec.NewVersion(old.Pod, nil, ""), podspec.NewVersion(edited.Pod, nil, "")
 	}
 
-	// A workload replaces whole pods, so one container's change reaches the others.
-	changes, causes := podspec.Explain(old, edited, template), podspec.Differences(old.Pod, edited.Pod, template)
+	var changes []podspec.Change
+	if before.PodCount() > 0 && after.PodCount() > 0 && !holdsBack(after.Object) {
+		changes = replacements(old, edited)
+	}
+	if after.PodCount() > before.PodCount() {
+		changes = append(changes, everyContainer(edited, podspec.ActionStart, countField(before.Object, after.Object))...)
+	} else if after.PodCount() < before.PodCount() {
+		changes = append(changes, everyContainer(old, podspec.ActionStop, countField(before.Object, after.Object))...)
+	}
+	return changes
+}
+
+// replacements is for a workload, which replaces whole pods: one container's change reaches the others.
+func replacements(old, edited *podspec.Version) []podspec.Change {
+	changes, causes := podspec.Explain(old, edited, templatePath), podspec.Differences(old.Pod, edited.Pod, templatePath)
 	for _, change := range changes {
 		if change.Action == podspec.ActionReplace {
 			causes = append(causes, change.Causes...)
@@ -70,12 +88,31 @@ func explain(before, after entry, old, edited *podspec.Version) []podspec.Change
 			changes = append(changes, change)
 		}
 	}
-	if after.PodCount() > before.PodCount() {
-		changes = append(changes, everyContainer(edited, podspec.ActionStart, "spec.replicas")...)
-	} else if after.PodCount() < before.PodCount() {
-		changes = append(changes, everyContainer(old, podspec.ActionStop, "spec.replicas")...)
-	}
 	return changes
+}
+
+// holdsBack reports whether a workload leaves all its pods as they are when its template is edited.
+func holdsBack(workload manifests.Object) bool {
+	switch {
+	case workload.Deployment != nil:
+		return workload.Deployment.Spec.Paused
+	case workload.DaemonSet != nil:
+		return workload.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	case workload.StatefulSet != nil:
+		return workload.StatefulSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	}
+	return false
+}
+
+// countField names the field that changed a workload's number of pods.
+func countField(before, after manifests.Object) string {
+	switch {
+	case after.Job == nil:
+		return "spec.replicas"
+	case *before.Job.Spec.Parallelism != *after.Job.Spec.Parallelism:
+		return "spec.parallelism"
+	}
+	return "spec.completions"
 }
 
 func everyContainer(version *podspec.Version, action podspec.Action, causes ...string) []podspec.Change {

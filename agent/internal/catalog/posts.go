@@ -40,6 +40,8 @@ type Write struct {
 	Outcome
 	catalog *Catalog
 	next    state
+	// preview is set for a write that is only looked at.
+	preview bool
 }
 
 // Commit stores the write and puts it in force. On failure nothing changes.
@@ -47,9 +49,11 @@ func (w *Write) Commit() error { return w.catalog.commit(w.next) }
 
 func (c *Catalog) begin() *Write { return &Write{catalog: c, next: c.clone()} }
 
-// Merge adds or updates the posted objects.
-func (c *Catalog) Merge(posted manifests.Result) (*Write, error) {
+// Merge adds or updates the posted objects. A preview may also edit those of
+// a file or URL, and must not be committed.
+func (c *Catalog) Merge(posted manifests.Result, preview bool) (*Write, error) {
 	w := c.begin()
+	w.preview = preview
 	return w, w.declare(originMerged, posted)
 }
 
@@ -66,9 +70,10 @@ func (c *Catalog) Replace(posted manifests.Result) (*Write, error) {
 	return w, w.declare(originReplaced, posted)
 }
 
-// Delete removes objects, and lists as missing those that nothing declares.
-func (c *Catalog) Delete(keys []Key) (*Write, error) {
+// Delete removes objects, and lists as missing those that nothing declares. A preview is as in Merge.
+func (c *Catalog) Delete(keys []Key, preview bool) (*Write, error) {
 	w := c.begin()
+	w.preview = preview
 	for _, key := range keys {
 		switch e, declared := c.entries[key]; {
 		case !declared && w.dropOrphans(key):
@@ -78,6 +83,10 @@ func (c *Catalog) Delete(keys []Key) (*Write, error) {
 		case c.steered(e):
 			w.next.remove(key)
 			w.Removed, w.Notes = append(w.Removed, key), append(w.Notes, fmt.Sprintf("pod %s belongs to %s, which replaces it if it has work left", key, e.Owner))
+		case w.previews(e):
+			w.noteHolder(e)
+			w.next.remove(key)
+			w.Removed = append(w.Removed, key)
 		case !c.postable(e):
 			return nil, errclass.Errorf(ErrConflict, "%s is declared by %s: remove it there", describe(key), e.holderName())
 		default:
@@ -108,6 +117,18 @@ func (c *Catalog) postable(e entry) bool {
 	return (e.Source == source.KindAPI && !c.steered(e)) || c.unheld(e)
 }
 
+// previews reports whether the write stands in for an edit of the file or URL that holds e.
+func (w *Write) previews(e entry) bool {
+	return w.preview && !w.catalog.postable(e) && !w.catalog.steered(e)
+}
+
+func (w *Write) noteHolder(e entry) {
+	note := fmt.Sprintf("this previews an edit of %s: make it there, since the API cannot change what that declares", e.holderName())
+	if !slices.Contains(w.Notes, note) {
+		w.Notes = append(w.Notes, note)
+	}
+}
+
 // dropOrphans removes the pods of an owner whose own record was lost, and reports whether it had any.
 func (w *Write) dropOrphans(owner Key) (found bool) {
 	for key, e := range w.next.entries {
@@ -136,7 +157,9 @@ func (w *Write) declare(origin string, posted manifests.Result) error {
 	var conflicts []string
 	for i, object := range posted.Objects {
 		key := object.Key()
-		if holder, held := w.next.entries[key]; held && !w.catalog.postable(holder) {
+		if holder, held := w.next.entries[key]; held && w.previews(holder) {
+			w.noteHolder(holder)
+		} else if held && !w.catalog.postable(holder) {
 			conflicts = append(conflicts, fmt.Sprintf("%s is declared by %s: edit it there, or choose another name", describe(key), holder.holderName()))
 			continue
 		}

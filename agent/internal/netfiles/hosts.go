@@ -69,6 +69,9 @@ func (m machine) hosts(pod *corev1.Pod, hostname, podIP string, services []Host)
 		if own != "" {
 			text.text = header + strings.TrimSuffix(own, "\n") + "\n"
 		}
+	case podIP != "" && pod.Spec.Subdomain != "":
+		// The first name is what "hostname -f" prints, which clustered programs give their peers.
+		text.add("\t", podIP, hostname+"."+pod.Spec.Subdomain+"."+pod.Namespace+".svc.cluster.local", hostname)
 	case podIP != "":
 		text.add("\t", podIP, hostname)
 	}

@@ -37,8 +37,10 @@ func TestHosts(t *testing.T) {
 	}{
 		{corev1.PodSpec{HostAliases: aliases}, loopback + "10.0.0.2\tweb\n192.0.2.9\ta\tb\n"},
 		{corev1.PodSpec{HostAliases: aliases, HostNetwork: true}, "192.0.2.1 box\n192.0.2.9\ta\tb\n"},
+		{corev1.PodSpec{Subdomain: "all"}, loopback + "10.0.0.2\tweb.all.shop.svc.cluster.local\tweb\n"},
 	} {
 		pod := &corev1.Pod{Spec: test.spec}
+		pod.Namespace = "shop"
 		if got, err := host.hosts(pod, "web", "10.0.0.2", nil); err != nil || got != header+test.want {
 			t.Errorf("got %q, %v; want %q", got, err, test.want)
 		}

@@ -2,10 +2,12 @@ package services
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -43,6 +45,17 @@ func serving(service *corev1.Service, pods []Backend) []Backend {
 		}
 	}
 	return found
+}
+
+// whyUnserved words the lack of pods, for a Service that serving finds none for.
+func whyUnserved(service *corev1.Service, pods []Backend) string {
+	switch {
+	case len(service.Spec.Selector) == 0:
+		return "the Service has no selector"
+	case slices.ContainsFunc(pods, func(pod Backend) bool { return !pod.Leaving && selects(service, pod.Object) }):
+		return "none of the pods that the Service selects is ready"
+	}
+	return fmt.Sprintf("no running pod in the namespace %s has the labels %s", service.Namespace, labels.Set(service.Spec.Selector))
 }
 
 func routes(service *corev1.Service, pods []Backend) []Route {

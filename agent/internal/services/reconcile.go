@@ -50,9 +50,11 @@ type entry struct {
 	Service
 	task
 	// seen is set once a World that is not Blind has given its gateway and pods.
-	seen   bool
-	pods   []Backend
-	wanted Rules
+	seen bool
+	pods []Backend
+	// unserved says why pods is empty.
+	unserved string
+	wanted   Rules
 	// applied is what the gateway holds; nil if that is not known.
 	applied *Rules
 	// unsupported outlasts a gateway, so that names do not flap.
@@ -128,6 +130,9 @@ func (m *Manager) takeIn(world World) {
 			}
 		}
 		e.Service, e.pods, e.seen = service, serving(service.Object, world.Pods), true
+		if len(e.pods) == 0 {
+			e.unserved = whyUnserved(service.Object, world.Pods)
+		}
 	}
 	if !world.Blind {
 		m.known = true

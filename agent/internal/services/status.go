@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -42,6 +43,8 @@ type PortStatus struct {
 	Port      int32           `json:"port"`
 	HostPorts []int32         `json:"hostPorts,omitempty"`
 	Endpoints []string        `json:"endpoints"`
+	// Message says why there are no endpoints.
+	Message string `json:"message,omitempty"`
 }
 
 // Statuses returns every Service, by namespace and name. What they point to is shared.
@@ -63,6 +66,11 @@ func (m *Manager) status(e *entry) Status {
 	}
 	for i, port := range service.Spec.Ports {
 		status.Ports[i] = portStatus(service.Spec.Type, port, e.wanted.Routes[i].Endpoints)
+		if len(e.pods) == 0 {
+			status.Ports[i].Message = e.unserved
+		} else if len(status.Ports[i].Endpoints) == 0 {
+			status.Ports[i].Message = fmt.Sprintf("no ready pod has a %s port named %q", protocol(port.Protocol), port.TargetPort.StrVal)
+		}
 	}
 	status.Reason, status.Message = m.obstacle(e)
 	status.Settled = status.Reason == "" && (!hasGateway(service) || e.upToDate())

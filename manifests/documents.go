@@ -175,7 +175,10 @@ func (p *parser) other(scope *report.Scope, kind, version string) {
 	case isAmong(skippedKinds, kind) || isExtension(version):
 		p.skipped++
 		advice := ""
-		if kind == "PersistentVolume" {
+		switch kind {
+		case "Namespace":
+			advice = ": none is needed, since metadata.namespace works without it"
+		case "PersistentVolume":
 			advice = ": its claim gets an empty directory of its own, unless you put a symlink at the path that GET /claims shows"
 		}
 		scope.Warnf(path, "%s is not supported, skipped%s", report.Word(kind), advice)

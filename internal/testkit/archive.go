@@ -9,28 +9,41 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"testing"
 )
 
-// demoArchive returns the test image as `docker save` would write it. It
-// follows the Dockerfile of internal/demo, and needs no Docker.
-func demoArchive() ([]byte, error) {
-	program, tag, err := demoProgram()
+// demoArchive returns the test image as `docker save` would write it, with the
+// given name and default command. It follows the Dockerfile of internal/demo,
+// and needs no Docker.
+func demoArchive(name, command string) (archive []byte, id string, err error) {
+	program, _, err := demoProgram()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	content, err := os.ReadFile(program)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	layer, err := tarOf(tarEntry{"demo", 0o755, content}, tarEntry{"tmp/", 0o1777, nil})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]},
-		"config":{"Entrypoint":["/demo"],"Cmd":["serve"],"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`,
-		runtime.GOARCH, sha256.Sum256(layer))
-	manifest := fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, imageName+":"+tag)
-	return tarOf(tarEntry{"layer.tar", 0o644, layer}, tarEntry{"config.json", 0o644, config}, tarEntry{"manifest.json", 0o644, manifest})
+		"config":{"Entrypoint":["/demo"],"Cmd":[%q],"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`,
+		runtime.GOARCH, sha256.Sum256(layer), command)
+	manifest := fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, name)
+	archive, err = tarOf(tarEntry{"layer.tar", 0o644, layer}, tarEntry{"config.json", 0o644, config}, tarEntry{"manifest.json", 0o644, manifest})
+	return archive, fmt.Sprintf("sha256:%x", sha256.Sum256(config)), err
+}
+
+// DemoProgram returns the path of the test image's program.
+func DemoProgram(t testing.TB) string {
+	t.Helper()
+	path, _, err := demoProgram()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func demoProgram() (path, tag string, err error) {

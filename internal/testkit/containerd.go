@@ -1,21 +1,18 @@
 package testkit
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"podagent/internal/sandboximage"
 	"podagent/internal/testkit/isolate"
 )
 
@@ -25,6 +22,8 @@ const logVariable = "PODAGENT_TEST_CONTAINERD_LOG"
 // Containerd is a private containerd with CNI, the test image and the sandbox image.
 type Containerd struct {
 	dir     string
+	bridge  string
+	subnet  netip.Prefix
 	process *os.Process
 	exited  chan struct{}
 }
@@ -41,27 +40,40 @@ func RunWithContainerd(m *testing.M) int {
 // WithContainerd is RunWithContainerd for programs; see isolate.Run. containerd
 // keeps its files in dir, which is taken to be in the run's TMPDIR if relative.
 func WithContainerd(dir string, work func(*Containerd) int) int {
-	fail := func(err error) int {
-		fmt.Fprintln(os.Stderr, "cannot start a private containerd:", err)
-		return 1
-	}
-	if isolate.Outside() {
-		if err := prepareContainerd(); err != nil {
-			return fail(err)
-		}
-	}
-	return isolate.Run(func() int {
+	return Isolated(func() int {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(os.TempDir(), dir)
 		}
-		shared = &Containerd{dir: dir}
-		for _, step := range []func() error{shared.writeConfig, shared.Start, shared.importImages} {
-			if err := step(); err != nil {
-				return fail(err)
-			}
+		shared = &Containerd{dir: dir, bridge: "cni0", subnet: netip.MustParsePrefix(PodSubnet)}
+		if err := shared.setUp(); err != nil {
+			return cannotStart(err)
 		}
 		return work(shared)
 	})
+}
+
+// Isolated is isolate.Run for work that calls StartContainerd.
+func Isolated(work func() int) int {
+	if isolate.Outside() {
+		if err := prepareContainerd(); err != nil {
+			return cannotStart(err)
+		}
+	}
+	return isolate.Run(work)
+}
+
+func cannotStart(err error) (exitCode int) {
+	fmt.Fprintln(os.Stderr, "cannot start a private containerd:", err)
+	return 1
+}
+
+func (c *Containerd) setUp() error {
+	for _, step := range []func() error{c.writeConfig, c.Start, c.importImages} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // prepareContainerd fills the cache while modules can still be downloaded.
@@ -118,8 +130,7 @@ func (c *Containerd) Start() error {
 	if c.process != nil {
 		return errors.New("containerd already runs")
 	}
-	logPath := cmp.Or(os.Getenv(logVariable), filepath.Join(c.dir, "log"))
-	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(c.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -139,10 +150,19 @@ func (c *Containerd) Start() error {
 	}()
 	if err := c.awaitListening(); err != nil {
 		c.Stop(syscall.SIGKILL)
-		said, _ := os.ReadFile(logPath)
-		return fmt.Errorf("%w; its log:\n%s", err, said)
+		return fmt.Errorf("%w; its log:\n%s", err, c.Log())
 	}
 	return nil
+}
+
+func (c *Containerd) logPath() string {
+	return cmp.Or(os.Getenv(logVariable), filepath.Join(c.dir, "log"))
+}
+
+// Log returns what the daemon has printed.
+func (c *Containerd) Log() string {
+	content, _ := os.ReadFile(c.logPath())
+	return string(content)
 }
 
 func (c *Containerd) awaitListening() error {
@@ -168,30 +188,4 @@ func (c *Containerd) Stop(signal syscall.Signal) {
 		<-c.exited
 		c.process = nil
 	}
-}
-
-func (c *Containerd) importImages() error {
-	demo, err := demoArchive()
-	if err != nil {
-		return err
-	}
-	var sandbox bytes.Buffer
-	if err := sandboximage.WriteTar(&sandbox, runtime.GOARCH); err != nil {
-		return err
-	}
-	for _, archive := range [][]byte{demo, sandbox.Bytes()} {
-		command := c.ctrCommand("images", "import", "-")
-		command.Stdin = bytes.NewReader(archive)
-		if _, err := output(command); err != nil {
-			return err
-		}
-	}
-	// CRI learns of an image from an event, and then files it under its ID too.
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
-		ids, err := c.Ctr("images", "list", "--quiet", "name~=^sha256:")
-		if err != nil || len(strings.Fields(ids)) == 2 {
-			return err
-		}
-	}
-	return errors.New("CRI does not take up the imported images")
 }

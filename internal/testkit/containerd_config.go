@@ -10,7 +10,7 @@ import (
 	"podagent/internal/sandboximage"
 )
 
-// PodSubnet is where the private containerd's pods get their addresses.
+// PodSubnet is where the shared containerd's pods get their addresses.
 const PodSubnet = "10.88.0.0/16"
 
 const containerdConfig = `version = 2
@@ -40,7 +40,7 @@ options = {Root = "%[1]s/runc"}
 `
 
 const networkConfig = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [
-  {"type": "bridge", "bridge": "cni0", "isGateway": true, "ipMasq": true, "hairpinMode": true,
+  {"type": "bridge", "bridge": %q, "isGateway": true, "ipMasq": true, "hairpinMode": true,
    "ipam": {"type": "host-local", "dataDir": "%s/addresses", "ranges": [[{"subnet": %q}]], "routes": [{"dst": "0.0.0.0/0"}]}},
   {"type": "portmap", "capabilities": {"portMappings": true}}
 ]}`
@@ -58,7 +58,7 @@ func (c *Containerd) writeConfig() error {
 	}
 	return errors.Join(
 		os.MkdirAll(filepath.Join(c.dir, "cni"), 0o755),
-		os.WriteFile(filepath.Join(c.dir, "cni", "pods.conflist"), fmt.Appendf(nil, networkConfig, c.dir, PodSubnet), 0o644),
+		os.WriteFile(filepath.Join(c.dir, "cni", "pods.conflist"), fmt.Appendf(nil, networkConfig, c.bridge, c.dir, c.subnet), 0o644),
 		os.WriteFile(c.configPath(), fmt.Appendf(nil, containerdConfig, c.dir, c.Socket(), sandbox, plugins), 0o644),
 	)
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"podagent/internal/testkit/isolate"
 )
 
 const imageName = "podagent-test"
@@ -53,8 +55,8 @@ func buildImage() (string, error) {
 		return "", err
 	}
 	image := imageName + ":" + tag
-	if shared != nil {
-		return image, nil // WithContainerd has imported it.
+	if !isolate.Outside() {
+		return image, nil // Each private containerd imports it.
 	}
 
 	// A second process must not move the tag under the first one's tests.

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"podagent/internal/testkit/isolate"
 )
 
 // The login that a private registry asks for.
@@ -75,7 +77,7 @@ func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWrite
 		// It is absent unless the test pulled it and left it.
 		if shared != nil {
 			_, _ = shared.Ctr("images", "remove", host+"/app:1")
-		} else {
+		} else if isolate.Outside() {
 			_, _ = docker("rmi", host+"/app:1")
 		}
 	})

@@ -28,52 +28,50 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 // Within is Eventually with a limit of its own.
 func Within(t testing.TB, limit time.Duration, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(limit); !condition(); time.Sleep(pollInterval) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !condition(); {
+		waited := time.Since(start)
+		if waited > limit {
 			t.Fatalf("gave up after %v waiting for: %s", limit, what)
 		}
+		// A long wait should leave the CPU to what it waits for.
+		time.Sleep(min(pollInterval+waited/20, 5*pollInterval))
 	}
 }
 
 var givenPorts sync.Map
 
 // FreePort returns a TCP port that is free now, and never the same one twice.
+// It lies below the range that the kernel hands out by itself, so that no
+// other socket lands on it while a pod is replaced.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	for {
-		listener, err := net.ListenTCP("tcp", nil)
-		if err != nil {
-			t.Fatalf("cannot find a free port: %v", err)
-		}
-		port := listener.Addr().(*net.TCPAddr).Port
-		if err := listener.Close(); err != nil {
-			t.Fatalf("cannot free port %d: %v", port, err)
-		}
-		if _, given := givenPorts.LoadOrStore(port, true); !given {
-			return port
-		}
-	}
+	return freePortIn(t, 15000, 29999)
 }
 
-// FreeNodePort is FreePort for the range of a Service's node ports. It keeps to
-// the upper half, and starts at random so that processes seldom meet.
+// FreeNodePort is FreePort for the upper half of a Service's node ports.
 func FreeNodePort(t testing.TB) int {
 	t.Helper()
-	const first, count = 31384, 1384
-	for _, offset := range rand.Perm(count) {
+	return freePortIn(t, 31384, 32767)
+}
+
+// freePortIn chooses at random, so that processes seldom meet.
+func freePortIn(t testing.TB, first, last int) int {
+	t.Helper()
+	for _, offset := range rand.Perm(last - first + 1) {
 		port := first + offset
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+		if _, given := givenPorts.LoadOrStore(port, true); given {
+			continue
+		}
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port})
 		if err != nil {
 			continue
 		}
 		if err := listener.Close(); err != nil {
 			t.Fatalf("cannot free port %d: %v", port, err)
 		}
-		if _, given := givenPorts.LoadOrStore(port, true); !given {
-			return port
-		}
+		return port
 	}
-	t.Fatal("cannot find a free node port")
+	t.Fatalf("cannot find a free port from %d to %d", first, last)
 	return 0
 }
 

@@ -1,0 +1,57 @@
+package testkit
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"podagent/internal/sandboximage"
+)
+
+func (c *Containerd) importImages() error {
+	var sandbox bytes.Buffer
+	if err := sandboximage.WriteTar(&sandbox, runtime.GOARCH); err != nil {
+		return err
+	}
+	if err := c.importArchive(sandbox.Bytes()); err != nil {
+		return err
+	}
+	image, err := BuildImage()
+	if err != nil {
+		return err
+	}
+	// CRI takes images up in order, so this waits for both.
+	_, err = c.ImportDemo(image, "serve")
+	return err
+}
+
+// ImportDemo adds the test image under a name of the caller's, with a default
+// command of one word, and returns its ID.
+func (c *Containerd) ImportDemo(name, command string) (id string, err error) {
+	archive, id, err := demoArchive(name, command)
+	if err != nil {
+		return "", err
+	}
+	if err := c.importArchive(archive); err != nil {
+		return "", err
+	}
+	// CRI learns of an image from an event, and then labels it.
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		listed, err := c.Ctr("images", "list", "--quiet", `labels."io.cri-containerd.image"==managed`)
+		names := strings.Fields(listed)
+		if err != nil || slices.Contains(names, id) && slices.ContainsFunc(names, func(full string) bool { return strings.HasSuffix(full, name) }) {
+			return id, err
+		}
+	}
+	return "", fmt.Errorf("CRI does not take up the image %s", name)
+}
+
+func (c *Containerd) importArchive(archive []byte) error {
+	command := c.ctrCommand("images", "import", "-")
+	command.Stdin = bytes.NewReader(archive)
+	_, err := output(command)
+	return err
+}

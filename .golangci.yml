@@ -93,7 +93,7 @@ linters:
           deny:
             - {pkg: github.com/docker/docker/, desc: only dockertools uses the Docker client}
         cri-api:
-          files: ["$all", "!${base-path}/critools/**"]
+          files: ["$all", "!${base-path}/critools/**", "!${base-path}/e2e/**"]
           deny:
             - {pkg: k8s.io/cri-api, desc: only critools uses the CRI API}
         footprint:

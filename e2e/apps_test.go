@@ -216,7 +216,6 @@ func (n *node) awaitName(target, name string, addresses ...string) {
 func (n *node) reboot() {
 	n.Helper()
 	n.stop(syscall.SIGKILL)
-	testkit.Docker(n.T, append([]string{"kill"}, n.containers("status=running")...)...)
-	testkit.Docker(n.T, "network", "rm", testkit.Docker(n.T, "network", "ls", "--quiet", "--filter=label=podagent.owner="+n.root))
+	n.engine.powerCycle()
 	n.start()
 }

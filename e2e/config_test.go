@@ -28,7 +28,7 @@ func TestConfigComesInAnyOrderFromAnywhere(t *testing.T) {
 	waitsFor := func(name string) {
 		t.Helper()
 		expect(n, "phase", n.awaitRefusal("web", "CreateContainerConfigError", name).Phase, corev1.PodPending)
-		expect(n, "started without "+name, len(n.podContainers("web", "label=podagent.role=container")), 0)
+		expect(n, "started without "+name, len(n.podContainers("web", isContainer)), 0)
 	}
 
 	n.writeFile("login.yaml", secret("login", "password: hush"))
@@ -96,7 +96,7 @@ func TestPodOutlivesItsConfig(t *testing.T) {
 	expect(n, "ready", readyContainers(status), "c")
 
 	n.crashAndStart()
-	testkit.Docker(t, "kill", dockerID(named(first, "c")))
+	n.engine.kill(instanceID(named(first, "c")))
 	healed := n.await("web", "heals", func(s corev1.PodStatus) bool { return named(s, "c").Ready && replaced(first, s) == "c" })
 	n.expectEnvironment("web/c", map[string]string{"VALUE": "kept"})
 	n.prints("web/c", "cat /v/a", "kept")

@@ -37,23 +37,14 @@ func (n *node) harmless(text string) string {
 	})
 }
 
-// sleeperImage is the test image with a default command that holds no port,
-// so that several containers of one pod can run it.
-func sleeperImage(t *testing.T) string {
-	tag := fmt.Sprintf("podagent-test-sleeper:%d", os.Getpid())
-	scratch := testkit.Docker(t, "create", testkit.Image(t), "sleep")
-	testkit.Docker(t, "commit", scratch, tag)
-	testkit.Docker(t, "rm", scratch)
-	t.Cleanup(func() { testkit.Docker(t, "rmi", "--force", tag) })
-	return tag
-}
-
 // TestEarlyManifests runs the 2014 example, and the public manifests of that
 // year where a copy lies beside the checkout, from a directory and by post.
 func TestEarlyManifests(t *testing.T) {
-	image := sleeperImage(t)
 	n := startNode(t)
-	n.image = image
+	// Its default command holds no port, so several containers of one pod can run it.
+	sleeper := fmt.Sprintf("podagent-test-sleeper:%d", os.Getpid())
+	n.engine.deriveImage(sleeper, "sleep")
+	n.image = sleeper
 	paths, err := filepath.Glob(filepath.Join(testkit.RepoRoot(t), "../shared/corpus/2014/*"))
 	n.must(err)
 	for _, path := range append(paths, "testdata/early.manifest") {

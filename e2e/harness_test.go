@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,28 +21,6 @@ import (
 
 	"podagent/internal/testkit"
 )
-
-// binary is the program under test, built as a user would build it.
-var binary string
-
-func TestMain(m *testing.M) {
-	os.Exit(buildAndRun(m))
-}
-
-func buildAndRun(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "podagent-e2e")
-	if err != nil {
-		fmt.Println(err)
-		return 1
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "podagent")
-	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/podagent").CombinedOutput(); err != nil {
-		fmt.Printf("cannot build: %v\n%s", err, output)
-		return 1
-	}
-	return m.Run()
-}
 
 // node is one agent with its own root directory, manifest directory and port.
 type node struct {
@@ -52,6 +31,7 @@ type node struct {
 	flags                 []string
 	url                   string
 	process               *exec.Cmd
+	engine                engine
 }
 
 // newNode prepares a node that has not started. Its test runs in parallel.
@@ -59,9 +39,9 @@ func newNode(t *testing.T, flags ...string) *node {
 	t.Parallel()
 	dir := scratchDir(t)
 	n := &node{T: t, scratch: dir, root: dir + "/root", config: dir + "/manifests", logPath: dir + "/log", image: testkit.Image(t)}
-	n.flags = append([]string{"-root_dir", n.root, "-config", n.config, "-port=0"}, flags...)
+	n.engine = newEngine(n)
+	n.flags = slices.Concat([]string{"-root_dir", n.root, "-config", n.config, "-port=0"}, n.engine.flags(), flags)
 	n.must(os.Mkdir(n.config, 0o755))
-	testkit.CleanUpOwner(t, n.root)
 	t.Cleanup(func() {
 		n.stop(syscall.SIGKILL)
 		if t.Failed() {
@@ -266,18 +246,4 @@ func (n *node) awaitServing(port int, part string) {
 		got, err := fetch("GET", fmt.Sprintf("http://127.0.0.1:%d/", port), "")
 		return err == nil && strings.Contains(got.body, part)
 	})
-}
-
-// containers lists the IDs of the node's containers and sandboxes that pass docker's filters.
-func (n *node) containers(filters ...string) []string {
-	n.Helper()
-	args := []string{"ps", "--all", "--quiet", "--no-trunc", "--filter=label=podagent.owner=" + n.root}
-	for _, filter := range filters {
-		args = append(args, "--filter="+filter)
-	}
-	return strings.Fields(testkit.Docker(n.T, args...))
-}
-
-func dockerID(status corev1.ContainerStatus) string {
-	return strings.TrimPrefix(status.ContainerID, "docker://")
 }

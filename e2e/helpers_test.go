@@ -11,8 +11,6 @@ import (
 	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"podagent/internal/testkit"
 )
 
 // brisk is the pace of a probe that a test waits for, on however busy a machine.
@@ -226,20 +224,14 @@ func (n *node) applyAsRoot(name, body string) bool {
 func (n *node) crash(pod, container string) corev1.PodStatus {
 	n.Helper()
 	old := named(n.awaitRunning(pod, container), container)
-	testkit.Docker(n.T, "kill", dockerID(old))
+	n.engine.kill(instanceID(old))
 	return n.await(pod, "restarts "+container, func(s corev1.PodStatus) bool {
 		now := named(s, container)
 		return s.Reason == "" && now.Ready && now.ContainerID != old.ContainerID
 	})
 }
 
-// podContainers lists the IDs of a pod's containers and sandboxes that pass docker's filters.
-func (n *node) podContainers(pod string, filters ...string) []string {
-	n.Helper()
-	return n.containers(append(filters, "label=io.kubernetes.pod.name="+pod)...)
-}
-
 func (n *node) awaitStopped(pod string) {
 	n.Helper()
-	n.eventually("nothing of "+pod+" runs", func() bool { return len(n.podContainers(pod, "status=running")) == 0 })
+	n.eventually("nothing of "+pod+" runs", func() bool { return len(n.podContainers(pod, isRunning)) == 0 })
 }

@@ -4,14 +4,13 @@ package e2e
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
-	"github.com/moby/sys/mountinfo"
+	"podagent/internal/testkit"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -19,7 +18,6 @@ import (
 var asRoot = os.Geteuid() == 0
 
 // scratchDir is t.TempDir for a tree in which a killed agent may leave mounts.
-// It is kept if one remains, since deleting would reach through a bind mount.
 func scratchDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "podagent-node")
@@ -30,43 +28,11 @@ func scratchDir(t *testing.T) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		err := unmountAll(dir)
-		if err == nil {
-			err = os.RemoveAll(dir)
-		}
-		if err != nil {
+		if err := testkit.RemoveTree(dir); err != nil {
 			t.Errorf("cannot clean up %s: %v", dir, err)
 		}
 	})
 	return dir
-}
-
-func mountsUnder(dir string) ([]string, error) {
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
-	var points []string
-	for _, mount := range mounts {
-		points = append(points, mount.Mountpoint)
-	}
-	return points, err
-}
-
-// unmountAll goes round while it makes progress, as one mount may hide another.
-func unmountAll(dir string) error {
-	for {
-		points, err := mountsUnder(dir)
-		if err != nil || len(points) == 0 {
-			return err
-		}
-		var failures []error
-		for _, point := range slices.Backward(points) {
-			if err := unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
-				failures = append(failures, fmt.Errorf("cannot unmount %s: %w", point, err))
-			}
-		}
-		if len(failures) == len(points) {
-			return errors.Join(failures...)
-		}
-	}
 }
 
 // hostDir is a directory of the test's, for pods to mount.
@@ -120,7 +86,7 @@ func (n *node) expectAbsent(path string) {
 
 func (n *node) expectNoMounts() {
 	n.Helper()
-	if points, err := mountsUnder(n.root); err != nil || len(points) > 0 {
+	if points, err := testkit.MountsUnder(n.root); err != nil || len(points) > 0 {
 		n.Errorf("still mounted: %v, %v", points, err)
 	}
 }

@@ -13,8 +13,6 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
-
-	"podagent/internal/testkit"
 )
 
 func hostPath(name, path, kind string) string {
@@ -171,7 +169,7 @@ func TestMountPropagation(t *testing.T) {
 	n.fails("web/none", "cat /host/disk/data", "no such file")
 	n.prints("web/hosttocontainer", "cat /host/disk/data", "late")
 	expect(n, "HostToContainer is the host's peer", isPeer("web/hosttocontainer"), false)
-	n.contains(testkit.Docker(t, "inspect", "--format={{range .Mounts}}{{.Destination}}={{.Propagation}} {{end}}", id), "/host=rshared")
+	n.contains(fmt.Sprint(n.engine.settings(id).mountOptions["/host"]), "rshared")
 	if runs {
 		n.prints("web/bidirectional", "cat /host/disk/data", "late")
 		expect(n, "Bidirectional is the host's peer", isPeer("web/bidirectional"), true)

@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"podagent/internal/testkit"
 )
 
 const sidecar = "restartPolicy: Always"
@@ -65,7 +63,7 @@ func TestInitContainersRunInOrderInEachSandbox(t *testing.T) {
 	expect(n, "after an edit", host.order(), "edited")
 	expect(n, "replaced by the edit", replaced(status, n.status("web")), "second")
 
-	testkit.Docker(t, append([]string{"kill"}, n.podContainers("web", "label=podagent.role=sandbox", "status=running")...)...)
+	n.engine.kill(n.podContainers("web", isSandbox, isRunning)...)
 	host.awaitInOrder("main")
 	expect(n, "in a new sandbox", host.order(), "first edited main")
 

@@ -44,7 +44,7 @@ func TestJobsRunOnce(t *testing.T) {
 	})
 
 	n.stop(syscall.SIGKILL)
-	testkit.Docker(t, append([]string{"rm", "--force"}, n.containers()...)...)
+	n.engine.remove(n.containers()...)
 	n.start()
 	// By the time a new Job is complete, the old ones have had their chance.
 	n.apply(host.job("later", "exit 0", "completions: 2"))
@@ -62,7 +62,7 @@ func TestJobsGiveUp(t *testing.T) {
 	expect(n, "runs of the broken Job", host.runs("broken"), 2)
 
 	expect(n, "reason", n.awaitWorkloadPhase("endless", "Failed").Reason, "DeadlineExceeded")
-	n.eventually("nothing runs", func() bool { return len(n.containers("status=running")) == 0 })
+	n.eventually("nothing runs", func() bool { return len(n.containers(isRunning)) == 0 })
 }
 
 func TestCronJobFires(t *testing.T) {

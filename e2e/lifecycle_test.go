@@ -66,7 +66,7 @@ func TestActiveDeadline(t *testing.T) {
 	n.crash("timely", "c")
 	status := n.status("late")
 	expect(n, "under a new agent", string(status.Phase)+" "+status.Reason, "Failed DeadlineExceeded")
-	expect(n, "running", len(n.podContainers("late", "status=running")), 0)
+	expect(n, "running", len(n.podContainers("late", isRunning)), 0)
 }
 
 func TestTerminationMessages(t *testing.T) {

@@ -41,10 +41,7 @@ func TestPodIsWhatItsManifestSays(t *testing.T) {
 	n.contains(n.run("web/a", "cat", "/host/given"), "from the host")
 	n.contains(n.call(500, "GET", "/run/web/a?cmd=/demo+touch+/host/x", ""), "read-only file system")
 	n.contains(n.run("web/b", "cat", "/etc/hosts"), status.PodIP+"\tweb")
-	limits := testkit.Docker(t, "inspect", "--format={{with .HostConfig}}{{.Memory}} {{.MemorySwap}} {{.CpuShares}}{{end}}", dockerID(status.ContainerStatuses[0]))
-	if limits != "67108864 67108864 256" {
-		t.Errorf("memory, swap and shares: %s", limits)
-	}
+	expect(n, "limits", n.engine.settings(instanceID(status.ContainerStatuses[0])).limits, limits{memory: 64 << 20, memoryAndSwap: 64 << 20, cpuShares: 256})
 
 	n.call(http.StatusOK, "DELETE", "/pods/default/web?wait=60s", "")
 	dirs, err := os.ReadDir(filepath.Join(n.root, "pods"))
@@ -56,9 +53,7 @@ func TestPodIsWhatItsManifestSays(t *testing.T) {
 		t.Errorf("the host path did not outlive the pod: %v", err)
 	}
 	n.stop(syscall.SIGTERM)
-	if networks := testkit.Docker(t, "network", "ls", "--quiet", "--filter=label=podagent.owner="+n.root); networks != "" {
-		t.Errorf("an agent with no pods left its network: %s", networks)
-	}
+	expect(n, "what an agent with no pods holds of the network", n.engine.networkHeld(), "")
 }
 
 func TestRestartPolicies(t *testing.T) {
@@ -67,21 +62,26 @@ func TestRestartPolicies(t *testing.T) {
 		return n.pod(name, "restartPolicy: "+policy+", containers: [{name: c, image: IMAGE, resources: {limits: {memory: 32Mi}}, args: ["+args+"]}]")
 	}
 	n.call(http.StatusOK, "POST", "/manifests", exiting("always", "Always", "echo, bye")+exiting("retried", "OnFailure", "exit, 3")+
-		exiting("done", "OnFailure", "exit, 0")+exiting("failed", "Never", "exit, 3")+exiting("greedy", "Never", "alloc, 256")+
-		n.simple("typo", "command: [/no-such-program]"))
+		exiting("done", "OnFailure", "exit, 0")+exiting("failed", "Never", "exit, 3")+exiting("greedy", "Never", "alloc, 256"))
 
 	for _, name := range []string{"always", "retried"} {
 		n.await(name, "restarts", func(s corev1.PodStatus) bool { return s.ContainerStatuses[0].RestartCount >= 3 })
 	}
-	n.contains(n.awaitReason("typo", "CrashLoopBackOff").Message, "could not be started", "/no-such-program")
 	n.awaitBody("/containerLogs/always/c?previous=true", "bye")
-	n.eventually("dead containers are bounded", func() bool { return len(n.containers("label=io.kubernetes.pod.name=always")) <= 2 })
+	n.eventually("dead containers are bounded", func() bool { return len(n.podContainers("always")) <= 2 })
 	for name, want := range map[string]string{"done": "Succeeded 0 Completed 0", "failed": "Failed 3 Error 0", "greedy": "Failed 137"} {
 		status := n.await(name, "ends", func(s corev1.PodStatus) bool { return s.ContainerStatuses[0].State.Terminated != nil })
 		end := status.ContainerStatuses[0].State.Terminated
 		n.contains(fmt.Sprint(status.Phase, " ", end.ExitCode, " ", end.Reason, " ", status.ContainerStatuses[0].RestartCount), want)
 	}
 	n.contains(n.get("/podInfo?podID=failed"), `"termination":{"exitCode":3`)
+}
+
+// The back-off is left to grow: a short one is over before a busy runtime reports the failure.
+func TestProgramThatCannotStart(t *testing.T) {
+	n := startNode(t)
+	n.post(n.simple("typo", "command: [/no-such-program]"))
+	n.contains(n.awaitReason("typo", "CrashLoopBackOff").Message, "could not be started", "/no-such-program")
 }
 
 func TestLivenessProbes(t *testing.T) {
@@ -169,14 +169,11 @@ func TestRestartTakesUpAMovedTagOnlyWithPull(t *testing.T) {
 	n := startNode(t)
 	// Nothing listens there, so each pull falls back on the local image.
 	tag := fmt.Sprintf("127.0.0.1:%d/moving:1", testkit.FreePort(t))
-	testkit.Docker(t, "tag", n.image, tag)
-	defer testkit.Docker(t, "rmi", "--force", tag)
+	n.engine.deriveImage(tag, "serve")
 	n.writeFile("web.yaml", n.pod("web", "containers: [{name: c, image: "+tag+"}]"))
 	first := n.awaitReady("web").ContainerStatuses[0]
 
-	scratch := testkit.Docker(t, "create", n.image)
-	moved := testkit.Docker(t, "commit", "--change=ENV MOVED=1", scratch, tag)
-	testkit.Docker(t, "rm", scratch)
+	moved := n.engine.deriveImage(tag, "sleep")
 	for i, test := range []struct{ query, want string }{{"", first.ImageID}, {"&pull=true", moved}} {
 		reply := n.call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s"+test.query, "")
 		if warned := strings.Contains(reply, "using the local copy"); warned != (test.query != "") {
@@ -186,8 +183,6 @@ func TestRestartTakesUpAMovedTagOnlyWithPull(t *testing.T) {
 			t.Errorf("restart%s: %+v; want image %s", test.query, got, test.want)
 		}
 	}
-	n.stop(syscall.SIGTERM)
-	testkit.Docker(t, append([]string{"rm", "--force"}, n.containers()...)...)
 }
 
 func TestAgentRestartDisturbsNothing(t *testing.T) {
@@ -196,17 +191,17 @@ func TestAgentRestartDisturbsNothing(t *testing.T) {
 	n.writeFile("dropped.yaml", n.simple("dropped"))
 	n.apply(n.simple("posted", published(port)) + n.pod("job", "restartPolicy: Never, containers: [{name: c, image: IMAGE, args: [exit, 0]}]"))
 	n.awaitReady("dropped")
-	testkit.Docker(t, "kill", dockerID(n.awaitReady("file").ContainerStatuses[0]))
+	n.engine.kill(instanceID(n.awaitReady("file").ContainerStatuses[0]))
 	n.await("file", "restarts", func(s corev1.PodStatus) bool { return s.Reason == "" && s.ContainerStatuses[0].RestartCount == 1 })
-	n.eventually("the job's sandbox stops", func() bool { return len(n.containers("label=io.kubernetes.pod.name=job", "status=running")) == 0 })
-	dropped := n.containers("label=io.kubernetes.pod.name=dropped")
-	kept := slices.DeleteFunc(n.containers("status=running"), func(id string) bool { return slices.Contains(dropped, id) })
+	n.eventually("the job's sandbox stops", func() bool { return len(n.podContainers("job", isRunning)) == 0 })
+	dropped := n.podContainers("dropped")
+	kept := slices.DeleteFunc(n.containers(isRunning), func(id string) bool { return slices.Contains(dropped, id) })
 
 	n.stop(syscall.SIGKILL)
 	n.awaitServing(port, "Hello")
 	n.writeFile("file.yaml", "kind: [")
 	n.must(os.Remove(filepath.Join(n.config, "dropped.yaml")))
-	testkit.Docker(t, append([]string{"rm"}, n.containers("label=io.kubernetes.pod.name=job")...)...)
+	n.engine.remove(n.podContainers("job")...)
 	n.flags = append(n.flags, "-hostname_override=renamed")
 	n.start()
 
@@ -214,11 +209,11 @@ func TestAgentRestartDisturbsNothing(t *testing.T) {
 	if got := n.awaitReady("file").ContainerStatuses[0].RestartCount; got != 1 {
 		t.Errorf("restart count %d", got)
 	}
-	n.eventually("the dropped pod is removed", func() bool { return len(n.containers("label=io.kubernetes.pod.name=dropped")) == 0 })
-	if got := n.containers("status=running"); !slices.Equal(got, kept) {
+	n.eventually("the dropped pod is removed", func() bool { return len(n.podContainers("dropped")) == 0 })
+	if got := n.containers(isRunning); !slices.Equal(got, kept) {
 		t.Errorf("running: %v; want %v", got, kept)
 	}
-	if job := n.status("job"); job.Phase != corev1.PodSucceeded || len(n.containers("label=io.kubernetes.pod.name=job")) > 0 {
+	if job := n.status("job"); job.Phase != corev1.PodSucceeded || len(n.podContainers("job")) > 0 {
 		t.Errorf("the finished job: %+v", job)
 	}
 	if manifests := n.get("/manifests"); !strings.Contains(manifests, `"stale"`) {
@@ -229,10 +224,8 @@ func TestAgentRestartDisturbsNothing(t *testing.T) {
 func TestDeadSandboxIsReplaced(t *testing.T) {
 	n, port := startNode(t), testkit.FreePort(t)
 	n.apply(n.simple("web", published(port)))
-	for i, command := range [][]string{{"kill"}, {"rm", "--force"}} {
-		container := dockerID(n.status("web").ContainerStatuses[0])
-		sandbox := slices.DeleteFunc(n.containers("status=running"), func(id string) bool { return id == container })
-		testkit.Docker(t, append(command, sandbox...)...)
+	for i, destroy := range []func(ids ...string){n.engine.kill, n.engine.remove} {
+		destroy(n.containers(isSandbox, isRunning)...)
 		n.await("web", "returns", func(s corev1.PodStatus) bool {
 			return s.Reason == "" && int(s.ContainerStatuses[0].RestartCount) == i+1
 		})

@@ -78,7 +78,7 @@ func TestRolloutsLoseNoRequest(t *testing.T) {
 	killInMidRollout := func() {
 		n.stop(syscall.SIGKILL)
 		flow.next()
-		if len(n.podContainers(good[0], "status=running"))+len(n.podContainers(good[1], "status=running")) == 0 {
+		if len(n.podContainers(good[0], isRunning))+len(n.podContainers(good[1], isRunning)) == 0 {
 			t.Error("the rollout was over before the kill")
 		}
 		n.start()

@@ -28,8 +28,9 @@ func (n *node) expectUntold(secrets ...string) {
 		n.lacks(path, n.get(path), secrets...)
 	}
 	n.lacks("the log", n.log(), secrets...)
-	labels := testkit.Docker(n.T, "ps", "--all", "--no-trunc", "--filter=label=podagent.owner="+n.root, "--format={{.Names}} {{.Labels}}")
-	n.lacks("the labels", labels, secrets...)
+	for _, instance := range n.engine.list() {
+		n.lacks("the labels", instance.labels, secrets...)
+	}
 }
 
 // filesHolding lists the files under the root directory that hold one of the
@@ -116,9 +117,7 @@ func TestImagePullSecrets(t *testing.T) {
 	n := startNode(t, "-v=4")
 	host := n.newHostDir()
 	// The registry's image holds no program.
-	scratch := testkit.Docker(t, "create", n.image)
-	testkit.Docker(t, "cp", scratch+":/demo", host.join("demo"))
-	testkit.Docker(t, "rm", scratch)
+	n.must(os.WriteFile(host.join("demo"), []byte(n.hostFile(testkit.DemoProgram(t))), 0o755))
 	login := func(name, server, password string) string {
 		config := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, server, encoded(testkit.RegistryUser+":"+password))
 		return object("Secret", name, "type: kubernetes.io/dockerconfigjson", "data: {.dockerconfigjson: "+encoded(config)+"}")

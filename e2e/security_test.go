@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,8 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
-
-	"podagent/internal/testkit"
 )
 
 // procStatus returns a field of the status of a container's main process.
@@ -66,7 +63,7 @@ func TestUsersAndGroups(t *testing.T) {
 
 	n.post(n.pod("image-root", spec("securityContext: {runAsNonRoot: true}", containers(demo("c", "sleep")))))
 	n.awaitRefusal("image-root", "CreateContainerConfigError", "runAsNonRoot")
-	expect(n, "containers run as root", len(n.podContainers("image-root", "label=podagent.role=container")), 0)
+	expect(n, "containers run as root", len(n.podContainers("image-root", isContainer)), 0)
 }
 
 func TestFSGroup(t *testing.T) {
@@ -140,7 +137,7 @@ func TestSeccomp(t *testing.T) {
 
 	n.post(n.pod("lost", containers(confined("c", local("absent.json")))))
 	n.awaitBody("/pods/default/lost", filepath.Join(n.root, "seccomp", "absent.json"))
-	expect(n, "containers run without their profile", len(n.podContainers("lost", "label=podagent.role=container", "status=running")), 0)
+	expect(n, "containers run without their profile", len(n.podContainers("lost", isContainer, isRunning)), 0)
 }
 
 // runPrivileged posts a pod that is never restarted and whose last container is
@@ -149,18 +146,16 @@ func TestSeccomp(t *testing.T) {
 func (n *node) runPrivileged(name string, members ...string) (id string, runs bool) {
 	n.Helper()
 	body := n.pod(name, spec(append(members, "restartPolicy: Never")...))
-	output, err := exec.Command("docker", "run", "--rm", "--privileged", "--network=none", n.image, "exit", "0").CombinedOutput()
 	last := func(s corev1.PodStatus) corev1.ContainerStatus {
 		return s.ContainerStatuses[len(s.ContainerStatuses)-1]
 	}
-	if err == nil {
+	if n.engine.startsPrivileged() {
 		n.apply(body)
-		return dockerID(last(n.status(name))), true
+		return instanceID(last(n.status(name))), true
 	}
-	n.contains(string(output), "unable to apply caps")
 	n.Log("this engine starts no privileged container, so only the request and the refusal are checked")
 	n.post(body)
-	return dockerID(last(n.await(name, "blames the engine", func(s corev1.PodStatus) bool {
+	return instanceID(last(n.await(name, "blames the engine", func(s corev1.PodStatus) bool {
 		return strings.Contains(s.Message, "the engine itself lacks")
 	}))), false
 }
@@ -168,7 +163,7 @@ func (n *node) runPrivileged(name string, members ...string) (id string, runs bo
 func TestPrivileged(t *testing.T) {
 	n := startNode(t, "-allow_privileged")
 	id, runs := n.runPrivileged("web", containers(demo("usual", "sleep"), confined("root", "privileged: true")))
-	expect(n, "asked of the engine", testkit.Docker(t, "inspect", "--format={{.HostConfig.Privileged}}", id), "true")
+	expect(n, "asked of the engine", n.engine.settings(id).privileged, true)
 	expect(n, "its neighbour has SYS_ADMIN", n.capabilities("web/usual")>>unix.CAP_SYS_ADMIN&1, 0)
 	if runs {
 		expect(n, "it has SYS_ADMIN", n.capabilities("web/root")>>unix.CAP_SYS_ADMIN&1, 1)

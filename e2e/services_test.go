@@ -160,7 +160,9 @@ func (n *node) connect(port int) func() string {
 }
 
 func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
-	n := startNode(t)
+	n := newNode(t)
+	n.engine.reserveSubnet()
+	n.start()
 	n.apply(n.backend("a", 8080) + n.client("client"))
 	if !n.applyWithService("web", service("web", "web", "type: NodePort", httpPort)+service("db", "web", httpPort)) {
 		return
@@ -169,7 +171,7 @@ func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 	if ports := web.Ports[0].HostPorts; len(ports) != 1 || ports[0] < 30000 || ports[0] > 32767 {
 		t.Fatalf("host ports: %v", ports)
 	}
-	port, client := web.Ports[0].HostPorts[0], dockerID(n.status("client").ContainerStatuses[0])
+	port, client := web.Ports[0].HostPorts[0], instanceID(n.status("client").ContainerStatuses[0])
 	n.awaitName("client/c", "db", db.ClusterIP)
 	old := n.connect(port)
 	expect(n, "a first request", old(), "Hello from a")
@@ -178,7 +180,7 @@ func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 		n.stop(signal)
 		expect(n, "the old connection with no agent", old(), "Hello from a")
 		expect(n, "a new connection with no agent", n.connect(port)(), "Hello from a")
-		expect(n, "from a pod with no agent", testkit.Docker(t, "exec", client, "/demo", "resolve", "db", "--", "get", "http://db"), db.ClusterIP+"\nHello from a")
+		expect(n, "from a pod with no agent", n.engine.exec(client, "/demo", "resolve", "db", "--", "get", "http://db"), db.ClusterIP+"\nHello from a")
 		n.start()
 		n.awaitEndpoints("web", 1)
 		expect(n, "the old connection with a new agent", old(), "Hello from a")

@@ -37,7 +37,7 @@ func TestDirectory(t *testing.T) {
 	n.writeFile("marker.yaml", n.simple("marker"))
 	n.awaitReady("marker")
 	n.must(os.Remove(filepath.Join(n.config, "marker.yaml")))
-	n.eventually("the marker is removed", func() bool { return len(n.containers("label=io.kubernetes.pod.name=marker")) == 0 })
+	n.eventually("the marker is removed", func() bool { return len(n.podContainers("marker")) == 0 })
 	if after := n.containers(); !slices.Equal(after, before) {
 		t.Fatalf("saving restarted something: %v, then %v", before, after)
 	}
@@ -77,8 +77,8 @@ func TestRunOnce(t *testing.T) {
 	n := newNode(t, "-runonce")
 	n.writeFile("web.yaml", n.simple("web"))
 	code, output := n.runToExit()
-	if n.contains(output, "default/web: Running\n"); code != 0 || len(n.containers("status=running")) != 2 {
-		t.Errorf("exit %d, running %v", code, n.containers("status=running"))
+	if n.contains(output, "default/web: Running\n"); code != 0 || len(n.containers(isRunning)) != 2 {
+		t.Errorf("exit %d, running %v", code, n.containers(isRunning))
 	}
 	n.writeFile("absent.yaml", n.pod("absent", "containers: [{name: c, image: absent, imagePullPolicy: Never}]"))
 	code, output = n.runToExit()
@@ -88,16 +88,18 @@ func TestRunOnce(t *testing.T) {
 }
 
 func TestStartUpFailuresTakeOneLine(t *testing.T) {
-	missing := "-docker_endpoint=unix://" + filepath.Join(t.TempDir(), "docker.sock")
-	n := startNode(t, missing)
-	n.contains(n.call(http.StatusServiceUnavailable, "GET", "/healthz", ""), "docker.sock")
-	n.contains(n.log(), "-docker_endpoint")
+	n := newNode(t)
+	endpoint := n.engine.endpointFlag()
+	n.flags = append(n.flags, endpoint+"=unix://"+filepath.Join(t.TempDir(), "absent.sock"))
+	n.start()
+	n.contains(n.call(http.StatusServiceUnavailable, "GET", "/healthz", ""), "absent.sock")
+	n.contains(n.log(), endpoint)
 
 	elsewhere := "-root_dir=" + t.TempDir()
 	for remedy, flags := range map[string][]string{
-		"-root_dir":        nil,
-		"-port":            {elsewhere, "-port=" + n.url[strings.LastIndex(n.url, ":")+1:]},
-		"-docker_endpoint": {elsewhere, "-runonce"},
+		"-root_dir": nil,
+		"-port":     {elsewhere, "-port=" + n.url[strings.LastIndex(n.url, ":")+1:]},
+		endpoint:    {elsewhere, "-runonce"},
 	} {
 		if code, output := n.runToExit(flags...); code != 1 || strings.Count(output, "\n") != 1 || !strings.Contains(output, remedy) {
 			t.Errorf("%v: exit %d, %q", flags, code, output)

@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"podagent/internal/testkit"
 )
 
 func TestSubPath(t *testing.T) {
@@ -48,7 +46,7 @@ func (n *node) awaitSubPathRefusal(pod string) {
 	n.await(pod, "is refused its subPath", func(s corev1.PodStatus) bool {
 		return (s.Reason == "FailedMount" || s.Reason == "CreateContainerConfigError") && strings.Contains(s.Message, "subPath")
 	})
-	expect(n, "running in "+pod, len(n.podContainers(pod, "label=io.kubernetes.container.name=c", "status=running")), 0)
+	expect(n, "running in "+pod, len(n.podContainers(pod, isCalled("c"), isRunning)), 0)
 }
 
 func TestSubPathCannotLeaveItsVolume(t *testing.T) {
@@ -85,7 +83,7 @@ func TestSubPathCannotLeaveItsVolume(t *testing.T) {
 		n.must(os.Rename(host.join("real"), host.join("moved")))
 		n.must(os.Symlink(outside, host.join("real")))
 		n.expectListing("swapped/c", "/v", "page")
-		testkit.Docker(t, "kill", dockerID(named(n.status("swapped"), "c")))
+		n.engine.kill(instanceID(named(n.status("swapped"), "c")))
 		// The next run may keep the directory that was checked, or be refused.
 		status := n.await("swapped", "restarts or is refused", func(s corev1.PodStatus) bool {
 			return s.Reason == "" && named(s, "c").RestartCount > 0 || strings.Contains(s.Message, "subPath")

@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"io"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -24,13 +22,6 @@ func TestStdinAndTTY(t *testing.T) {
 	expect(n, "with tty", strings.TrimSpace(n.get("/containerLogs/web/terminal")), "tty")
 	expect(n, "with neither", n.get("/containerLogs/web/closed"), "notty\nEOF\n")
 
-	attach := exec.CommandContext(t.Context(), "docker", "attach", "--sig-proxy=false", dockerID(named(status, "open")))
-	input, err := attach.StdinPipe()
-	n.must(err)
-	n.must(attach.Start())
-	// It ends with the container, or else with the test.
-	t.Cleanup(func() { _ = attach.Wait() })
-	_, err = io.WriteString(input, "typed\n")
-	n.must(err)
+	n.engine.typeInto(instanceID(named(status, "open")), "typed\n")
 	n.awaitBody("/containerLogs/web/open", "typed")
 }

@@ -1,0 +1,191 @@
+//go:build e2e
+
+package crifaults
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"podagent/agent"
+	"podagent/critools"
+	"podagent/critools/proxy"
+	"podagent/internal/testkit"
+)
+
+const (
+	// requestTimeout is what a hang costs. Calls on a busy machine must fit in it too.
+	requestTimeout = 4 * time.Second
+	patience       = 90 * time.Second
+	pollInterval   = 100 * time.Millisecond
+	// strikes is how many calls in a row get the fault, so that the retry meets it too.
+	strikes = 2
+)
+
+var rigs atomic.Int32
+
+// rig is one case: an agent behind a proxy of its own, with a pod that the
+// scenes act on, the subject, and one that they leave alone, the bystander.
+type rig struct {
+	*testing.T
+	method string
+	fault  proxy.Fault
+	// left counts down the strikes of a scene, and so shows whether there were any.
+	left atomic.Int32
+
+	namespace    string
+	dir          string
+	containerd   witness
+	runtime      *critools.Runtime
+	agent        *agent.Agent
+	stopAgent    func()
+	stopWatching func()
+
+	// subject is nil while it is not declared.
+	subject *podSpec
+	// starts is what the subject's processes should have noted so far.
+	starts []string
+}
+
+func newRig(t *testing.T, method string, fault proxy.Fault) *rig {
+	r := &rig{T: t, method: method, fault: fault, namespace: fmt.Sprint("case-", rigs.Add(1))}
+	// The path of a socket must be short. The directory goes with the run's TMPDIR.
+	r.dir = filepath.Join(os.TempDir(), r.namespace)
+	r.must(os.MkdirAll(r.path("root"), 0o700))
+	r.must(os.Mkdir(r.path("data"), 0o755))
+	r.containerd = newWitness(t, r.namespace)
+
+	between, err := proxy.Start(proxy.Options{Listen: r.path("cri.sock"), Upstream: testkit.ContainerdSocket(t)})
+	r.must(err)
+	var strangers sync.Map
+	between.AddInjector(func(called string) error {
+		if matrix[called] == nil {
+			strangers.Store(called, true)
+		}
+		if called == method && r.left.Add(-1) >= 0 {
+			return fault
+		}
+		return nil
+	})
+	t.Cleanup(func() {
+		r.must(between.Close())
+		for called := range strangers.Range {
+			t.Errorf("the agent called %s, which the matrix lacks", called)
+		}
+	})
+
+	r.startAgent()
+	t.Cleanup(func() {
+		r.stopAgent()
+		if t.Failed() {
+			for _, event := range r.agent.Events() {
+				t.Logf("%s %s %s (%d): %s", event.LastTimestamp.Format(time.TimeOnly), event.InvolvedObject.Name, event.Reason, event.Count, event.Message)
+			}
+		}
+	})
+	r.declare(bystander, podSpec{})
+	r.awaitRunning(bystander, podSpec{})
+	r.stopWatching = r.watch()
+	t.Cleanup(r.stopWatching)
+	return r
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// await polls until check passes, and fails with its last error.
+func (r *rig) await(check func() error) {
+	r.Helper()
+	deadline := time.Now().Add(patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			r.Fatalf("after %v: %v", patience, err)
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+func (r *rig) startAgent() {
+	runtime, err := critools.New(critools.Options{
+		Endpoint: "unix://" + r.path("cri.sock"), Owner: r.path("root"), PodCIDR: netip.MustParsePrefix(testkit.PodSubnet), Timeout: requestTimeout,
+	})
+	r.must(err)
+	// No dead container is kept, so anything beside the one that runs is a leak.
+	pods, err := agent.New(agent.Config{
+		RootDir: r.path("root"), Hostname: "node", Runtime: runtime, LocalRuntime: true, MaxBackoff: time.Second, MaxDeadContainers: 0,
+	})
+	r.must(err)
+	r.runtime, r.agent = runtime, pods
+	stop := background(pods.Run)
+	r.stopAgent = sync.OnceFunc(func() {
+		stop()
+		r.must(runtime.Close())
+	})
+}
+
+// background runs work until the function that it returns is called.
+func background(work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// arm has the next calls of the method get the fault.
+func (r *rig) arm() { r.left.Store(strikes) }
+
+func (r *rig) struck() bool { return r.left.Load() < strikes }
+
+// play runs a scene, and requires that the fault struck and did no lasting harm.
+func (r *rig) play(act scene) {
+	r.Helper()
+	r.Log("scene:", act.name())
+	const unarmed = -1 << 30
+	r.left.Store(unarmed)
+	act(r)
+	if r.left.Load() <= unarmed {
+		r.Fatal("the scene did not arm the fault")
+	}
+	r.await(func() error {
+		if !r.struck() {
+			return fmt.Errorf("nothing has called %s", r.method)
+		}
+		return nil
+	})
+	r.awaitConverged()
+	r.left.Store(0)
+}
+
+// finish has the agent remove both pods, which must leave nothing.
+func (r *rig) finish() {
+	r.Helper()
+	r.stopWatching()
+	if r.subject != nil {
+		r.remove(subject)
+	}
+	r.remove(bystander)
+	r.awaitGone(subject)
+	r.awaitGone(bystander)
+	r.requireStarts(subject, r.starts)
+	r.requireStarts(bystander, []string{podSpec{}.greeting(bystander)})
+	for _, kept := range []string{"pods", "logs"} {
+		if left, _ := filepath.Glob(r.path("root/" + kept + "/*")); left != nil {
+			r.Errorf("files are left: %v", left)
+		}
+	}
+}

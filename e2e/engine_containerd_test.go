@@ -1,0 +1,213 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"podagent/agent/container"
+	"podagent/critools"
+	"podagent/internal/testkit"
+)
+
+// containerd is a daemon for one node alone. Agents that shared one would
+// share its subnet, and give their Services the same addresses.
+type containerd struct {
+	n      *node
+	daemon *testkit.Containerd
+	cri    runtimeapi.RuntimeServiceClient
+}
+
+func newContainerd(n *node) engine {
+	c := &containerd{n: n, daemon: testkit.StartContainerd(n.T)}
+	connection, err := grpc.NewClient(c.endpoint(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+	n.must(err)
+	c.cri = runtimeapi.NewRuntimeServiceClient(connection)
+	n.Cleanup(func() {
+		defer connection.Close()
+		if n.Failed() {
+			n.Logf("containerd's errors:\n%s", c.errorLines())
+		}
+		c.removeSandboxes()
+	})
+	c.awaitCRI()
+	return c
+}
+
+// ask makes one call, also while the test cleans up.
+func ask[Request, Reply any](method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return method(ctx, request)
+}
+
+func (c *containerd) awaitCRI() {
+	c.n.Helper()
+	awaitValue(c.n, "containerd serves CRI", func() error {
+		_, err := ask(c.cri.Version, &runtimeapi.VersionRequest{})
+		return err
+	}, func(err error) bool { return err == nil })
+}
+
+func (c *containerd) errorLines() string {
+	return strings.Join(slices.DeleteFunc(strings.Split(c.daemon.Log(), "\n"), func(line string) bool { return !strings.Contains(line, "level=error") }), "\n")
+}
+
+// removeSandboxes goes round, as the last calls of a killed agent may be under way.
+func (c *containerd) removeSandboxes() {
+	c.n.Helper()
+	c.n.eventually("the sandboxes are removed", func() bool {
+		left := c.n.containers(isSandbox)
+		for _, id := range left {
+			_, _ = ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
+		}
+		return len(left) == 0
+	})
+}
+
+func (c *containerd) endpoint() string     { return "unix://" + c.daemon.Socket() }
+func (c *containerd) endpointFlag() string { return "-container_runtime_endpoint" }
+
+func (c *containerd) flags() []string {
+	return []string{c.endpointFlag(), c.endpoint(), "-pod_cidr", c.daemon.Subnet().String()}
+}
+
+func (c *containerd) list() []instance {
+	c.n.Helper()
+	sandboxes, err := ask(c.cri.ListPodSandbox, &runtimeapi.ListPodSandboxRequest{})
+	c.n.must(err)
+	members, err := ask(c.cri.ListContainers, &runtimeapi.ListContainersRequest{})
+	c.n.must(err)
+	const podLabel = "io.kubernetes.pod.name"
+	var all []instance
+	for _, s := range sandboxes.Items {
+		all = append(all, instance{id: s.Id, pod: s.Labels[podLabel], name: "net", sandbox: true,
+			running: s.State == runtimeapi.PodSandboxState_SANDBOX_READY, labels: fmt.Sprint(s.Metadata, s.Labels, s.Annotations)})
+	}
+	for _, m := range members.Containers {
+		all = append(all, instance{id: m.Id, pod: m.Labels[podLabel], name: m.Labels["io.kubernetes.container.name"],
+			running: m.State == runtimeapi.ContainerState_CONTAINER_RUNNING, labels: fmt.Sprint(m.Metadata, m.Labels, m.Annotations)})
+	}
+	return all
+}
+
+func (c *containerd) settings(id string) settings {
+	c.n.Helper()
+	status, err := ask(c.cri.ContainerStatus, &runtimeapi.ContainerStatusRequest{ContainerId: id, Verbose: true})
+	c.n.must(err)
+	found := decode[struct {
+		Config struct {
+			Linux struct {
+				Security struct{ Privileged bool } `json:"security_context"`
+			}
+		}
+		RuntimeSpec struct {
+			Mounts []struct {
+				Destination string
+				Options     []string
+			}
+			Linux struct {
+				Resources struct {
+					Memory struct{ Limit, Swap int64 }
+					CPU    struct{ Shares int64 }
+				}
+			}
+		}
+	}](c.n, status.Info["info"])
+	resources, options := found.RuntimeSpec.Linux.Resources, map[string][]string{}
+	for _, mount := range found.RuntimeSpec.Mounts {
+		options[mount.Destination] = mount.Options
+	}
+	return settings{limits{resources.Memory.Limit, resources.Memory.Swap, resources.CPU.Shares}, found.Config.Linux.Security.Privileged, options}
+}
+
+func (c *containerd) exec(id string, command ...string) string {
+	c.n.Helper()
+	result, err := ask(c.cri.ExecSync, &runtimeapi.ExecSyncRequest{ContainerId: id, Cmd: command})
+	c.n.must(err)
+	if result.ExitCode != 0 {
+		c.n.Fatalf("%q: exit %d: %s", command, result.ExitCode, result.Stderr)
+	}
+	return strings.TrimSpace(string(result.Stdout))
+}
+
+// typeInto borrows the agent's client, as ctr would take the output away from the log.
+func (c *containerd) typeInto(id, text string) {
+	c.n.Helper()
+	client, err := critools.New(critools.Options{Endpoint: c.endpoint(), Owner: c.n.root})
+	c.n.must(err)
+	input, keyboard := io.Pipe()
+	var attached sync.WaitGroup
+	attached.Go(func() {
+		_ = input.CloseWithError(client.Attach(c.n.Context(), container.ID(id), container.Streams{Stdin: input, Stdout: io.Discard}))
+	})
+	c.n.Cleanup(func() {
+		attached.Wait()
+		_ = client.Close()
+	})
+	_, err = io.WriteString(keyboard, text)
+	c.n.must(err)
+}
+
+func (c *containerd) kill(ids ...string) {
+	c.n.Helper()
+	if len(ids) == 0 {
+		c.n.Fatal("there is nothing to kill")
+	}
+	for _, id := range ids {
+		_, err := c.daemon.Ctr("tasks", "kill", "--signal=KILL", id)
+		c.n.must(err)
+		c.n.eventually(id+" is dead", func() bool { return !slices.Contains(c.n.containers(isRunning), id) })
+	}
+}
+
+func (c *containerd) remove(ids ...string) {
+	c.n.Helper()
+	if len(ids) == 0 {
+		c.n.Fatal("there is nothing to remove")
+	}
+	// Each call succeeds on an ID that is not of its kind.
+	for _, id := range ids {
+		_, err := ask(c.cri.RemoveContainer, &runtimeapi.RemoveContainerRequest{ContainerId: id})
+		c.n.must(err)
+		_, err = ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
+		c.n.must(err)
+	}
+}
+
+func (c *containerd) deriveImage(name, command string) string {
+	c.n.Helper()
+	id, err := c.daemon.ImportDemo(name, command)
+	c.n.must(err)
+	return id
+}
+
+// startsPrivileged is always true: containerd grants the capabilities that it has.
+func (c *containerd) startsPrivileged() bool { return true }
+
+func (c *containerd) networkHeld() string {
+	c.n.Helper()
+	leased, err := c.daemon.LeasedAddresses()
+	c.n.must(err)
+	return strings.Trim(fmt.Sprint(leased), "[]")
+}
+
+// reserveSubnet has nothing to do, as no other daemon has this subnet.
+func (c *containerd) reserveSubnet() {}
+
+func (c *containerd) powerCycle() {
+	c.n.Helper()
+	c.kill(c.n.containers(isRunning)...)
+	c.n.must(c.daemon.Reboot())
+	c.awaitCRI()
+}

@@ -1,0 +1,141 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+
+	"podagent/internal/testkit"
+)
+
+// docker is the machine's engine, on which each agent has a network of its own.
+type docker struct {
+	n      *node
+	images []string
+}
+
+func newDocker(n *node) engine {
+	d := &docker{n: n}
+	// This runs after the containers are gone.
+	n.Cleanup(func() {
+		if len(d.images) > 0 {
+			d.onEach(d.images, "rmi", "--force")
+		}
+	})
+	testkit.CleanUpOwner(n.T, n.root)
+	return d
+}
+
+func (d *docker) run(args ...string) string {
+	d.n.Helper()
+	return testkit.Docker(d.n.T, args...)
+}
+
+func (d *docker) onEach(ids []string, command ...string) {
+	d.n.Helper()
+	d.run(append(command, ids...)...)
+}
+
+func (d *docker) ownerLabel() string { return "podagent.owner=" + d.n.root }
+
+func (d *docker) flags() []string      { return nil }
+func (d *docker) endpointFlag() string { return "-docker_endpoint" }
+
+func (d *docker) list() []instance {
+	d.n.Helper()
+	const format = `{{.ID}}|{{.Label "io.kubernetes.pod.name"}}|{{.Label "io.kubernetes.container.name"}}|{{.Label "podagent.role"}}|{{.State}}|{{.Names}} {{.Labels}}`
+	var all []instance
+	for line := range strings.Lines(d.run("ps", "--all", "--no-trunc", "--filter=label="+d.ownerLabel(), "--format="+format)) {
+		field := strings.SplitN(line, "|", 6)
+		all = append(all, instance{id: field[0], pod: field[1], name: field[2], sandbox: field[3] == "sandbox", running: field[4] == "running", labels: field[5]})
+	}
+	return all
+}
+
+func (d *docker) settings(id string) settings {
+	d.n.Helper()
+	found := decode[struct {
+		HostConfig struct {
+			Memory, MemorySwap, CPUShares int64
+			Privileged                    bool
+		}
+		Mounts []struct{ Destination, Propagation string }
+	}](d.n, d.run("inspect", "--format={{json .}}", id))
+	host, options := found.HostConfig, map[string][]string{}
+	for _, mount := range found.Mounts {
+		options[mount.Destination] = []string{mount.Propagation}
+	}
+	return settings{limits{host.Memory, host.MemorySwap, host.CPUShares}, host.Privileged, options}
+}
+
+func (d *docker) exec(id string, command ...string) string {
+	d.n.Helper()
+	return d.run(append([]string{"exec", id}, command...)...)
+}
+
+func (d *docker) typeInto(id, text string) {
+	d.n.Helper()
+	attach := exec.CommandContext(d.n.Context(), "docker", "attach", "--sig-proxy=false", id)
+	input, err := attach.StdinPipe()
+	d.n.must(err)
+	d.n.must(attach.Start())
+	// It ends with the container, or else with the test.
+	d.n.Cleanup(func() { _ = attach.Wait() })
+	_, err = io.WriteString(input, text)
+	d.n.must(err)
+}
+
+func (d *docker) kill(ids ...string) {
+	d.n.Helper()
+	d.onEach(ids, "kill")
+}
+
+func (d *docker) remove(ids ...string) {
+	d.n.Helper()
+	d.onEach(ids, "rm", "--force")
+}
+
+func (d *docker) deriveImage(name, command string) string {
+	d.n.Helper()
+	scratch := d.run("create", d.n.image, command)
+	defer d.run("rm", scratch)
+	id := d.run("commit", scratch, name)
+	d.images = append(d.images, id)
+	return id
+}
+
+// startsPrivileged is false for an engine that lacks a capability itself.
+func (d *docker) startsPrivileged() bool {
+	d.n.Helper()
+	output, err := exec.Command("docker", "run", "--rm", "--privileged", "--network=none", d.n.image, "exit", "0").CombinedOutput()
+	if err != nil {
+		d.n.contains(string(output), "unable to apply caps")
+	}
+	return err == nil
+}
+
+func (d *docker) networkHeld() string {
+	d.n.Helper()
+	return d.run("network", "ls", "--quiet", "--filter=label="+d.ownerLabel())
+}
+
+// reserveSubnet makes the agent's network outside the pools that Docker chooses from.
+func (d *docker) reserveSubnet() {
+	d.n.Helper()
+	digest := sha256.Sum256([]byte(d.n.root))
+	awaitValue(d.n, "a free subnet is found", func() error {
+		subnet := fmt.Sprintf("--subnet=10.213.%d.0/24", rand.N(256))
+		return exec.Command("docker", "network", "create", subnet, "--label="+d.ownerLabel(), fmt.Sprintf("podagent-%x", digest[:6])).Run()
+	}, func(err error) bool { return err == nil })
+}
+
+func (d *docker) powerCycle() {
+	d.n.Helper()
+	d.kill(d.n.containers(isRunning)...)
+	d.run("network", "rm", d.networkHeld())
+}

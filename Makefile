@@ -3,23 +3,33 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PORT ?= 10250
 TESTFLAGS ?=
 BENCHFLAGS ?=
+# The tests on a runtime mostly wait, so more of them run at once than there are cores.
+PARALLEL ?= 6
 
 # The race detector needs a working C compiler.
 RACE ?= $(shell $(GO) build -race runtime/cgo >/dev/null 2>&1 && echo -race)
 
-.PHONY: build unit test lint bench run down clean
+TEST = $(GO) test $(RACE) -tags e2e -count=1 -timeout 20m -parallel $(PARALLEL) $(TESTFLAGS)
 
-# bin/podagent: static and stripped.
+.PHONY: build unit test test-containerd lint bench run down clean
+
+# bin/podagent and bin/criproxy: static and stripped.
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/podagent ./cmd/podagent
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o bin/criproxy ./cmd/criproxy
 
 # The tests that need no Docker.
 unit:
 	$(GO) test $(TESTFLAGS) ./...
 
-# Every test. Those on Docker build their own image.
+# Every test, with the end-to-end suite first on Docker and then on containerd.
 test:
-	$(GO) test $(RACE) -tags e2e -count=1 -timeout 20m $(TESTFLAGS) ./...
+	PODAGENT_TEST_RUNTIME=docker $(TEST) ./...
+	@$(MAKE) --no-print-directory test-containerd
+
+# The end-to-end suite on containerds that it starts itself, which takes root.
+test-containerd:
+	PODAGENT_TEST_RUNTIME=containerd $(TEST) ./e2e
 
 lint:
 	golangci-lint run --allow-serial-runners ./...

@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
+	"podagent/agent/container/runspec"
 )
 
 // CreateContainer implements container.Runtime. Docker joins the sandbox only
@@ -68,7 +69,7 @@ func (r *Runtime) startOnce(ctx context.Context, id container.ID) error {
 func (r *Runtime) KillContainer(ctx context.Context, id container.ID, grace time.Duration) error {
 	_, err := r.own(ctx, roleContainer, id)
 	if err == nil {
-		seconds := wholeSeconds(grace)
+		seconds := runspec.WholeSeconds(grace)
 		timeout := time.Duration(seconds)*time.Second + r.engine.changeTimeout
 		err = r.unlessStopped(ctx, id, r.engine.call(ctx, timeout, func(ctx context.Context, docker *client.Client) error {
 			return docker.ContainerStop(ctx, string(id), dockercontainer.StopOptions{Timeout: &seconds})

@@ -12,6 +12,8 @@ import (
 
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
+
+	"podagent/internal/registrylogin"
 )
 
 // endpoint is where the engine listens.
@@ -44,7 +46,7 @@ func tlsFromEnvironment() (*tls.Config, error) {
 	if os.Getenv(client.EnvTLSVerify) == "" {
 		return nil, nil
 	}
-	dir := cmp.Or(os.Getenv(client.EnvOverrideCertPath), configDir())
+	dir := cmp.Or(os.Getenv(client.EnvOverrideCertPath), registrylogin.ConfigDir())
 	config, err := tlsconfig.Client(tlsconfig.Options{
 		CAFile:             filepath.Join(dir, "ca.pem"),
 		CertFile:           filepath.Join(dir, "cert.pem"),

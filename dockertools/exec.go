@@ -12,6 +12,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
+	"podagent/internal/execkill"
 )
 
 const (
@@ -141,10 +142,10 @@ func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string)
 	if err == nil && state.Pid != 0 {
 		var found inspection
 		if found, err = r.inspect(ctx, roleContainer, id); err == nil && found.State.Running {
-			err = killCommand(state.Pid, found.State.Pid, inCgroupOf(id))
+			err = execkill.Kill(state.Pid, found.State.Pid, execkill.InCgroupOf(id))
 		}
 	}
-	endedAlready := errors.Is(err, errProcessNotSeen) && execEnded(state)
+	endedAlready := errors.Is(err, execkill.ErrNotSeen) && execEnded(state)
 	if unlessMissing(err) != nil && !endedAlready {
 		r.warnOfAbandonedExec.Do(func() {
 			glog.Warningf("Cannot kill a command that ran out of time in container %.12s, so such commands may pile up "+

@@ -5,38 +5,22 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/agent/container/labels"
 )
 
-// Labels are a stored format: containers outlive the agent that made them.
-// Add labels freely, but never change what one means.
 const (
-	labelFormat  = "podagent.format"
-	labelOwner   = "podagent.owner"
-	labelRole    = "podagent.role"
-	labelSource  = "podagent.source"
-	labelSandbox = "podagent.sandbox"
-	labelHash    = "podagent.hash"
-	labelAttempt = "podagent.attempt"
-	labelCrashes = "podagent.crashes"
-	labelRestart = "podagent.restart"
-	labelImage   = "podagent.image"
-	labelGrace   = "podagent.grace"
+	labelFormat  = labels.Format
+	labelOwner   = labels.Owner
+	labelRole    = labels.Role
+	labelSandbox = labels.Sandbox
+	labelPodUID  = labels.PodUID
 	// labelHostPorts stands in for published ports on the host's network.
 	labelHostPorts = "podagent.host-ports"
 
-	labelPodName       = "io.kubernetes.pod.name"
-	labelPodNamespace  = "io.kubernetes.pod.namespace"
-	labelPodUID        = "io.kubernetes.pod.uid"
-	labelContainerName = "io.kubernetes.container.name"
-
-	labelFormatVersion = "1"
+	labelFormatVersion = labels.FormatVersion
 )
 
 const (
@@ -47,8 +31,8 @@ const (
 type role string
 
 const (
-	roleSandbox   role = "sandbox"
-	roleContainer role = "container"
+	roleSandbox   role = labels.RoleSandbox
+	roleContainer role = labels.RoleContainer
 	// roleEither is for look-ups only.
 	roleEither role = "container or sandbox"
 )
@@ -65,57 +49,19 @@ type identity struct {
 
 // labels sets every key, empty ones too, or an image's value would fill the gap.
 func (i identity) labels() map[string]string {
-	return map[string]string{
-		labelFormat:        labelFormatVersion,
-		labelOwner:         i.owner,
-		labelRole:          string(i.role),
-		labelSource:        i.pod.Source,
-		labelSandbox:       string(i.sandbox),
-		labelHash:          i.meta.Hash,
-		labelAttempt:       strconv.Itoa(i.meta.Attempt),
-		labelCrashes:       strconv.Itoa(i.meta.Crashes),
-		labelRestart:       i.meta.Restart,
-		labelImage:         i.meta.Image,
-		labelGrace:         strconv.Itoa(wholeSeconds(i.meta.Grace)),
-		labelHostPorts:     "",
-		labelPodName:       i.pod.Name,
-		labelPodNamespace:  i.pod.Namespace,
-		labelPodUID:        string(i.pod.UID),
-		labelContainerName: i.meta.Name,
-	}
+	all := labels.Identity{Owner: i.owner, Pod: i.pod, Meta: i.meta, IsSandbox: i.role == roleSandbox, Sandbox: i.sandbox}.Labels()
+	all[labelHostPorts] = ""
+	return all
 }
 
 // recognise reads the identity of a container, if owner owns it. Labels are not
 // enough, since a container inherits its image's: the name must agree with them.
-func recognise(owner string, labels map[string]string, names ...string) (identity, bool) {
-	kind := role(labels[labelRole])
-	if labels[labelOwner] != owner || kind != roleSandbox && kind != roleContainer {
+func recognise(owner string, marks map[string]string, names ...string) (identity, bool) {
+	who, ours := labels.Read(owner, marks)
+	if !ours {
 		return identity{}, false
 	}
-	count := func(key string) int {
-		n, _ := strconv.Atoi(labels[key])
-		return max(n, 0)
-	}
-	found := identity{
-		owner:   owner,
-		role:    kind,
-		sandbox: container.ID(labels[labelSandbox]),
-		pod: container.PodIdentity{
-			UID:       types.UID(labels[labelPodUID]),
-			Namespace: labels[labelPodNamespace],
-			Name:      labels[labelPodName],
-			Source:    labels[labelSource],
-		},
-		meta: container.Meta{
-			Name:    labels[labelContainerName],
-			Hash:    labels[labelHash],
-			Attempt: count(labelAttempt),
-			Crashes: count(labelCrashes),
-			Restart: labels[labelRestart],
-			Image:   labels[labelImage],
-			Grace:   time.Duration(count(labelGrace)) * time.Second,
-		},
-	}
+	found := identity{owner: owner, role: role(marks[labelRole]), pod: who.Pod, meta: who.Meta, sandbox: who.Sandbox}
 	prefix := found.namePrefix()
 	for _, name := range names {
 		if suffix, ok := strings.CutPrefix(strings.TrimPrefix(name, "/"), prefix); ok && isHex(suffix, nameSuffixLength) {
@@ -152,14 +98,4 @@ func networkName(owner string) string {
 
 func isHex(text string, length int) bool {
 	return len(text) == length && strings.Trim(text, "0123456789abcdef") == ""
-}
-
-// wholeSeconds rounds up, and is never negative, which Docker reads as for ever.
-func wholeSeconds(d time.Duration) int {
-	const longest = 1<<31 - 1
-	seconds := d / time.Second
-	if d%time.Second > 0 {
-		seconds++
-	}
-	return int(min(max(seconds, 0), longest))
 }

@@ -7,17 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 	"github.com/docker/docker/client"
-	"github.com/golang/glog"
 
 	"podagent/agent/container"
+	"podagent/internal/registrylogin"
 )
 
 // PullImage implements container.Runtime.
@@ -26,34 +24,21 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, given *container.Lo
 	if err != nil {
 		return fmt.Errorf("cannot pull %q: %w", ref, refusal{err})
 	}
-	var login registry.AuthConfig
-	var loginErr error
-	if given != nil {
-		login = registry.AuthConfig{Username: given.Username, Password: given.Password, ServerAddress: serverAddress(reference.Domain(named))}
-	} else if login, loginErr = findLogin(ctx, configDir(), reference.Domain(named), r.engine.queryTimeout); loginErr != nil {
-		// A broken credential store should not keep a public image from being pulled.
-		glog.Warningf("Pulling %s without credentials: %v", ref, loginErr)
-	}
-	if err = withoutSecrets(r.pull(ctx, ref, login, progress), login, ref); err == nil {
+	err = registrylogin.Use(ctx, named, given, r.engine.queryTimeout, func(login registrylogin.Login) error {
+		return r.pull(ctx, ref, login, progress)
+	})
+	if err == nil {
 		// A stream that was cut between two messages looks complete.
 		_, err = r.ImageStatus(ctx, ref)
-	} else if loginErr != nil && !errors.Is(err, container.ErrUnavailable) {
-		err = fmt.Errorf("%w (tried without credentials: %w)", err, loginErr)
-	} else if login == (registry.AuthConfig{}) && wantsLogin(err) {
-		err = fmt.Errorf("%w (if the image is private, give the pod imagePullSecrets, or `docker login` as the agent's user: %s/config.json has no login for %s)", err, configDir(), reference.Domain(named))
 	}
 	return failed(err, "pull %s", ref)
 }
 
-// wantsLogin goes by the text, which is all that an engine passes on. It only adds a hint.
-func wantsLogin(err error) bool {
-	return slices.ContainsFunc([]string{"auth", "denied"}, func(word string) bool {
-		return !errors.Is(err, container.ErrUnavailable) && strings.Contains(err.Error(), word)
+func (r *Runtime) pull(ctx context.Context, ref string, login registrylogin.Login, progress func(container.PullProgress)) error {
+	auth, err := registry.EncodeAuthConfig(registry.AuthConfig{
+		Username: login.Username, Password: login.Password, ServerAddress: login.ServerAddress,
+		IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
 	})
-}
-
-func (r *Runtime) pull(ctx context.Context, ref string, login registry.AuthConfig, progress func(container.PullProgress)) error {
-	auth, err := registry.EncodeAuthConfig(login)
 	if err != nil {
 		return err
 	}

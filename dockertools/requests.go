@@ -2,12 +2,12 @@ package dockertools
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/distribution/reference"
 	dockercontainer "github.com/docker/docker/api/types/container"
 
 	"podagent/agent/container"
+	"podagent/agent/container/runspec"
 )
 
 const (
@@ -17,12 +17,6 @@ const (
 	// hostMode shares a namespace of any kind with the host.
 	hostMode = "host"
 
-	// The period is in microseconds; the bounds are the kernel's.
-	cpuPeriod     = 100_000
-	minMillicores = 10
-	maxMillicores = 100_000_000
-	minCPUShares  = 2
-	maxCPUShares  = 262_144
 	// Docker refuses a smaller reservation.
 	minMemory = 6 << 20
 )
@@ -70,7 +64,7 @@ func sandboxBlueprint(owner string, base sandboxBase, config container.SandboxCo
 		b.host.Sysctls = map[string]string{}
 	}
 	for _, sysctl := range config.Sysctls {
-		b.host.Sysctls[dottedSysctl(sysctl.Name)] = sysctl.Value
+		b.host.Sysctls[runspec.DottedSysctl(sysctl.Name)] = sysctl.Value
 	}
 	b.config.User = sandboxUser
 	b.host.CapDrop = []string{"ALL"}
@@ -78,15 +72,6 @@ func sandboxBlueprint(owner string, base sandboxBase, config container.SandboxCo
 	b.host.ReadonlyRootfs = true
 	b.host.LogConfig.Type = "none"
 	return b
-}
-
-// dottedSysctl turns the form with slashes, whose dots are part of a name as
-// in net/ipv4/conf/eth0.100/rp_filter, into the one that Docker takes.
-func dottedSysctl(name string) string {
-	if first := strings.IndexAny(name, "./"); first < 0 || name[first] == '.' {
-		return name
-	}
-	return strings.NewReplacer("/", ".", ".", "/").Replace(name)
 }
 
 func containerBlueprint(owner string, sandbox container.ID, config container.Config) blueprint {
@@ -104,7 +89,7 @@ func containerBlueprint(owner string, sandbox container.ID, config container.Con
 	}
 	// For stops that the agent does not make, such as the engine's shutdown.
 	if config.Meta.Grace > 0 {
-		b.config.StopTimeout = new(wholeSeconds(config.Meta.Grace))
+		b.config.StopTimeout = new(runspec.WholeSeconds(config.Meta.Grace))
 	}
 
 	b.config.OpenStdin, b.config.StdinOnce, b.config.Tty = config.Stdin, config.Stdin && config.StdinOnce, config.TTY
@@ -151,12 +136,12 @@ func resources(limits container.Resources) dockercontainer.Resources {
 		}
 	}
 	if limits.CPUShares > 0 {
-		result.CPUShares = min(max(limits.CPUShares, minCPUShares), maxCPUShares)
+		result.CPUShares = runspec.CPUShares(limits.CPUShares)
 	}
 	// A quota, since NanoCPUs is refused above the host's number of cores.
 	if limits.CPULimit > 0 {
-		result.CPUPeriod = cpuPeriod
-		result.CPUQuota = min(max(limits.CPULimit, minMillicores), maxMillicores) * cpuPeriod / 1000
+		result.CPUPeriod = runspec.CPUPeriod
+		result.CPUQuota = runspec.CPUQuota(limits.CPULimit)
 	}
 	return result
 }

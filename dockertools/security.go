@@ -1,12 +1,9 @@
 package dockertools
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,9 +11,8 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
+	"podagent/agent/container/runspec"
 )
-
-const maxSeccompProfileSize = 1 << 20
 
 // confine applies all of security but a seccomp profile, which has to be read.
 func (b blueprint) confine(security container.Security) {
@@ -50,7 +46,7 @@ func (r *Runtime) addSeccompProfile(ctx context.Context, b blueprint, security c
 	if security.SeccompProfile == "" || security.Privileged {
 		return nil
 	}
-	profile, err := readSeccompProfile(security.SeccompProfile)
+	profile, err := runspec.ReadSeccompProfile(security.SeccompProfile)
 	if err != nil {
 		return fmt.Errorf("cannot use the seccomp profile %q: %w", security.SeccompProfile, err)
 	}
@@ -68,30 +64,6 @@ func (r *Runtime) addSeccompProfile(ctx context.Context, b blueprint, security c
 	}
 	b.host.SecurityOpt = append(b.host.SecurityOpt, "seccomp="+profile)
 	return nil
-}
-
-func readSeccompProfile(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", errors.Unwrap(err)
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxSeccompProfileSize {
-		return "", errors.New("it must be a regular file of at most 1 MiB")
-	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", errors.Unwrap(err)
-	}
-	var profile struct{ DefaultAction string }
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, content); err != nil {
-		return "", fmt.Errorf("it is not JSON: %w", err)
-	}
-	// Docker takes a profile that says nothing to mean no seccomp at all.
-	if json.Unmarshal(content, &profile) != nil || profile.DefaultAction == "" {
-		return "", errors.New(`it needs a "defaultAction", such as "SCMP_ACT_ERRNO"`)
-	}
-	return compact.String(), nil
 }
 
 // startHint goes by the text, which is all that an engine passes on. Older

@@ -58,6 +58,9 @@ type SandboxConfig struct {
 	Ports      []PortMapping
 	Namespaces Namespaces
 	Sysctls    []corev1.Sysctl
+	// Privileged says that a container will be, which a runtime may need to know
+	// this early. It is no part of the hash.
+	Privileged bool
 }
 
 // Namespaces says what a pod shares. A sandbox and its containers get the same.

@@ -30,7 +30,7 @@ type Runtime interface {
 
 	// PodNetwork returns the IPv4 subnet of the pod network, which it makes if
 	// need be. Whenever it has to be made, now or later, it gets preferred if
-	// that is valid and free. Pods get their addresses from the bottom up.
+	// that is valid and free. Pods do not get its ServiceAddresses.
 	PodNetwork(ctx context.Context, preferred netip.Prefix) (netip.Prefix, error)
 
 	// RunPod creates and starts a sandbox. On failure it leaves none behind.

@@ -25,6 +25,9 @@ func Sandbox(pod *corev1.Pod) container.SandboxConfig {
 	if security := pod.Spec.SecurityContext; security != nil {
 		config.Sysctls = security.Sysctls
 	}
+	config.Privileged = slices.ContainsFunc(Members(pod), func(member Member) bool {
+		return member.SecurityContext != nil && isTrue(member.SecurityContext.Privileged)
+	})
 	return config
 }
 

@@ -152,11 +152,7 @@ func held(port container.PortMapping, holder string) error {
 }
 
 func overlapsAny(port container.PortMapping, others []container.PortMapping) bool {
-	everywhere := func(ip string) bool { return ip == "" || net.ParseIP(ip).IsUnspecified() }
-	return slices.ContainsFunc(others, func(other container.PortMapping) bool {
-		return other.HostPort == port.HostPort && other.Protocol == port.Protocol &&
-			(everywhere(port.HostIP) || everywhere(other.HostIP) || net.ParseIP(port.HostIP).Equal(net.ParseIP(other.HostIP)))
-	})
+	return slices.ContainsFunc(others, port.Overlaps)
 }
 
 func tryBind(ctx context.Context, port container.PortMapping) error {

@@ -1,7 +1,6 @@
 package services
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -10,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"podagent/agent/container"
 	"podagent/agent/internal/events"
 	"podagent/internal/statefile"
 )
@@ -17,8 +17,6 @@ import (
 const (
 	stateFile    = "services.json"
 	stateVersion = 1
-	// mostAddresses bounds the range at the top of the subnet that Services use.
-	mostAddresses = 1024
 )
 
 // key is <namespace>/<name>.
@@ -108,15 +106,12 @@ func (b *addressBook) assign(service key, sandboxes map[netip.Addr]bool) {
 		taken[address] = true
 	}
 	maps.Copy(taken, sandboxes)
-	hostMask := ^uint32(0) >> b.Subnet.Bits()
-	broadcast := binary.BigEndian.Uint32(b.Subnet.Addr().AsSlice()) | hostMask
-	size := min(hostMask/4, mostAddresses)
+	pool := container.ServiceAddresses(b.Subnet)
+	size := uint32(len(pool))
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(service))
 	for i := range size {
-		var bytes [4]byte
-		binary.BigEndian.PutUint32(bytes[:], broadcast-1-(hash.Sum32()%size+i)%size)
-		if address := netip.AddrFrom4(bytes); !taken[address] {
+		if address := pool[(hash.Sum32()%size+i)%size]; !taken[address] {
 			b.Addresses[service], b.unsaved = address, true
 			return
 		}

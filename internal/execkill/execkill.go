@@ -1,4 +1,6 @@
-package dockertools
+// Package execkill ends a command inside a container, with all that it started,
+// from the host: no runtime has a call for that.
+package execkill
 
 import (
 	"bytes"
@@ -19,26 +21,27 @@ const killPasses = 8
 // reapPause is the time that a parent gets to collect a killed child.
 const reapPause = 20 * time.Millisecond
 
-var errProcessNotSeen = errors.New("its process is not visible in that container")
+// ErrNotSeen means that the command has ended, or runs out of the agent's sight.
+var ErrNotSeen = errors.New("its process is not visible in that container")
 
 // process is a live process on the agent's host.
 type process struct {
 	parent, session int
 }
 
-// inCgroupOf recognises a container's processes: under every cgroup driver,
+// InCgroupOf recognises a container's processes: under every cgroup driver,
 // their cgroup's path holds its ID.
-func inCgroupOf(id container.ID) func(pid int) bool {
+func InCgroupOf(id container.ID) func(pid int) bool {
 	return func(pid int) bool {
 		cgroups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 		return err == nil && bytes.Contains(cgroups, []byte(id))
 	}
 }
 
-// killCommand kills the process of an exec and what it started. The engine's
+// Kill kills the process of an exec and what it started. The engine's
 // PIDs may mean other processes here, so only those inside are touched, and
 // never mainPID, the container's main process.
-func killCommand(leader, mainPID int, inside func(pid int) bool) error {
+func Kill(leader, mainPID int, inside func(pid int) bool) error {
 	if killChildrenFirst(leader, mainPID, inside) {
 		return nil
 	}
@@ -63,7 +66,7 @@ func killCommand(leader, mainPID int, inside func(pid int) bool) error {
 		}
 	}
 	if len(killed) == 0 {
-		return errProcessNotSeen
+		return ErrNotSeen
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package dockertools
+package registrylogin
 
 import (
 	"context"
@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/docker/docker-credential-helpers/credentials"
-	"github.com/docker/docker/api/types/registry"
 
 	"podagent/internal/safetext"
 )
@@ -33,12 +32,19 @@ const (
 
 // dockerConfig is the part of config.json that `docker login` writes.
 type dockerConfig struct {
-	Auths       map[string]registry.AuthConfig
+	Auths       map[string]configEntry
 	CredsStore  string
 	CredHelpers map[string]string
 }
 
-func configDir() string {
+type configEntry struct {
+	Login
+	// Auth is user:password in base64.
+	Auth string
+}
+
+// ConfigDir is where the docker command keeps its settings.
+func ConfigDir() string {
 	if dir := os.Getenv("DOCKER_CONFIG"); dir != "" {
 		return dir
 	}
@@ -55,18 +61,18 @@ func configDir() string {
 
 // findLogin returns the credentials for a registry host, or none. Its errors
 // quote neither the file nor a helper's output, since those hold secrets.
-func findLogin(ctx context.Context, dir, host string, timeout time.Duration) (registry.AuthConfig, error) {
+func findLogin(ctx context.Context, dir, host string, timeout time.Duration) (Login, error) {
 	path := filepath.Join(dir, "config.json")
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(string(content)) == "" {
-		return registry.AuthConfig{}, nil
+		return Login{}, nil
 	}
 	if err != nil {
-		return registry.AuthConfig{}, fmt.Errorf("cannot read Docker's configuration: %w", err)
+		return Login{}, fmt.Errorf("cannot read Docker's configuration: %w", err)
 	}
 	var config dockerConfig
 	if json.Unmarshal(content, &config) != nil {
-		return registry.AuthConfig{}, fmt.Errorf("cannot parse %s; correct its JSON", path)
+		return Login{}, fmt.Errorf("cannot parse %s; correct its JSON", path)
 	}
 
 	server := serverAddress(host)
@@ -82,16 +88,16 @@ func findLogin(ctx context.Context, dir, host string, timeout time.Duration) (re
 
 	login, ok := entryFor(config.Auths, server)
 	if !ok {
-		return registry.AuthConfig{}, nil
+		return Login{}, nil
 	}
 	if login.Auth != "" {
 		pair, err := base64.StdEncoding.DecodeString(login.Auth)
 		if login.Username, login.Password, ok = strings.Cut(string(pair), ":"); err != nil || !ok {
-			return registry.AuthConfig{}, fmt.Errorf("cannot decode the entry for %s in %s; run docker login again", host, path)
+			return Login{}, fmt.Errorf("cannot decode the entry for %s in %s; run docker login again", host, path)
 		}
 	}
-	login.Auth, login.ServerAddress = "", server
-	return login, nil
+	login.ServerAddress = server
+	return login.Login, nil
 }
 
 func serverAddress(host string) string {
@@ -124,10 +130,10 @@ func registryHost(key string) string {
 
 // askHelper runs the program itself, as the helpers' client library has no
 // deadline and puts the output into its errors.
-func askHelper(ctx context.Context, helper, server string) (registry.AuthConfig, error) {
+func askHelper(ctx context.Context, helper, server string) (Login, error) {
 	program := "docker-credential-" + helper
 	if strings.Contains(helper, "/") {
-		return registry.AuthConfig{}, fmt.Errorf("cannot run %q: name a credential helper on PATH, without a slash", program)
+		return Login{}, fmt.Errorf("cannot run %q: name a credential helper on PATH, without a slash", program)
 	}
 	command := exec.CommandContext(ctx, program, credentials.ActionGet)
 	command.Stdin = strings.NewReader(server)
@@ -135,20 +141,20 @@ func askHelper(ctx context.Context, helper, server string) (registry.AuthConfig,
 	output, err := command.Output()
 	switch {
 	case err != nil && credentials.IsErrCredentialsNotFoundMessage(string(output)):
-		return registry.AuthConfig{}, nil
+		return Login{}, nil
 	case err != nil && ctx.Err() != nil:
-		return registry.AuthConfig{}, fmt.Errorf("credential helper %q did not answer in time", program)
+		return Login{}, fmt.Errorf("credential helper %q did not answer in time", program)
 	case err != nil:
-		return registry.AuthConfig{}, fmt.Errorf("credential helper %q failed: %w", program, err)
+		return Login{}, fmt.Errorf("credential helper %q failed: %w", program, err)
 	}
 	var answer credentials.Credentials
 	if json.Unmarshal(output, &answer) != nil {
-		return registry.AuthConfig{}, fmt.Errorf("credential helper %q did not answer in JSON", program)
+		return Login{}, fmt.Errorf("credential helper %q did not answer in JSON", program)
 	}
 	if answer.Username == identityTokenUser {
-		return registry.AuthConfig{ServerAddress: server, IdentityToken: answer.Secret}, nil
+		return Login{ServerAddress: server, IdentityToken: answer.Secret}, nil
 	}
-	return registry.AuthConfig{ServerAddress: server, Username: answer.Username, Password: answer.Secret}, nil
+	return Login{ServerAddress: server, Username: answer.Username, Password: answer.Secret}, nil
 }
 
 // redacted is an error with another text and the same classes.
@@ -162,7 +168,7 @@ func (r redacted) Is(target error) bool { return errors.Is(r.cause, target) }
 
 // withoutSecrets guards against a registry that echoes what it was sent, since
 // a pull's error ends up in the pod's status.
-func withoutSecrets(err error, login registry.AuthConfig, ref string) error {
+func withoutSecrets(err error, login Login, ref string) error {
 	if err == nil {
 		return nil
 	}

@@ -1,0 +1,57 @@
+package execkill
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Moment counts hundredths of a second from boot, as /proc does.
+type Moment int64
+
+// Now is the present Moment.
+func Now() Moment {
+	var now unix.Timespec
+	// Every kernel that runs containers has this clock.
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return Moment(now.Nano() / 10_000_000)
+}
+
+// Find is for a runtime that does not tell a command's PID. It returns the
+// first process that was started from outside the container since then, with
+// those arguments. A program that has replaced itself is not found.
+func Find(command []string, since Moment, mainPID int, inside func(pid int) bool) (leader int, found bool) {
+	table, _ := readProcesses(inside)
+	var earliest Moment
+	for pid, p := range table {
+		if _, startedInside := table[p.parent]; startedInside || pid == mainPID || p.session != pid || !runs(pid, command) {
+			continue
+		}
+		if began := startOf(pid); began >= since && (!found || began < earliest) {
+			leader, earliest, found = pid, began, true
+		}
+	}
+	return leader, found
+}
+
+// runs allows for a script, which shows behind its interpreter and with its full path.
+func runs(pid int, command []string) bool {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return bytes.HasSuffix(line, []byte(strings.Join(command, "\x00")+"\x00"))
+}
+
+func startOf(pid int) Moment {
+	// The count is from the end of the name, which may hold anything.
+	const startField = 19
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startField {
+		return -1
+	}
+	ticks, _ := strconv.ParseInt(string(fields[startField]), 10, 64)
+	return Moment(ticks)
+}

@@ -1,57 +1,157 @@
-// Package critools runs pods through CRI v1, on containerd and the like.
+// Package critools is the container.Runtime for CRI v1: containerd and the like.
+//
+// requests.go and responses.go translate, with no I/O. internal/link carries one
+// call and classifies its failure. The other files build the methods from those.
 package critools
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/netip"
+	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
+	"podagent/critools/internal/link"
+)
+
+const (
+	defaultQueryTimeout  = 30 * time.Second
+	defaultChangeTimeout = 2 * time.Minute
+	// longestTidying is how long a call may outlast its context to leave nothing behind.
+	longestTidying = 5 * time.Second
 )
 
 // Options configures a Runtime.
 type Options struct {
+	// Endpoint is unix:///path, or the path alone.
 	Endpoint string
-	Owner    string
-	PodCIDR  netip.Prefix
-	Timeout  time.Duration
+	// Owner tells this agent's containers from all others: its root directory.
+	// The logs are kept under it.
+	Owner string
+	// PodCIDR, if valid, is passed to the runtime for its network.
+	PodCIDR netip.Prefix
+	// Timeout, unless zero, replaces the times allowed for a query and for a change.
+	Timeout time.Duration
 }
 
-// Runtime is a container.Runtime on CRI.
+// Runtime runs one agent's pods through CRI.
 type Runtime struct {
 	options Options
 	socket  string
-	conn    *grpc.ClientConn
+	link    *link.Link
 	runtime runtimeapi.RuntimeServiceClient
+	images  runtimeapi.ImageServiceClient
+
+	queryTimeout, changeTimeout, tidyTimeout time.Duration
+	// cgroupRoot is where the host's cgroups are mounted.
+	cgroupRoot string
+
+	doubts      doubts
+	stalls      stalls
+	subscribers subscribers
+	// toldAt is the link's epoch in which the runtime was given PodCIDR.
+	toldAt atomic.Uint64
+	// hasServices is set by PodNetwork, which only Services call.
+	hasServices atomic.Bool
+
+	// sweepDue is set when logs may have been left behind.
+	sweepDue    atomic.Bool
+	stopTending func()
+	tending     sync.WaitGroup
+
+	warnOfPolling, warnOfSubnet sync.Once
 }
 
-// New does not connect.
+var _ container.Runtime = (*Runtime)(nil)
+
+// New checks the options. It does not contact the runtime, which may be down.
 func New(options Options) (*Runtime, error) {
-	socket := strings.TrimPrefix(options.Endpoint, "unix://")
-	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		return nil, err
+	if !filepath.IsAbs(options.Owner) {
+		return nil, errors.New("cannot use CRI without the absolute path of a directory for the logs")
 	}
-	return &Runtime{options: options, socket: socket, conn: conn, runtime: runtimeapi.NewRuntimeServiceClient(conn)}, nil
+	socket := strings.TrimPrefix(options.Endpoint, "unix://")
+	if !filepath.IsAbs(socket) {
+		return nil, fmt.Errorf("cannot use the runtime endpoint %q: name a socket by its absolute path, such as unix:///run/containerd/containerd.sock", options.Endpoint)
+	}
+	r := &Runtime{
+		options:       options,
+		socket:        socket,
+		queryTimeout:  cmp.Or(options.Timeout, defaultQueryTimeout),
+		changeTimeout: cmp.Or(options.Timeout, defaultChangeTimeout),
+		cgroupRoot:    "/sys/fs/cgroup",
+	}
+	r.tidyTimeout = min(longestTidying, r.queryTimeout)
+	var err error
+	if r.link, err = link.New(socket, r.queryTimeout); err != nil {
+		return nil, fmt.Errorf("cannot use the runtime endpoint %q: %w", options.Endpoint, err)
+	}
+	r.runtime, r.images = runtimeapi.NewRuntimeServiceClient(r.link), runtimeapi.NewImageServiceClient(r.link)
+	ctx, cancel := context.WithCancel(context.Background())
+	r.stopTending = cancel
+	r.tending.Go(func() { r.tendLogs(ctx) })
+	return r, nil
 }
 
-// Close ends the connection.
-func (r *Runtime) Close() error { return r.conn.Close() }
+// Close ends the connection and the rotation of logs. It stops no container.
+func (r *Runtime) Close() error {
+	r.stopTending()
+	r.tending.Wait()
+	return r.link.Close()
+}
 
 // SocketPath is the runtime's socket.
 func (r *Runtime) SocketPath() string { return r.socket }
 
-func (r *Runtime) ownContainer(ctx context.Context, id container.ID) (*runtimeapi.ContainerStatus, error) {
-	reply, err := r.runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: string(id)})
-	return reply.GetStatus(), err
+// Version implements container.Runtime.
+func (r *Runtime) Version(ctx context.Context) (container.Version, error) {
+	reply, err := r.runtime.Version(ctx, &runtimeapi.VersionRequest{})
+	return container.Version{Name: reply.GetRuntimeName(), Version: reply.GetRuntimeVersion(), APIVersion: reply.GetRuntimeApiVersion()},
+		failed(err, "get the runtime's version")
 }
 
-func (r *Runtime) ownSandbox(ctx context.Context, id container.ID) (*runtimeapi.PodSandboxStatus, error) {
-	reply, err := r.runtime.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: string(id)})
-	return reply.GetStatus(), err
+// change marks a call that changes something, which gets longer than a query.
+func (r *Runtime) change() grpc.CallOption { return link.Within(r.changeTimeout) }
+
+// outlasting returns a context that ends a little after ctx. A runtime that
+// loses its caller half-way through a start undoes it badly, or calls it failed.
+func (r *Runtime) outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		_ = pause(patient, r.tidyTimeout)
+		cancel()
+	})
+	return patient, func() { stop(); cancel() }
+}
+
+func pause(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
+	return ctx.Err()
+}
+
+// failed says what could not be done, unless err is nil or about the runtime as a whole.
+func failed(err error, action string) error {
+	if err != nil && !errors.Is(err, container.ErrUnavailable) {
+		return fmt.Errorf("cannot %s: %w", action, err)
+	}
+	return err
+}
+
+// ignoreMissing is for calls whose aim is that a thing be gone.
+func ignoreMissing(err error) error {
+	if !errors.Is(err, container.ErrNotFound) {
+		return err
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -29,21 +30,25 @@ func unlessMissing(err error) error {
 	return err
 }
 
+// In returns the logs in dir, once each.
+func In(dir string) (logs []string) {
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		if name := strings.TrimSuffix(file.Name(), rotatedSuffix); strings.HasSuffix(name, currentSuffix) {
+			logs = append(logs, filepath.Join(dir, name))
+		}
+	}
+	return slices.Compact(logs)
+}
+
 // Due returns the logs in the directories under root that have outgrown limit,
 // or whose rotation was cut off.
 func Due(root string, limit int64) []string {
 	var due []string
 	dirs, _ := os.ReadDir(root)
 	for _, dir := range dirs {
-		files, _ := os.ReadDir(filepath.Join(root, dir.Name()))
-		for _, file := range files {
-			name, isRotated := strings.CutSuffix(file.Name(), rotatedSuffix)
-			if !strings.HasSuffix(name, currentSuffix) {
-				continue
-			}
-			path := filepath.Join(root, dir.Name(), name)
-			info, err := os.Stat(path)
-			if isRotated && errors.Is(err, fs.ErrNotExist) || !isRotated && err == nil && info.Size() > limit {
+		for _, path := range In(filepath.Join(root, dir.Name())) {
+			if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() > limit {
 				due = append(due, path)
 			}
 		}

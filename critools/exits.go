@@ -1,0 +1,165 @@
+package critools
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/golang/glog"
+
+	"podagent/agent/container"
+	"podagent/critools/internal/pidwait"
+	"podagent/internal/execkill"
+)
+
+const (
+	// The runtime records an exit a little after the process has ended. It is
+	// asked with growing pauses, and after some time only by the slow listing.
+	firstExitCheck   = 4 * time.Millisecond
+	longestExitCheck = 100 * time.Millisecond
+	exitPatience     = time.Second
+	slowListing      = time.Second
+	// lookupsAtOnce keeps the adoption of many pods from taking much memory.
+	lookupsAtOnce = 4
+)
+
+// exitWatcher tells of exits where the runtime does not.
+type exitWatcher struct {
+	ctx     context.Context
+	runtime *Runtime
+	deliver func(container.Event)
+	lookups chan struct{}
+
+	mu      sync.Mutex
+	watched map[subject]bool
+	// polled are those of them that no pidfd will tell of.
+	polled map[subject]bool
+}
+
+func newExitWatcher(ctx context.Context, runtime *Runtime, deliver func(container.Event)) *exitWatcher {
+	return &exitWatcher{
+		ctx: ctx, runtime: runtime, deliver: deliver,
+		lookups: make(chan struct{}, lookupsAtOnce), watched: map[subject]bool{}, polled: map[subject]bool{},
+	}
+}
+
+// watch delivers one event once the runtime no longer has s as running.
+func (w *exitWatcher) watch(s subject) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.watched[s] {
+		w.watched[s] = true
+		go w.follow(s)
+	}
+}
+
+// handOver puts the pods of all that is watched in doubt, as the watching is about to end.
+func (w *exitWatcher) handOver() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for s := range w.watched {
+		w.deliver(s.Event)
+	}
+	clear(w.watched)
+}
+
+func (w *exitWatcher) follow(s subject) {
+	pid, err := w.pidOf(s)
+	for ; err != nil && !stopped(err); pid, err = w.pidOf(s) {
+		if pause(w.ctx, slowListing) != nil {
+			return
+		}
+	}
+	if err != nil {
+		w.finish(s)
+		return
+	}
+	err = pidwait.Notify(w.ctx, pid, execkill.InCgroupOf(s.ID), func() { w.awaitRecord(s) })
+	if err != nil && !w.awaitRecord(s) && w.ctx.Err() == nil {
+		w.runtime.warnOfPolling.Do(func() {
+			glog.Warningf("Cannot watch %.12s for its exit (%v), so the runtime is listed every %v; run the agent in the runtime's PID namespace", s.ID, err, slowListing)
+		})
+	}
+}
+
+func (w *exitWatcher) runs(s subject) error {
+	if s.isSandbox {
+		return w.runtime.sandboxRuns(w.ctx, s.ID)
+	}
+	return w.runtime.containerRuns(w.ctx, s.ID)
+}
+
+// pidOf returns zero if the runtime does not tell.
+func (w *exitWatcher) pidOf(s subject) (int, error) {
+	w.lookups <- struct{}{}
+	defer func() { <-w.lookups }()
+	if err := w.runs(s); err != nil {
+		return 0, err
+	}
+	ask := w.runtime.containerDetails
+	if s.isSandbox {
+		ask = w.runtime.sandboxDetails
+	}
+	more, err := ask(w.ctx, s.ID)
+	if stopped(err) {
+		// Only the state in the runtime's store counts.
+		return 0, nil
+	}
+	return more.PID, err
+}
+
+// awaitRecord reports whether the exit was recorded soon.
+func (w *exitWatcher) awaitRecord(s subject) bool {
+	began := time.Now()
+	for delay := firstExitCheck; time.Since(began) < exitPatience; delay = min(delay*3/2, longestExitCheck) {
+		if pause(w.ctx, delay) != nil {
+			return false
+		}
+		if stopped(w.runs(s)) {
+			w.finish(s)
+			return true
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.polled[s] = true; len(w.polled) == 1 {
+		go w.poll()
+	}
+	return false
+}
+
+func (w *exitWatcher) finish(s subject) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.watched, s)
+	w.deliver(s.Event)
+}
+
+// poll makes one listing for all that are polled, until none is left.
+func (w *exitWatcher) poll() {
+	for more := true; more && pause(w.ctx, slowListing) == nil; {
+		w.mu.Lock()
+		ended := maps.Clone(w.polled)
+		w.mu.Unlock()
+		pods, err := w.runtime.ListPods(w.ctx, "")
+		if err != nil {
+			continue
+		}
+		for _, pod := range pods {
+			for i, summary := range slices.Concat(pod.Sandboxes, pod.Containers) {
+				if summary.State == container.StateRunning {
+					delete(ended, subject{container.Event{Pod: pod.UID, ID: summary.ID}, i < len(pod.Sandboxes)})
+				}
+			}
+		}
+		w.mu.Lock()
+		maps.DeleteFunc(w.polled, func(s subject, _ bool) bool { return ended[s] })
+		more = len(w.polled) > 0
+		w.mu.Unlock()
+		for s := range ended {
+			w.finish(s)
+		}
+	}
+}

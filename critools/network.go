@@ -1,0 +1,148 @@
+package critools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/golang/glog"
+	corev1 "k8s.io/api/core/v1"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"podagent/agent/container"
+)
+
+// PodNetwork implements container.Runtime. The network is the runtime's, so
+// there is no subnet to prefer.
+func (r *Runtime) PodNetwork(ctx context.Context, _ netip.Prefix) (netip.Prefix, error) {
+	var subnet netip.Prefix
+	host, err := r.readSetup(ctx)
+	if err = cmp.Or(err, host.networkErr); err == nil {
+		r.hasServices.Store(true)
+		subnet, err = r.keepServiceAddresses(host)
+	}
+	if err == nil && !subnet.IsValid() {
+		err = errors.New("the runtime does not tell it; name it with -pod_cidr")
+	}
+	return subnet, failed(err, "find the subnet of the pod network")
+}
+
+func (r *Runtime) keepServiceAddresses(host setup) (netip.Prefix, error) {
+	if host.network == nil || !host.network.Subnet().IsValid() {
+		return r.options.PodCIDR, nil
+	}
+	subnet := host.network.Subnet()
+	if given := r.options.PodCIDR; given.IsValid() && given != subnet {
+		r.warnOfSubnet.Do(func() {
+			glog.Warningf("Pods get their addresses from %s, not from -pod_cidr %s: the runtime already has a CNI network; change or remove that", subnet, given)
+		})
+	}
+	// An agent that is not root gives no Service a working address.
+	if err := host.network.Withhold(container.ServiceAddresses(subnet)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return netip.Prefix{}, err
+	}
+	return subnet, nil
+}
+
+// portsOf asks the runtime unless an agent made the sandbox.
+func (r *Runtime) portsOf(ctx context.Context, sandbox *runtimeapi.PodSandbox) (ports []container.PortMapping, err error) {
+	if json.Unmarshal([]byte(sandbox.GetAnnotations()[notePorts]), &ports) == nil {
+		return published(ports), nil
+	}
+	if sandboxState(sandbox.GetState()) != container.StateRunning {
+		return nil, nil
+	}
+	more, err := r.sandboxDetails(ctx, container.ID(sandbox.GetId()))
+	if more.Config != nil {
+		for _, port := range more.Config.PortMappings {
+			ports = append(ports, container.PortMapping{
+				HostIP: port.GetHostIp(), HostPort: port.GetHostPort(), ContainerPort: port.GetContainerPort(), Protocol: corev1.Protocol(port.GetProtocol().String()),
+			})
+		}
+	}
+	return published(ports), err
+}
+
+func published(ports []container.PortMapping) (kept []container.PortMapping) {
+	for _, port := range ports {
+		if port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP); port.HostPort != 0 {
+			kept = append(kept, port)
+		}
+	}
+	return kept
+}
+
+// checkPorts does what binding them does on Docker. The portmap plugin only
+// writes rules: they would take a process's traffic, or lose to older ones.
+func (r *Runtime) checkPorts(ctx context.Context, host setup, wanted []container.PortMapping) error {
+	if wanted = published(wanted); len(wanted) == 0 {
+		return nil
+	}
+	if host.network != nil && !host.network.PublishesPorts() {
+		return fmt.Errorf(`the CNI network %q cannot publish ports; add {"type": "portmap", "capabilities": {"portMappings": true}} to its plugins`, host.network.Name)
+	}
+	sandboxes, err := r.listSandboxes(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, sandbox := range slices.DeleteFunc(sandboxes, func(sandbox *runtimeapi.PodSandbox) bool { return onHostNetwork(sandbox) }) {
+		held, err := r.portsOf(ctx, sandbox)
+		if errors.Is(err, container.ErrUnavailable) {
+			return err
+		}
+		if i := slices.IndexFunc(wanted, func(port container.PortMapping) bool { return slices.ContainsFunc(held, port.Overlaps) }); i >= 0 {
+			if err := r.vacate(ctx, sandbox, wanted[i]); err != nil {
+				return err
+			}
+		}
+	}
+	for _, port := range wanted {
+		// A port too low for the agent is not too low for the runtime.
+		if err := bindOnce(port); errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EADDRNOTAVAIL) {
+			return fmt.Errorf("host port %d cannot be had: %w", port.HostPort, err)
+		}
+	}
+	return nil
+}
+
+// vacate fails unless holder is dead and its rules are gone. Those of a sandbox
+// that has died by itself stay, with its address, until it is told to stop.
+func (r *Runtime) vacate(ctx context.Context, holder *runtimeapi.PodSandbox, port container.PortMapping) error {
+	if sandboxState(holder.GetState()) != container.StateRunning {
+		reply, err := r.runtime.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: holder.GetId()})
+		if err != nil || reply.GetStatus().GetNetwork().GetIp() == "" {
+			return ignoreMissing(err)
+		}
+		if _, ours := r.identify(holder); ours {
+			return r.stopSandbox(ctx, container.ID(holder.GetId()))
+		}
+	}
+	return fmt.Errorf("host port %d is already published by the sandbox %.13s of pod %q", port.HostPort, holder.GetId(), holder.GetMetadata().GetName())
+}
+
+func bindOnce(port container.PortMapping) error {
+	address := net.JoinHostPort(port.HostIP, strconv.Itoa(int(port.HostPort)))
+	switch port.Protocol {
+	case corev1.ProtocolTCP:
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return err
+		}
+		return listener.Close()
+	case corev1.ProtocolUDP:
+		socket, err := net.ListenPacket("udp", address)
+		if err != nil {
+			return err
+		}
+		return socket.Close()
+	}
+	return nil
+}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,9 +12,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent"
-	"podagent/agent/container"
 	"podagent/agent/source"
-	"podagent/dockertools"
 	"podagent/internal/rootdir"
 	"podagent/internal/safetext"
 	"podagent/manifests"
@@ -31,7 +28,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 		return err
 	}
 	defer root.Unlock()
-	s.agent.RootDir, s.server.RootDir, s.docker.Owner = root.Path, root.Path, root.Path
+	s.agent.RootDir, s.server.RootDir = root.Path, root.Path
 	if s.agent.Hostname == "" {
 		if s.agent.Hostname, err = os.Hostname(); err != nil {
 			return fmt.Errorf("cannot learn the host name: %w; give -hostname_override", err)
@@ -40,16 +37,16 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	if s.agent.Sources, err = s.sources(); err != nil {
 		return err
 	}
-	docker, err := dockertools.New(s.docker)
+	runtime, err := s.openRuntime()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = docker.Close() }()
-	if err := checkRuntime(ctx, docker, s.runOnce); err != nil {
+	defer func() { _ = runtime.Close() }()
+	if err := checkRuntime(ctx, runtime, s.runOnce); err != nil {
 		return err
 	}
-	s.agent.Runtime, s.agent.LocalRuntime = docker, docker.SocketPath() != ""
-	s.server.Hostname, s.server.RuntimeSocket = s.agent.Hostname, docker.SocketPath()
+	s.agent.Runtime, s.agent.LocalRuntime = runtime, runtime.SocketPath() != ""
+	s.server.Hostname, s.server.RuntimeSocket = s.agent.Hostname, runtime.SocketPath()
 
 	var api *server.Server
 	if s.enableServer && !s.runOnce {
@@ -62,7 +59,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 		return err
 	}
 	glog.Infof("podagent %s, root directory %s", buildVersion(), safetext.Line(root.Path))
-	defer releaseNetwork(ctx, docker, pods)
+	defer releaseNetwork(ctx, runtime, pods)
 
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -101,20 +98,6 @@ func (s *settings) sources() ([]source.Source, error) {
 	return sources, nil
 }
 
-// checkRuntime fails on what waiting cannot mend. A daemon outwaits an engine
-// that is down, since at boot it may simply be late.
-func checkRuntime(ctx context.Context, runtime container.Runtime, needed bool) error {
-	if !needed {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
-	}
-	if _, err := runtime.Version(ctx); needed || errors.Is(err, container.ErrPermission) {
-		return err
-	}
-	return nil
-}
-
 // serve holds the first requests back until adopted pods have their status.
 func serve(ctx context.Context, api *server.Server, pods *agent.Agent) error {
 	adopting, cancel := context.WithTimeout(ctx, patience)
@@ -122,16 +105,4 @@ func serve(ctx context.Context, api *server.Server, pods *agent.Agent) error {
 	cancel()
 	glog.Infof("serving on %s", api.URL())
 	return api.Serve(ctx, pods)
-}
-
-// releaseNetwork gives an unused pod network back: an engine has room for few.
-func releaseNetwork(ctx context.Context, docker *dockertools.Runtime, pods *agent.Agent) {
-	if len(pods.Pods())+len(pods.Services()) > 0 || pods.Healthy() != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	if err := docker.RemoveNetwork(ctx); err != nil {
-		glog.Warning(safetext.Line(err.Error()))
-	}
 }

@@ -5,12 +5,14 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"podagent/agent"
+	"podagent/critools"
 	"podagent/dockertools"
 	"podagent/internal/rootdir"
 	"podagent/server"
@@ -18,6 +20,7 @@ import (
 
 const usage = `usage: podagent [FLAGS]          run the agent
        podagent check PATH...    check manifests, with no agent
+       podagent sandbox-image    write the sandbox image as a tar, for a CRI runtime
        podagent version
 
 Flags take one or two dashes, and _ or - between words. glog's flags
@@ -30,6 +33,7 @@ type settings struct {
 	agent  agent.Config
 	server server.Config
 	docker dockertools.Options
+	cri    critools.Options
 
 	config, manifestURL                    string
 	fileCheckFrequency, httpCheckFrequency time.Duration
@@ -60,6 +64,9 @@ func (s *settings) flags() *flag.FlagSet {
 
 	f.StringVar(&s.docker.Endpoint, "docker_endpoint", "", "Docker's address (default $DOCKER_HOST, or its usual socket)")
 	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "image for pod sandboxes, in place of the built-in one")
+	f.StringVar(&s.cri.Endpoint, "container_runtime_endpoint", "", "socket of a CRI runtime to use in place of Docker, such as unix:///run/containerd/containerd.sock")
+	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` that the CRI runtime is told to give pods their addresses from")
+	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime, except pulls (default 30s for a query, 2m for a change)")
 
 	f.BoolVar(&s.enableServer, "enable_server", true, "serve the HTTP API")
 	f.StringVar(&s.server.Address, "address", "127.0.0.1", "address to serve on; any but loopback needs TLS and a token")
@@ -139,6 +146,12 @@ func (s *settings) validate() error {
 		{s.agent.RegistryBurst > 0, "-registry_burst must be above zero"},
 		{s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"},
 		{s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"},
+		{s.cri.Endpoint == "" || s.docker.Endpoint == "", "-container_runtime_endpoint and -docker_endpoint exclude each other"},
+		{s.cri.Endpoint == "" || s.docker.SandboxImage == "", "-network_container_image is for Docker: a CRI runtime names its sandbox image in its own configuration"},
+		{s.cri.Endpoint != "" || !s.cri.PodCIDR.IsValid(), "-pod_cidr needs -container_runtime_endpoint: Docker chooses the subnet itself"},
+		{s.cri.Endpoint != "" || s.cri.Timeout == 0, "-runtime_request_timeout needs -container_runtime_endpoint"},
+		{s.cri.Timeout >= 0, "-runtime_request_timeout must not be negative"},
+		{!s.cri.PodCIDR.IsValid() || s.cri.PodCIDR.Addr().Is4() && s.cri.PodCIDR == s.cri.PodCIDR.Masked() && s.cri.PodCIDR.Bits() <= 28, "-pod_cidr must be an IPv4 subnet of /28 or larger, such as 10.88.0.0/16"},
 		{s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"},
 		{(s.server.TLSCertFile == "") == (s.server.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"},
 		{isDirectoryOrUnset(flag.Lookup("log_dir").Value.String()), "-log_dir must be a directory that exists"},

@@ -36,6 +36,8 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		switch args[0] {
 		case "check":
 			return runCheck(args[1:], stdin, stdout, stderr)
+		case "sandbox-image":
+			return runSandboxImage(args[1:], stdout, stderr)
 		case "version", "help":
 			args[0] = "-" + args[0]
 		}

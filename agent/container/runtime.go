@@ -70,7 +70,8 @@ type Runtime interface {
 	Logs(ctx context.Context, id ID, options LogOptions) (io.ReadCloser, error)
 	// Exec runs a command to its end and returns its merged output, cut at
 	// outputLimit bytes. A non-zero exit is an *ExitError. The command's time
-	// is bounded by ctx alone, and it is killed if ctx ends first.
+	// is bounded by ctx alone, and it is killed if ctx ends first. That error
+	// also matches ErrUnavailable where the runtime is known to be the one who is late.
 	Exec(ctx context.Context, id ID, command []string, outputLimit int) ([]byte, error)
 	// Usage returns the runtime's own figures for a running container or
 	// sandbox, for hosts where the agent cannot read cgroups.

@@ -87,7 +87,7 @@ func (t *Target) exec(ctx context.Context, command []string) error {
 		}
 		return err
 	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) && t.runtimeAnswers(ctx) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, container.ErrUnavailable) && t.runtimeAnswers(ctx) {
 		return errors.New("command timed out")
 	}
 	return errclass.Mark(ErrInconclusive, err)

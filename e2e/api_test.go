@@ -99,7 +99,9 @@ func TestEveryWritingRoute(t *testing.T) {
 	post(400, "/manifests", n.simple("root", "securityContext: {privileged: true}"), "-allow_privileged")
 	post(400, "/manifests", strings.Repeat("[", 101)+strings.Repeat("]", 101), "100")
 	post(413, "/manifests", strings.Repeat("#", 4<<20+1), "4MiB")
-	post(504, "/manifests?wait=90s", n.pod("fails", "restartPolicy: Never, containers: [{name: c, image: IMAGE, args: [exit, 4]}]"), "exited with code 4")
+	// Without the probe it would count as ready if a busy runtime were slow to tell of the exit.
+	doomed := demo("c", "exit 4", "readinessProbe: {tcpSocket: {port: 8080}}")
+	post(504, "/manifests?wait=90s", n.pod("fails", spec("restartPolicy: Never", containers(doomed))), "exited with code 4")
 	post(200, "/manifests", n.simple("kept", "imagePulPolicy: Never"), `"unchanged":["default/kept"]`, "imagePullPolicy")
 
 	n.call(http.StatusOK, "DELETE", "/manifests?wait=90s", n.simple("kept")+n.simple("fails"))

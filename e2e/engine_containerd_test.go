@@ -26,13 +26,14 @@ type containerd struct {
 	n      *node
 	daemon *testkit.Containerd
 	cri    runtimeapi.RuntimeServiceClient
+	images runtimeapi.ImageServiceClient
 }
 
 func newContainerd(n *node) engine {
 	c := &containerd{n: n, daemon: testkit.StartContainerd(n.T)}
 	connection, err := grpc.NewClient(c.endpoint(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	n.must(err)
-	c.cri = runtimeapi.NewRuntimeServiceClient(connection)
+	c.cri, c.images = runtimeapi.NewRuntimeServiceClient(connection), runtimeapi.NewImageServiceClient(connection)
 	n.Cleanup(func() {
 		defer connection.Close()
 		if n.Failed() {
@@ -189,6 +190,11 @@ func (c *containerd) deriveImage(name, command string) string {
 	c.n.Helper()
 	id, err := c.daemon.ImportDemo(name, command)
 	c.n.must(err)
+	c.n.eventually("CRI knows the image "+name, func() bool {
+		status, err := ask(c.images.ImageStatus, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
+		c.n.must(err)
+		return status.GetImage().GetId() == id
+	})
 	return id
 }
 

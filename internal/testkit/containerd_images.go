@@ -29,7 +29,8 @@ func (c *Containerd) importImages() error {
 }
 
 // ImportDemo adds the test image under a name of the caller's, with a default
-// command of one word, and returns its ID.
+// command of one word, and returns its ID. If the name was in use, CRI may
+// still show the old image for a moment.
 func (c *Containerd) ImportDemo(name, command string) (id string, err error) {
 	archive, id, err := demoArchive(name, command)
 	if err != nil {
@@ -41,8 +42,7 @@ func (c *Containerd) ImportDemo(name, command string) (id string, err error) {
 	// CRI learns of an image from an event, and then labels it.
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		listed, err := c.Ctr("images", "list", "--quiet", `labels."io.cri-containerd.image"==managed`)
-		names := strings.Fields(listed)
-		if err != nil || slices.Contains(names, id) && slices.ContainsFunc(names, func(full string) bool { return strings.HasSuffix(full, name) }) {
+		if err != nil || slices.ContainsFunc(strings.Fields(listed), func(full string) bool { return strings.HasSuffix(full, name) }) {
 			return id, err
 		}
 	}

@@ -113,6 +113,16 @@ func TestSearchListIsBounded(t *testing.T) {
 	}
 }
 
+func TestLoopbackResolverIsNotLeftToTheRuntime(t *testing.T) {
+	stub := machineWith(t, map[string]string{resolverPath: "nameserver 127.0.0.53"})
+	plain := machineWith(t, map[string]string{resolverPath: "nameserver 192.0.2.53"})
+	pod, onHost := &corev1.Pod{}, &corev1.Pod{Spec: corev1.PodSpec{HostNetwork: true}}
+	got := [...]bool{stub.servesAsItIs(pod, ""), stub.servesAsItIs(pod, "127.0.0.11"), stub.servesAsItIs(onHost, ""), plain.servesAsItIs(pod, "")}
+	if got != [...]bool{false, true, true, true} {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestEachResolverHasItsOwnFile(t *testing.T) {
 	dir := t.TempDir()
 	if _, needed, err := WriteResolver(dir, &corev1.Pod{}, "127.0.0.11"); needed || err != nil {

@@ -29,7 +29,7 @@ type resolver struct{ nameservers, searches, options []string }
 // WriteResolver writes the pod's resolv.conf, unless the runtime's own will
 // do. The file is named by its content, so other versions of the pod keep theirs.
 func WriteResolver(podDir string, pod *corev1.Pod, runtimeNameserver string) (mount container.Mount, needed bool, err error) {
-	if pod.Spec.DNSPolicy != corev1.DNSNone && pod.Spec.DNSConfig == nil {
+	if pod.Spec.DNSPolicy != corev1.DNSNone && pod.Spec.DNSConfig == nil && thisMachine.servesAsItIs(pod, runtimeNameserver) {
 		return container.Mount{}, false, nil
 	}
 	content, err := thisMachine.resolver(pod, runtimeNameserver)
@@ -42,6 +42,16 @@ func WriteResolver(podDir string, pod *corev1.Pod, runtimeNameserver string) (mo
 		return container.Mount{}, true, fmt.Errorf("cannot write the pod's resolv.conf: %w", err)
 	}
 	return container.Mount{HostPath: path, ContainerPath: resolverPath}, true, nil
+}
+
+// servesAsItIs is false if a runtime with no resolver would copy in an address
+// that only the host reaches, such as systemd-resolved's.
+func (m machine) servesAsItIs(pod *corev1.Pod, runtimeNameserver string) bool {
+	if runtimeNameserver != "" || pod.Spec.HostNetwork {
+		return true
+	}
+	config, _ := m.parse(resolverPath)
+	return !slices.ContainsFunc(config.nameservers, hostOnly)
 }
 
 func (m machine) resolver(pod *corev1.Pod, runtimeNameserver string) (string, error) {

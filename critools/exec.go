@@ -7,13 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/golang/glog"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
 	"podagent/agent/container/runspec"
 	"podagent/critools/internal/link"
-	"podagent/internal/execkill"
 )
 
 // exitCannotRun is a shell's code, and Docker's, for a command that cannot be run.
@@ -59,31 +57,16 @@ func (r *Runtime) execSync(ctx context.Context, id container.ID, command []strin
 	// the others are found through that one. So the call stays until they are dead.
 	call, drop := context.WithCancel(context.WithoutCancel(ctx))
 	defer drop()
-	began := execkill.Now()
-	defer context.AfterFunc(ctx, func() {
-		r.killCommand(call, id, command, began)
+	leave := r.enterCommand(id, command)
+	stop := context.AfterFunc(ctx, func() {
+		leave(call, true)
 		drop()
-	})()
+	})
 	reply, err := r.runtime.ExecSync(call, request, link.Within(timeout))
-	if ctx.Err() != nil {
+	if !stop() {
 		<-call.Done()
 		return nil, ctx.Err()
 	}
+	leave(ctx, errors.Is(err, container.ErrUnavailable))
 	return reply, err
-}
-
-func (r *Runtime) killCommand(ctx context.Context, id container.ID, command []string, began execkill.Moment) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.tidyTimeout)
-	defer cancel()
-	more, err := r.containerDetails(ctx, id)
-	if err == nil {
-		inside := execkill.InCgroupOf(id)
-		err = execkill.ErrNotSeen
-		if leader, found := execkill.Find(command, began, more.PID, inside); found {
-			err = execkill.Kill(leader, more.PID, inside)
-		}
-	}
-	if err != nil {
-		glog.V(1).Infof("Cannot kill all of a command in container %.12s: %v", id, err)
-	}
 }

@@ -140,6 +140,6 @@ func (r *Runtime) explainSandboxFailure(ctx context.Context, host setup, err err
 		return err
 	}
 	// The class is dropped: the runtime is there, even if the pull took too long.
-	return fmt.Errorf("the runtime lacks its sandbox image; import it with `podagent sandbox-image -name %s | ctr -n k8s.io images import -` (%s)",
-		host.sandboxImage, err.Error())
+	return fmt.Errorf("the runtime lacks its sandbox image %s; run `podagent sandbox-image | ctr -n k8s.io images import -`, "+
+		"and set sandbox_image in containerd's config.toml to what `podagent sandbox-image -name` prints (%s)", host.sandboxImage, err.Error())
 }

@@ -56,6 +56,7 @@ type Runtime struct {
 	cgroupRoot string
 
 	doubts      doubts
+	commands    commands
 	stalls      stalls
 	subscribers subscribers
 	// toldAt is the link's epoch in which the runtime was given PodCIDR.

@@ -11,7 +11,6 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/container/relay"
 	"podagent/critools/internal/remote"
-	"podagent/internal/execkill"
 )
 
 // ExecStream implements container.Runtime.
@@ -26,15 +25,14 @@ func (r *Runtime) ExecStream(ctx context.Context, id container.ID, command []str
 		if err != nil {
 			return err
 		}
-		began := execkill.Now()
+		leave := r.enterCommand(id, command)
 		err = relay.Run(ctx, streams, func(ctx context.Context, streams container.Streams) error {
 			// Told of the end of a terminal's input, containerd drops the rest of its output.
 			return r.streamTarget(reply.GetUrl()).Command(ctx, streams, !streams.TTY)
 		})
 		// The runtime lets a command run on whose caller has left.
-		if _, exited := errors.AsType[*container.ExitError](err); err != nil && !exited {
-			r.killCommand(ctx, id, command, began)
-		}
+		_, exited := errors.AsType[*container.ExitError](err)
+		leave(ctx, err != nil && !exited)
 		return err
 	})
 }

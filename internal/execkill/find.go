@@ -13,6 +13,9 @@ import (
 // Moment counts hundredths of a second from boot, as /proc does.
 type Moment int64
 
+// Second is that much time.
+const Second Moment = 100
+
 // Now is the present Moment.
 func Now() Moment {
 	var now unix.Timespec
@@ -22,20 +25,19 @@ func Now() Moment {
 }
 
 // Find is for a runtime that does not tell a command's PID. It returns the
-// first process that was started from outside the container since then, with
-// those arguments. A program that has replaced itself is not found.
-func Find(command []string, since Moment, mainPID int, inside func(pid int) bool) (leader int, found bool) {
+// processes with those arguments that were started from outside the container,
+// at since or later and before until. A program that has replaced itself is not found.
+func Find(command []string, since, until Moment, mainPID int, inside func(pid int) bool) (leaders []int) {
 	table, _ := readProcesses(inside)
-	var earliest Moment
 	for pid, p := range table {
 		if _, startedInside := table[p.parent]; startedInside || pid == mainPID || p.session != pid || !runs(pid, command) {
 			continue
 		}
-		if began := startOf(pid); began >= since && (!found || began < earliest) {
-			leader, earliest, found = pid, began, true
+		if began := startOf(pid); since <= began && began < until {
+			leaders = append(leaders, pid)
 		}
 	}
-	return leader, found
+	return leaders
 }
 
 // runs allows for a script, which shows behind its interpreter and with its full path.

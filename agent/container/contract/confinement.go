@@ -62,6 +62,21 @@ func testCapabilities(s *suite) {
 	}
 }
 
+// testSafeDefaults is about what one runtime does unasked and another does not.
+func testSafeDefaults(s *suite) {
+	web := s.runPod("web")
+	id := s.run(web, "sleep")
+	mounts := s.exec(id, "cat /proc/self/mountinfo")
+	s.wantText("guarded", mounts, " /proc/sys ro,")
+	s.wantText("hidden", mounts, " /sys/firmware ro,")
+	s.equal("the lowest port of any user", s.exec(id, "cat /proc/sys/net/ipv4/ip_unprivileged_port_start"), "0\n")
+
+	config, missing := s.config(web, "sleep"), filepath.Join(s.TempDir(), "missing")
+	config.Mounts = []container.Mount{{HostPath: missing, ContainerPath: "/data"}}
+	s.wantText("a missing host path", fmt.Sprint(errorOf(s.Runtime.CreateContainer(s.ctx, web.sandbox, config))), missing)
+	s.wantError("the path afterwards", errorOf(os.Stat(missing)), os.ErrNotExist)
+}
+
 func testUser(s *suite) {
 	web := s.runPod("web")
 	s.equal("a user alone", s.output(web, s.confined(web, container.Security{User: "1000"}, "id")), "uid=1000 gid=0 groups=0\n")
@@ -137,7 +152,11 @@ func testTerminal(s *suite) {
 	config.TTY = true
 	terminal := s.start(web, config)
 	s.awaitLog(piped, "notty\n")
-	s.awaitLog(terminal, "tty\r\n")
+	if s.LogsLoseCR {
+		s.awaitLog(terminal, "tty\n")
+	} else {
+		s.awaitLog(terminal, "tty\r\n")
+	}
 	for _, id := range []container.ID{piped, terminal} {
 		s.equal("an exec", s.exec(id, "tty -- read"), "notty\nEOF\n")
 		s.equal("state with stdin open", s.status(id).State, container.StateRunning)

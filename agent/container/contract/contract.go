@@ -29,6 +29,8 @@ type Harness struct {
 	// HidesHalfClose is for a runtime that does not tell a pod that the input
 	// of a port-forward has ended, and closes the connection a moment later.
 	HidesHalfClose bool
+	// LogsLoseCR is for a runtime whose log keeps no carriage return at the end of a line.
+	LogsLoseCR bool
 	// Impersonate makes an image that carries all it can of what marks original
 	// as the agent's, and runs a stranger's container from it.
 	Impersonate func(t *testing.T, original container.ID) (image string, impostor container.ID)
@@ -80,6 +82,7 @@ func RunOnKernel(t *testing.T, newHarness func(t *testing.T) Harness) {
 	run(t, newHarness, map[string]func(*suite){
 		"capabilities":               testCapabilities,
 		"privileged":                 testPrivileged,
+		"safe defaults":              testSafeDefaults,
 		"user":                       testUser,
 		"seccomp":                    testSeccomp,
 		"sysctls":                    testSysctls,

@@ -78,6 +78,15 @@ func TestHashesCoverWhatMatters(t *testing.T) {
 	}
 }
 
+func TestPrivilegeReachesTheSandboxButNotItsHash(t *testing.T) {
+	plain := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: []corev1.Container{{Name: "setup"}}}}
+	privileged := plain.DeepCopy()
+	privileged.Spec.InitContainers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+	if Sandbox(plain).Privileged || !Sandbox(privileged).Privileged || hashSandbox(plain) != hashSandbox(privileged) {
+		t.Errorf("got %+v and %+v", Sandbox(plain), Sandbox(privileged))
+	}
+}
+
 func literals(t *testing.T, variables []corev1.EnvVar) environment {
 	t.Helper()
 	env, err := reader{pod: &corev1.Pod{}}.environment(&corev1.Container{Env: variables})

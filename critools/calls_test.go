@@ -57,8 +57,8 @@ func TestDeadlinesAreLengthened(t *testing.T) {
 			return serve()
 		})
 	}
-	want := func(what string, minutes time.Duration) {
-		if got := <-allowed; got != minutes*time.Minute {
+	want := func(what string, minutes int) {
+		if got := <-allowed; got != time.Duration(minutes)*time.Minute {
 			t.Errorf("%s gets %v, want %d minutes", what, got, minutes)
 		}
 	}

@@ -66,7 +66,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "image for pod sandboxes, in place of the built-in one")
 	f.StringVar(&s.cri.Endpoint, "container_runtime_endpoint", "", "socket of a CRI runtime to use in place of Docker, such as unix:///run/containerd/containerd.sock")
 	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` that the CRI runtime is told to give pods their addresses from")
-	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime, except pulls (default 30s for a query, 2m for a change)")
+	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime; a pull may go twice as long without progress (default 30s for a query, 2m for a change)")
 
 	f.BoolVar(&s.enableServer, "enable_server", true, "serve the HTTP API")
 	f.StringVar(&s.server.Address, "address", "127.0.0.1", "address to serve on; any but loopback needs TLS and a token")

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"podagent/agent/container"
-	"podagent/agent/container/runspec"
 )
 
 // checkContainer refuses what a runtime would let pass, or notice only at the
@@ -34,7 +33,7 @@ func (r *Runtime) checkContainer(ctx context.Context, config container.Config) e
 		}
 	}
 	if path := config.Security.SeccompProfile; path != "" && !config.Security.Privileged {
-		if _, err := runspec.ReadSeccompProfile(path); err != nil {
+		if err := checkSeccompProfile(path); err != nil {
 			return fmt.Errorf("cannot use the seccomp profile %q: %w", path, err)
 		}
 	}

@@ -68,8 +68,8 @@ func (r *Runtime) readSetup(ctx context.Context) (setup, error) {
 		case condition.GetType() == runtimeapi.RuntimeReady:
 			return host, errclass.Errorf(container.ErrUnavailable, "the runtime at %s is not ready: %s", r.socket, why)
 		case condition.GetType() == runtimeapi.NetworkReady:
-			host.networkErr = fmt.Errorf("the runtime has no network plugin; install the CNI plugins in %s and a network configuration in %s, "+
-				"or give the pod hostNetwork (%s)", cmp.Or(config.CNI.BinDir, "/opt/cni/bin"), cmp.Or(config.CNI.ConfDir, "/etc/cni/net.d"), why)
+			host.networkErr = fmt.Errorf("the runtime has no network plugin; install the CNI plugins in %s and a network configuration in %s "+
+				"(if both are there, restart the runtime), or give the pod hostNetwork (%s)", cmp.Or(config.CNI.BinDir, "/opt/cni/bin"), cmp.Or(config.CNI.ConfDir, "/etc/cni/net.d"), why)
 		}
 	}
 	host.cgroupParent, err = r.cgroupParent(ctx, config)

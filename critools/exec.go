@@ -12,6 +12,8 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/container/runspec"
 	"podagent/critools/internal/link"
+	"podagent/internal/errclass"
+	"podagent/internal/execkill"
 )
 
 // exitCannotRun is a shell's code, and Docker's, for a command that cannot be run.
@@ -24,7 +26,9 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 	if len(command) == 0 {
 		return nil, errEmptyCommand
 	}
-	if err := r.containerRuns(ctx, id); err != nil {
+	if err := r.containerRuns(ctx, id); errors.Is(err, context.DeadlineExceeded) {
+		return nil, r.tooLate(err)
+	} else if err != nil {
 		return nil, failed(err, "run the command")
 	}
 	reply, err := r.execSync(ctx, id, command)
@@ -58,15 +62,25 @@ func (r *Runtime) execSync(ctx context.Context, id container.ID, command []strin
 	call, drop := context.WithCancel(context.WithoutCancel(ctx))
 	defer drop()
 	leave := r.enterCommand(id, command)
+	began, idle := execkill.Now(), false
 	stop := context.AfterFunc(ctx, func() {
+		idle = errors.Is(ctx.Err(), context.DeadlineExceeded) && execkill.NothingNew(began, execkill.InCgroupOf(id))
 		leave(call, true)
 		drop()
 	})
 	reply, err := r.runtime.ExecSync(call, request, link.Within(timeout))
 	if !stop() {
-		<-call.Done()
+		if <-call.Done(); idle {
+			return nil, r.tooLate(ctx.Err())
+		}
 		return nil, ctx.Err()
 	}
 	leave(ctx, errors.Is(err, container.ErrUnavailable))
 	return reply, err
+}
+
+// tooLate is for a command whose time ran out while it was not running, so that
+// a probe does not hold the runtime's fault against the container.
+func (r *Runtime) tooLate(err error) error {
+	return errclass.Errorf(container.ErrUnavailable, "the runtime at %s did not run the command or answer for it in time: %w", r.socket, err)
 }

@@ -40,6 +40,17 @@ func Find(command []string, since, until Moment, mainPID int, inside func(pid in
 	return leaders
 }
 
+// NothingNew reports whether a container's processes are in sight, and all older than since.
+func NothingNew(since Moment, inside func(pid int) bool) bool {
+	table, _ := readProcesses(inside)
+	for pid := range table {
+		if startOf(pid) >= since {
+			return false
+		}
+	}
+	return len(table) > 0
+}
+
 // runs allows for a script, which shows behind its interpreter and with its full path.
 func runs(pid int, command []string) bool {
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))

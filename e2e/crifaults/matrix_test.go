@@ -29,7 +29,8 @@ var faults = map[string]proxy.Fault{
 // matrix has the scenes in which each method is called.
 var matrix = map[string][]scene{
 	"Version":             {restartAgent},
-	"Status":              {restartAgent},
+	"Status":              {createPod},
+	"RuntimeConfig":       {createPod},
 	"UpdateRuntimeConfig": {restartAgent},
 	"GetContainerEvents":  {restartAgent},
 
@@ -46,12 +47,13 @@ var matrix = map[string][]scene{
 	"ContainerStatus": {createPod, restartAgent, crash, readLog, deletePod},
 	"ListContainers":  {createPod, restartAgent, crash, deletePod},
 
-	"ExecSync":           {runCommand},
+	"ExecSync":           {runCommand, probeLiveness},
 	"Exec":               {streamCommand},
 	"Attach":             {attach},
 	"PortForward":        {forwardPort},
 	"ReopenContainerLog": {rotateLog},
 	"ContainerStats":     {readUsage},
+	"PodSandboxStats":    {readTraffic},
 
 	"ImageStatus": {createPod},
 	"PullImage":   {pullImage},

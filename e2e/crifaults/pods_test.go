@@ -5,6 +5,7 @@ package crifaults
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ type podSpec struct {
 	version, host int
 	// image has no program; the default is the test image.
 	image string
+	// probed adds a liveness probe that passes, and that two failures would end.
+	probed bool
 }
 
 func (s podSpec) greeting(name string) string {
@@ -45,22 +48,33 @@ kind: Pod
 metadata: {name: %[1]s, namespace: %[2]s}
 spec:
   hostname: %[1]s-%[3]d
+  terminationGracePeriodSeconds: 1
   volumes: [{name: data, hostPath: {path: %[4]q}}]
   containers:
   - name: app
     image: %[5]q
-    command: [%[6]s, append, /data/%[1]s, %[7]q, --, serve]
+    command: [%[6]s, append, /shared/%[1]s, %[7]q, --, serve]
     env: [{name: MESSAGE, value: v%[8]d}]
-    volumeMounts: [{name: data, mountPath: /data}]
+    volumeMounts: [{name: data, mountPath: /shared}]
+`
+
+const livenessProbe = `    livenessProbe:
+      exec: {command: [/demo, exit, "0"]}
+      periodSeconds: 1
+      timeoutSeconds: 4
+      failureThreshold: 2
 `
 
 func (r *rig) declare(name string, spec podSpec) {
 	r.Helper()
 	program := "/demo"
 	if spec.image != "" {
-		program = "/data/demo"
+		program = "/shared/demo"
 	}
 	body := fmt.Appendf(nil, manifest, name, r.namespace, spec.host, r.path("data"), cmp.Or(spec.image, testkit.Image(r)), program, spec.greeting(name), spec.version)
+	if spec.probed {
+		body = append(body, livenessProbe...)
+	}
 	_, err := r.agent.Post(r.Context(), agent.Post{Mode: agent.Merge, Body: body})
 	r.must(err)
 	if name == subject {
@@ -164,7 +178,7 @@ func (r *rig) watch() (stop func()) {
 			select {
 			case <-ctx.Done():
 				last = true
-			case <-time.After(2 * pollInterval):
+			case <-time.After(watchInterval):
 			}
 			if err := look(); err != nil {
 				r.Error(err)
@@ -187,7 +201,8 @@ func describe(pod *agent.Pod) string {
 	if pod == nil {
 		return "no such pod"
 	}
-	return pod.Object.Status.String()
+	text, _ := json.Marshal(pod.Object.Status)
+	return string(text)
 }
 
 // Pods' addresses are used again, so no connection is kept.

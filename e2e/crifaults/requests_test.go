@@ -136,6 +136,18 @@ func readUsage(r *rig) {
 	})
 }
 
+func readTraffic(r *rig) {
+	held, err := r.containerd.holdings(bystander)
+	r.must(err)
+	r.request(func(ctx context.Context) error {
+		usage, err := r.runtime.Usage(ctx, container.ID(held.sandboxes[0].id))
+		if err == nil && (len(usage.Interfaces) == 0 || usage.Interfaces[0].RxBytes == 0) {
+			return fmt.Errorf("%w: %+v", errWrong, usage)
+		}
+		return err
+	})
+}
+
 func listImages(r *rig) {
 	r.request(func(ctx context.Context) error {
 		images, err := r.runtime.ListImages(ctx)

@@ -5,6 +5,7 @@ package crifaults
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -12,6 +13,10 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent"
 	"podagent/critools"
@@ -24,6 +29,7 @@ const (
 	requestTimeout = 4 * time.Second
 	patience       = 90 * time.Second
 	pollInterval   = 100 * time.Millisecond
+	watchInterval  = time.Second
 	// strikes is how many calls in a row get the fault, so that the retry meets it too.
 	strikes = 2
 )
@@ -61,7 +67,11 @@ func newRig(t *testing.T, method string, fault proxy.Fault) *rig {
 	r.must(os.Mkdir(r.path("data"), 0o755))
 	r.containerd = newWitness(t, r.namespace)
 
-	between, err := proxy.Start(proxy.Options{Listen: r.path("cri.sock"), Upstream: testkit.ContainerdSocket(t)})
+	upstream := testkit.ContainerdSocket(t)
+	if method == "RuntimeConfig" {
+		upstream = r.hideConfig()
+	}
+	between, err := proxy.Start(proxy.Options{Listen: r.path("cri.sock"), Upstream: upstream})
 	r.must(err)
 	var strangers sync.Map
 	between.AddInjector(func(called string) error {
@@ -94,6 +104,31 @@ func newRig(t *testing.T, method string, fault proxy.Fault) *rig {
 	r.stopWatching = r.watch()
 	t.Cleanup(r.stopWatching)
 	return r
+}
+
+// hideConfig serves containerd as a runtime with no verbose status, the only
+// kind that is asked for its RuntimeConfig.
+func (r *rig) hideConfig() (socket string) {
+	socket = r.path("terse.sock")
+	listener, err := net.Listen("unix", socket)
+	r.must(err)
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, caller grpc.ServerStream) error {
+		var request, reply emptypb.Empty
+		if err := caller.RecvMsg(&request); err != nil {
+			return err
+		}
+		method, _ := grpc.MethodFromServerStream(caller)
+		if method == runtimeapi.RuntimeService_Status_FullMethodName {
+			request.Reset()
+		}
+		if err := r.containerd.conn.Invoke(caller.Context(), method, &request, &reply); err != nil {
+			return err
+		}
+		return caller.SendMsg(&reply)
+	}))
+	go func() { _ = server.Serve(listener) }()
+	r.Cleanup(server.Stop)
+	return socket
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
@@ -183,9 +218,12 @@ func (r *rig) finish() {
 	r.awaitGone(bystander)
 	r.requireStarts(subject, r.starts)
 	r.requireStarts(bystander, []string{podSpec{}.greeting(bystander)})
-	for _, kept := range []string{"pods", "logs"} {
-		if left, _ := filepath.Glob(r.path("root/" + kept + "/*")); left != nil {
-			r.Errorf("files are left: %v", left)
+	r.await(func() error {
+		pods, _ := filepath.Glob(r.path("root/pods/*"))
+		logs, _ := filepath.Glob(r.path("root/logs/*"))
+		if left := append(pods, logs...); left != nil {
+			return fmt.Errorf("files are left: %v", left)
 		}
-	}
+		return nil
+	})
 }

@@ -70,6 +70,21 @@ func pullImage(r *rig) {
 	r.declare(subject, podSpec{image: testkit.StartRegistry(r, false, nil) + "/app:1"})
 }
 
+// probeLiveness requires that a fault of the runtime is not held against the container.
+func probeLiveness(r *rig) {
+	r.running()
+	r.declare(subject, podSpec{version: r.subject.version + 1, probed: true})
+	r.running()
+	r.arm()
+	r.await(func() error {
+		// The strikes are over once a call has gone by without one.
+		if left := r.left.Load(); left >= -1 {
+			return fmt.Errorf("%d probes have been made", strikes-left)
+		}
+		return nil
+	})
+}
+
 // rotateLog ends when the runtime writes to a new file.
 func rotateLog(r *rig) {
 	pod := r.running()

@@ -21,6 +21,7 @@ import (
 // witness asks containerd about the pods of one namespace, past the proxy and critools.
 type witness struct {
 	runtimeapi.RuntimeServiceClient
+	conn      *grpc.ClientConn
 	namespace string
 }
 
@@ -30,7 +31,7 @@ func newWitness(t *testing.T, namespace string) witness {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	return witness{runtimeapi.NewRuntimeServiceClient(conn), namespace}
+	return witness{runtimeapi.NewRuntimeServiceClient(conn), conn, namespace}
 }
 
 type item struct {

@@ -60,7 +60,7 @@ func TestEarlyManifests(t *testing.T) {
 		}
 
 		n.writeFile(name, text)
-		n.awaitBody("/manifests", name)
+		n.awaitBody("/manifests", name+`","state":"applied"`)
 		n.expectAllRunning(name)
 		n.must(os.Remove(filepath.Join(n.config, name)))
 		n.awaitBody("/pods", `"items":[]`)

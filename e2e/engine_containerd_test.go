@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -177,12 +178,17 @@ func (c *containerd) remove(ids ...string) {
 	if len(ids) == 0 {
 		c.n.Fatal("there is nothing to remove")
 	}
-	// Each call succeeds on an ID that is not of its kind.
 	for _, id := range ids {
-		_, err := ask(c.cri.RemoveContainer, &runtimeapi.RemoveContainerRequest{ContainerId: id})
-		c.n.must(err)
-		_, err = ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
-		c.n.must(err)
+		// CRI would end a sandbox's containers first, and the agent restart them in it.
+		if slices.Contains(c.n.containers(isSandbox, isRunning), id) {
+			c.kill(id)
+		}
+		// Each call succeeds on an ID that is not of its kind, and may collide with one of the agent's.
+		awaitValue(c.n, id+" is removed", func() error {
+			_, asContainer := ask(c.cri.RemoveContainer, &runtimeapi.RemoveContainerRequest{ContainerId: id})
+			_, asSandbox := ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
+			return errors.Join(asContainer, asSandbox)
+		}, func(err error) bool { return err == nil })
 	}
 }
 

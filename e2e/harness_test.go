@@ -216,12 +216,9 @@ func (n *node) status(name string) corev1.PodStatus {
 // await returns a pod's status once it has containers and the condition holds.
 func (n *node) await(name, what string, condition func(corev1.PodStatus) bool) corev1.PodStatus {
 	n.Helper()
-	var status corev1.PodStatus
-	n.eventually("pod "+name+" "+what, func() bool {
-		status = n.status(name)
+	return awaitValue(n, "pod "+name+" "+what, func() corev1.PodStatus { return n.status(name) }, func(status corev1.PodStatus) bool {
 		return len(status.ContainerStatuses) > 0 && condition(status)
 	})
-	return status
 }
 
 func (n *node) awaitReady(name string) corev1.PodStatus {

@@ -19,6 +19,12 @@ func (a *api) containerLogs(c *call) error {
 	if err != nil {
 		return err
 	}
+	if options.Follow {
+		if err := a.followers.take("followed logs"); err != nil {
+			return err
+		}
+		defer a.followers.release()
+	}
 	ctx := c.request.Context()
 	log, err := a.agent.Logs(ctx, pod, c.vars["container"], previous, options)
 	if err != nil {

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"runtime/debug"
@@ -23,10 +24,15 @@ type api struct {
 	agent  Agent
 	router *mux.Router
 	routes map[*mux.Route]*route
+
+	connections           connections
+	adminCalls, followers slots
 }
 
 func newAPI(server *Server, backend Agent) *api {
 	a := &api{Server: server, agent: backend, router: mux.NewRouter(), routes: map[*mux.Route]*route{}}
+	a.connections = connections{limit: server.limits.connections, trusted: map[net.Conn]bool{}}
+	a.adminCalls, a.followers = make(slots, server.limits.adminCalls), make(slots, server.limits.followers)
 	for _, row := range routes() {
 		for _, path := range row.paths {
 			a.routes[a.router.Methods(row.methods...).Path(path)] = &row
@@ -74,6 +80,13 @@ func (a *api) dispatch(c *call) (err error) {
 	}
 	if c.query, err = parseQuery(c.request.URL.RawQuery, c.route); err != nil {
 		return err
+	}
+	if c.route.level == access.Admin {
+		if err := a.adminCalls.take("administrative calls"); err != nil {
+			return err
+		}
+		defer a.adminCalls.release()
+		a.connections.trust(c.request)
 	}
 	if err := c.readBody(); err != nil {
 		return err

@@ -90,6 +90,7 @@ type Server struct {
 	config   Config
 	gate     *access.Gate
 	timeouts timeouts
+	limits   limits
 }
 
 // Listen binds the port, and makes the tokens and the certificate if need be.
@@ -108,7 +109,7 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{config: config, gate: gate, timeouts: timeouts{
+	return &Server{config: config, gate: gate, limits: defaultLimits, timeouts: timeouts{
 		header:   10 * time.Second,
 		request:  time.Minute,
 		idle:     2 * time.Minute,
@@ -122,11 +123,15 @@ func (s *Server) URL() string { return s.gate.URL() }
 
 // Serve answers requests until ctx ends, then frees the port and returns nil.
 func (s *Server) Serve(ctx context.Context, backend Agent) error {
+	api := newAPI(s, backend)
 	server := &http.Server{
-		Handler: newAPI(s, backend),
+		Handler: api,
 		// Ending ctx ends followed logs, waits and commands.
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ConnContext:       s.gate.ConnContext,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return s.gate.ConnContext(withConn(ctx, conn), conn)
+		},
+		ConnState:         api.connections.track,
 		ReadHeaderTimeout: s.timeouts.header,
 		ReadTimeout:       s.timeouts.request,
 		IdleTimeout:       s.timeouts.idle,

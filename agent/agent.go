@@ -19,6 +19,7 @@ import (
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/claims"
 	"podagent/agent/internal/events"
+	"podagent/agent/internal/imagegc"
 	"podagent/agent/internal/images"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
@@ -66,6 +67,9 @@ type Config struct {
 	// beyond those younger than MinContainerAge.
 	MaxDeadContainers int
 	MinContainerAge   time.Duration
+	// From ImageGCHigh percent of the disk, unused images that the agent pulled
+	// are removed down to ImageGCLow. Zero or 100 removes none.
+	ImageGCHigh, ImageGCLow int
 
 	// dataPath replaces the kernel's in tests.
 	dataPath services.DataPath
@@ -80,6 +84,7 @@ type Agent struct {
 	fleet            *fleet
 	stats            *stats.Collector
 	claims           *claims.Store
+	imageGC          *imagegc.Collector
 	services         *services.Manager
 	declaredServices atomic.Pointer[[]*corev1.Service]
 
@@ -118,11 +123,18 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.imageGC, err = imagegc.New(imagegc.Config{
+		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events.Node(),
+		High: config.ImageGCHigh, Low: config.ImageGCLow, Needed: a.neededImages,
+	})
+	if err != nil {
+		return nil, err
+	}
 	a.fleet = newFleet(worker.Shared{
 		Services:        a.services,
 		Runtime:         config.Runtime,
 		Cache:           a.cache,
-		Images:          images.NewResolver(config.Runtime, config.RegistryQPS, config.RegistryBurst, config.MaxBackoff),
+		Images:          images.NewResolver(a.imageGC.Guarded(), config.RegistryQPS, config.RegistryBurst, config.MaxBackoff),
 		Ports:           ports.NewChecker(config.Runtime, config.LocalRuntime),
 		Claims:          a.claims,
 		Events:          a.events,
@@ -179,6 +191,8 @@ func (a *Agent) Run(ctx context.Context) {
 	tasks.Go(func() { a.services.Run(ctx) })
 	tasks.Go(func() { a.fleet.run(ctx) })
 	tasks.Go(func() { a.stats.Run(ctx) })
+	tasks.Go(func() { a.imageGC.Run(ctx) })
+	tasks.Go(func() { a.emptyTrash(ctx) })
 	tasks.Go(func() { a.keepCatalog(ctx) })
 	tasks.Go(func() {
 		if err := a.claims.PurgeDetached(); err != nil {

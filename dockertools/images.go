@@ -58,7 +58,6 @@ func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
 		return err
 	}
 	return failed(r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
-		_, err := docker.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
-		return err
+		return removeImage(ctx, docker, name)
 	}), "remove image %s", ref)
 }

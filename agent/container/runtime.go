@@ -64,7 +64,11 @@ type Runtime interface {
 	// progress, not on total time. With a nil login it uses the machine's own
 	// credentials. progress may be nil.
 	PullImage(ctx context.Context, ref string, login *Login, progress func(PullProgress)) error
+	// RemoveImage refuses an image that a container uses, whoever owns that.
+	// Given an ID, it takes the image with all its tags.
 	RemoveImage(ctx context.Context, ref string) error
+	// ImageDisk measures the file system that holds the images.
+	ImageDisk(ctx context.Context) (Disk, error)
 
 	// Logs streams stdout and stderr, merged. The stream ends with ctx or Close.
 	Logs(ctx context.Context, id ID, options LogOptions) (io.ReadCloser, error)

@@ -61,6 +61,8 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.agent.RegistryBurst, "registry_burst", 10, "pulls that may begin at once under -registry_qps")
 	f.DurationVar(&s.agent.MinContainerAge, "minimum_container_ttl_duration", 0, "time for which an exited container is kept in any case")
 	f.IntVar(&s.agent.MaxDeadContainers, "maximum_dead_containers_per_container", 2, "exited instances of each container that are kept")
+	f.IntVar(&s.agent.ImageGCHigh, "image_gc_high_threshold", 85, "`percent` of the disk in use from which unused images that the agent pulled are removed; 100 is never")
+	f.IntVar(&s.agent.ImageGCLow, "image_gc_low_threshold", 80, "`percent` of the disk in use at which their removal stops")
 
 	f.StringVar(&s.docker.Endpoint, "docker_endpoint", "", "Docker's address (default $DOCKER_HOST, or its usual socket)")
 	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "image for pod sandboxes, in place of the built-in one")
@@ -99,6 +101,9 @@ func parseFlags(args []string) (*settings, error) {
 		flags.Var(flag.Lookup(name).Value, name, "")
 	}
 	if err := flags.Parse(underscoreFlags(flags, args)); err != nil {
+		if strings.Contains(err.Error(), "parse error") && strings.Contains(err.Error(), "_threshold:") {
+			return nil, fmt.Errorf("%w (give a whole number, with no %% sign)", err)
+		}
 		if strings.Contains(err.Error(), "parse error") {
 			return nil, fmt.Errorf("%w (a time needs a unit, as in 10s)", err)
 		}
@@ -146,6 +151,8 @@ func (s *settings) validate() error {
 		{s.agent.RegistryBurst > 0, "-registry_burst must be above zero"},
 		{s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"},
 		{s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"},
+		{s.agent.ImageGCHigh >= 1 && s.agent.ImageGCHigh <= 100, "-image_gc_high_threshold must be from 1 to 100, where 100 removes no image"},
+		{s.agent.ImageGCLow >= 0 && s.agent.ImageGCLow < s.agent.ImageGCHigh, fmt.Sprintf("-image_gc_low_threshold is %d, and must be from 0 to below -image_gc_high_threshold", s.agent.ImageGCLow)},
 		{s.cri.Endpoint == "" || s.docker.Endpoint == "", "-container_runtime_endpoint and -docker_endpoint exclude each other"},
 		{s.cri.Endpoint == "" || s.docker.SandboxImage == "", "-network_container_image is for Docker: a CRI runtime names its sandbox image in its own configuration"},
 		{s.cri.Endpoint != "" || !s.cri.PodCIDR.IsValid(), "-pod_cidr needs -container_runtime_endpoint: Docker chooses the subnet itself"},

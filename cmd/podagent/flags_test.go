@@ -26,17 +26,20 @@ func TestCommandLineReplies(t *testing.T) {
 		code int
 		text string
 	}{
-		"version":               {0, "podagent dev\n"},
-		"--version":             {0, "podagent dev\n"},
-		"-help":                 {0, "-manifest_url"},
-		"pod.yaml":              {exitMisused, "goes after -config"},
-		"-boot_id_file=x":       {exitMisused, "not defined"},
-		"-sync_frequency=0":     {exitMisused, "-sync_frequency must be above zero"},
-		"-max_backoff=10":       {exitMisused, "needs a unit"},
-		"-tls_cert_file=x":      {exitMisused, "go together"},
-		"-runonce":              {exitMisused, "needs -config"},
-		"-pod_cidr=10.1.0.0/16": {exitMisused, "needs -container_runtime_endpoint"},
-		"-root_dir=/dev/null/":  {exitFailed, "choose a writable one with -root_dir"},
+		"version":                      {0, "podagent dev\n"},
+		"--version":                    {0, "podagent dev\n"},
+		"-help":                        {0, "-manifest_url"},
+		"pod.yaml":                     {exitMisused, "goes after -config"},
+		"-boot_id_file=x":              {exitMisused, "not defined"},
+		"-sync_frequency=0":            {exitMisused, "-sync_frequency must be above zero"},
+		"-max_backoff=10":              {exitMisused, "needs a unit"},
+		"-tls_cert_file=x":             {exitMisused, "go together"},
+		"-image_gc_high_threshold=101": {exitMisused, "from 1 to 100"},
+		"-image_gc_high_threshold=70":  {exitMisused, "-image_gc_low_threshold is 80"},
+		"-image_gc_low_threshold=70%":  {exitMisused, "with no % sign"},
+		"-runonce":                     {exitMisused, "needs -config"},
+		"-pod_cidr=10.1.0.0/16":        {exitMisused, "needs -container_runtime_endpoint"},
+		"-root_dir=/dev/null/":         {exitFailed, "choose a writable one with -root_dir"},
 	} {
 		var out strings.Builder
 		if code := run([]string{args}, nil, &out, &out); code != want.code || !strings.Contains(out.String(), want.text) {

@@ -59,6 +59,7 @@ var matrix = map[string][]scene{
 	"PullImage":   {pullImage},
 	"ListImages":  {listImages},
 	"RemoveImage": {removeImage},
+	"ImageFsInfo": {measureDisk},
 }
 
 // casesAtOnce exceeds the cores, unlike -parallel, because a case mostly waits.

@@ -56,6 +56,7 @@ func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
 		"another agent's containers": testOtherOwner,
 		"an image with our marks":    testImpostor,
 		"images":                     testImages,
+		"the images' disk":           testImageDisk,
 		"pull":                       testPull,
 		"logs":                       testLogs,
 		"followed logs":              testFollowedLogs,

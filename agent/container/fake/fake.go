@@ -46,6 +46,7 @@ type machine struct {
 	neighbours []container.Neighbour
 	subnets    []netip.Prefix
 	images     []string
+	diskImages int
 	tags       map[string]string
 	published  map[string]string
 	logins     map[string]container.Login

@@ -14,6 +14,8 @@ import (
 	"podagent/agent/internal/volumes/fstree"
 )
 
+const trashName = "trash"
+
 // Dir is the path of one pod's directory, which is made on first use.
 type Dir string
 
@@ -59,7 +61,7 @@ func (d Dir) Remove() error {
 // Discard moves a directory that cannot be removed out of the way, so that a
 // later pod with the same UID starts empty. It returns the new path.
 func (d Dir) Discard() (string, error) {
-	trash := filepath.Join(filepath.Dir(filepath.Dir(string(d))), "trash")
+	trash := filepath.Join(filepath.Dir(filepath.Dir(string(d))), trashName)
 	if err := os.MkdirAll(trash, 0o700); err != nil {
 		return "", err
 	}
@@ -71,4 +73,16 @@ func (d Dir) Discard() (string, error) {
 		return "", errors.Join(err, os.Remove(holder))
 	}
 	return holder, nil
+}
+
+// EmptyTrash deletes what it now can of the discarded directories, as carefully as Remove.
+func EmptyTrash(root string) error {
+	holders, err := os.ReadDir(filepath.Join(root, trashName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, holder := range holders {
+		err = errors.Join(err, fstree.RemoveAll(filepath.Join(root, trashName, holder.Name())))
+	}
+	return err
 }

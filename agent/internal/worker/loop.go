@@ -269,6 +269,7 @@ func (l *loop) publish(host status.Host, blind status.Trouble) {
 		}
 	}
 	l.versions.addImageTroubles(facts.Troubles)
+	l.publishImages()
 	l.worker.publish(facts)
 }
 

@@ -49,6 +49,7 @@ type Worker struct {
 	vacated atomic.Bool
 	looked  atomic.Bool
 	report  atomic.Pointer[status.Report]
+	images  atomic.Pointer[[]string]
 
 	mu        sync.Mutex
 	declared  podspec.Declaration

@@ -127,8 +127,8 @@ func (m machine) parse(path string) (resolver, error) {
 			// The last such line is the one that counts.
 			config.searches = nil
 			for _, domain := range words[1:] {
-				if domain != "." {
-					config.searches = append(config.searches, strings.TrimSuffix(domain, "."))
+				if domain = strings.TrimRight(domain, "."); domain != "" {
+					config.searches = append(config.searches, domain)
 				}
 			}
 		case "options":

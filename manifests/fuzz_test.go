@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,28 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("a: &a [b, {c: d}]\n---\n- <<: {containers: [{image: a}]}\n...\n"))
 	f.Add([]byte(inSpec("affinity: {nodeAffinity: {}}\ntolerations: [{key: a, tolerationSeconds: 1}]\noverhead: {cpu: 1}")))
 	f.Fuzz(checkInvariants)
+}
+
+// FuzzValues keeps the syntax whole, so that its runs reach conversion and validation.
+func FuzzValues(f *testing.F) {
+	var documents []string
+	for _, name := range []string{"early.yaml", "v1.yaml", "app.yaml", "workloads.yaml"} {
+		documents = append(documents, strings.Split(string(fixture(f, name)), "---\n")...)
+	}
+	type place struct{ before, after string }
+	var places []place
+	for _, document := range documents {
+		for _, at := range regexp.MustCompile(`: ([\w./-]+|"[^"\n]*")`).FindAllStringSubmatchIndex(document, -1) {
+			places = append(places, place{document[:at[2]], document[at[3]:]})
+		}
+	}
+	for i, value := range []string{"0", "-1", "null", `""`, "{}", "[]", "[null]", "true", "1e3", "2147483648", "0.0001", "50%", "A_b", "../a", "$(A)"} {
+		f.Add(uint16(i*37), value)
+	}
+	f.Fuzz(func(t *testing.T, which uint16, value string) {
+		at := places[int(which)%len(places)]
+		checkInvariants(t, []byte(at.before+value+at.after))
+	})
 }
 
 // Each missing line leaves some field unset that validation may lean on.

@@ -55,10 +55,10 @@ func ask[Request, Reply any](method func(context.Context, Request, ...grpc.CallO
 
 func (c *containerd) awaitCRI() {
 	c.n.Helper()
-	awaitValue(c.n, "containerd serves CRI", func() error {
+	c.n.awaitSuccess("containerd serves CRI", func() error {
 		_, err := ask(c.cri.Version, &runtimeapi.VersionRequest{})
 		return err
-	}, func(err error) bool { return err == nil })
+	})
 }
 
 func (c *containerd) errorLines() string {
@@ -184,11 +184,11 @@ func (c *containerd) remove(ids ...string) {
 			c.kill(id)
 		}
 		// Each call succeeds on an ID that is not of its kind, and may collide with one of the agent's.
-		awaitValue(c.n, id+" is removed", func() error {
+		c.n.awaitSuccess(id+" is removed", func() error {
 			_, asContainer := ask(c.cri.RemoveContainer, &runtimeapi.RemoveContainerRequest{ContainerId: id})
 			_, asSandbox := ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
 			return errors.Join(asContainer, asSandbox)
-		}, func(err error) bool { return err == nil })
+		})
 	}
 }
 

@@ -128,10 +128,10 @@ func (d *docker) networkHeld() string {
 func (d *docker) reserveSubnet() {
 	d.n.Helper()
 	digest := sha256.Sum256([]byte(d.n.root))
-	awaitValue(d.n, "a free subnet is found", func() error {
+	d.n.awaitSuccess("a free subnet is found", func() error {
 		subnet := fmt.Sprintf("--subnet=10.213.%d.0/24", rand.N(256))
 		return exec.Command("docker", "network", "create", subnet, "--label="+d.ownerLabel(), fmt.Sprintf("podagent-%x", digest[:6])).Run()
-	}, func(err error) bool { return err == nil })
+	})
 }
 
 func (d *docker) powerCycle() {

@@ -91,3 +91,8 @@ func instanceID(status corev1.ContainerStatus) string {
 	_, id, _ := strings.Cut(status.ContainerID, "://")
 	return id
 }
+
+func (n *node) awaitSuccess(what string, try func() error) {
+	n.Helper()
+	_ = awaitValue(n, what, try, func(err error) bool { return err == nil })
+}

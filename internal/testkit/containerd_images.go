@@ -19,12 +19,12 @@ func (c *Containerd) importImages() error {
 	if err := c.importArchive(sandbox.Bytes()); err != nil {
 		return err
 	}
-	image, err := BuildImage()
+	_, tag, err := demoProgram()
 	if err != nil {
 		return err
 	}
 	// CRI takes images up in order, so this waits for both.
-	_, err = c.ImportDemo(image, "serve")
+	_, err = c.ImportDemo(imageName+":"+tag, "serve")
 	return err
 }
 

@@ -16,6 +16,9 @@ var (
 	ErrNewer = errors.New("written by a newer release")
 )
 
+// DamagedSuffix ends the name of a file that was set aside.
+const DamagedSuffix = ".damaged"
+
 type envelope[T any] struct {
 	Version int `json:"version"`
 	Data    T   `json:"data"`
@@ -59,11 +62,16 @@ func SyncDir(dir string) error {
 
 // Save writes value as JSON, marked with the version of its format.
 func Save[T any](path string, version int, value T) error {
-	data, err := json.Marshal(envelope[T]{Version: version, Data: value})
+	data, err := encode(version, value)
 	if err != nil {
 		return err
 	}
-	return Write(path, append(data, '\n'))
+	return Write(path, data)
+}
+
+func encode[T any](version int, value T) ([]byte, error) {
+	data, err := json.Marshal(envelope[T]{Version: version, Data: value})
+	return append(data, '\n'), err
 }
 
 // Load reads what Save wrote. A missing file matches fs.ErrNotExist. One that
@@ -85,7 +93,7 @@ func Load[T any](path string, version int) (T, error) {
 	case err == nil:
 		err = fmt.Errorf("unknown format %d", stored.Version)
 	}
-	aside := path + ".damaged"
+	aside := path + DamagedSuffix
 	if renameErr := os.Rename(path, aside); renameErr != nil {
 		return none, fmt.Errorf("%w %s (%w), and cannot set it aside: %w", ErrDamaged, path, err, renameErr)
 	}

@@ -166,7 +166,7 @@ func (c *Catalog) Flush(tornDown []types.UID) error {
 			delete(next.removed, uid)
 		}
 	}
-	if err := c.commit(next); err != nil {
+	if err := c.commit(next, len(tornDown) > 0); err != nil {
 		return err
 	}
 	c.forgotten = append(c.forgotten, tornDown...)
@@ -177,7 +177,8 @@ func (c *Catalog) clone() state {
 	return state{entries: maps.Clone(c.entries), removed: maps.Clone(c.removed), changed: c.changed}
 }
 
-func (c *Catalog) commit(next state) error {
+// commit stores a removal even on a full disk, since that is how space is freed.
+func (c *Catalog) commit(next state, removal bool) error {
 	if next.changed {
 		content := stored{
 			Objects: slices.SortedFunc(maps.Values(next.entries), func(a, b entry) int { return compareKeys(a.key(), b.key()) }),
@@ -191,7 +192,7 @@ func (c *Catalog) commit(next state) error {
 				}
 			}
 		}
-		if err := statefile.Save(c.path, storeVersion, content); err != nil {
+		if err := statefile.SaveReserving(c.path, storeVersion, content, removal); err != nil {
 			// The file may have been renamed into place before the failure.
 			c.changed = true
 			return fmt.Errorf("cannot store the declared pods: %w", err)

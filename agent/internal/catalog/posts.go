@@ -45,7 +45,9 @@ type Write struct {
 }
 
 // Commit stores the write and puts it in force. On failure nothing changes.
-func (w *Write) Commit() error { return w.catalog.commit(w.next) }
+func (w *Write) Commit() error {
+	return w.catalog.commit(w.next, len(w.Removed) > 0 && len(w.Created)+len(w.Updated) == 0)
+}
 
 func (c *Catalog) begin() *Write { return &Write{catalog: c, next: c.clone()} }
 

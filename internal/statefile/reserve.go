@@ -1,0 +1,84 @@
+package statefile
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	reserveSuffix = ".reserve"
+	// reserveStep makes a reserve grow seldom, and leaves room for a content that grows a little.
+	reserveStep = 32 << 10
+)
+
+// IsFull reports whether err comes of a full disk or quota.
+func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+// SaveReserving is Save, and keeps room for another copy in <path>.reserve.
+// An urgent value, such as one that lets space be freed, goes there if the disk is full.
+func SaveReserving[T any](path string, version int, value T, urgent bool) error {
+	data, err := encode(version, value)
+	if err != nil {
+		return err
+	}
+	switch err = Write(path, data); {
+	case err == nil:
+		// The value is stored either way, and the next save tries again.
+		_ = reserve(path+reserveSuffix, int64(len(data)))
+	case urgent && IsFull(err) && writeThroughReserve(path, data) == nil:
+		return nil
+	}
+	return err
+}
+
+func reserve(path string, size int64) error {
+	if info, err := os.Stat(path); err == nil && info.Size() >= size+reserveStep/2 {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Fallocate(int(file.Fd()), 0, 0, size+reserveStep), file.Close())
+}
+
+// writeThroughReserve gives no block back, since whatever filled the disk would take it.
+// The two files change places, so the old one is the reserve for the next time.
+func writeThroughReserve(path string, data []byte) error {
+	spare := path + reserveSuffix
+	if err := overwrite(spare, data); err != nil {
+		return err
+	}
+	if err := unix.Renameat2(unix.AT_FDCWD, spare, unix.AT_FDCWD, path, unix.RENAME_EXCHANGE); err != nil {
+		// Not every file system can exchange.
+		if err := os.Rename(spare, path); err != nil {
+			return err
+		}
+	}
+	if err := SyncDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	// The old content may hold secrets that have just been deleted.
+	_ = overwrite(spare, nil)
+	return nil
+}
+
+// overwrite keeps a file's length by padding data with spaces, which JSON ignores.
+func overwrite(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		_, err = file.Write(append(data, bytes.Repeat([]byte(" "), max(int(info.Size())-len(data), 0))...))
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}

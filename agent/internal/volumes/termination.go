@@ -2,6 +2,8 @@ package volumes
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -50,6 +52,18 @@ func (p *Pod) pruneRuns(r Request) {
 			_ = fstree.RemoveAll(p.runPath(r.key(), attempt, ""))
 		}
 	}
+}
+
+// recycleRun gives an attempt the files of the one before it, so that a crashed
+// container can be restarted on a full disk. It reports whether there were any.
+func (p *Pod) recycleRun(r Request) bool {
+	defer p.containers.lock(element(r.Container.Name))()
+	earlier, own := p.runPath(r.key(), r.Attempt-1, ""), p.runPath(r.key(), r.Attempt, "")
+	if r.Rehearsal || !exists(earlier) || fstree.RemoveAll(own) != nil || os.Rename(earlier, own) != nil {
+		return false
+	}
+	err := os.Truncate(filepath.Join(own, terminationName), 0)
+	return err == nil || errors.Is(err, fs.ErrNotExist)
 }
 
 // TerminationMessage returns the last 4096 bytes that a run wrote to its file, or "".

@@ -23,6 +23,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/claims"
+	"podagent/internal/statefile"
 )
 
 // Pod is the volumes of one pod. It is safe for concurrent use.
@@ -108,6 +109,14 @@ func (p *Pod) source(r Request, u use) string {
 // Mount readies a container's volumes and its termination message file, and
 // returns what to give the runtime. It is safe to repeat while the container runs.
 func (p *Pod) Mount(r Request) ([]container.Mount, []container.Device, error) {
+	mounts, devices, err := p.ready(r)
+	if statefile.IsFull(err) && p.recycleRun(r) {
+		return p.ready(r)
+	}
+	return mounts, devices, err
+}
+
+func (p *Pod) ready(r Request) ([]container.Mount, []container.Device, error) {
 	// Nothing is made until all is there: a directory made for one volume could pass for the disk that another waits for.
 	uses, err := p.checked(r)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -27,7 +28,33 @@ const (
 // holds no program. Its blobs go through serveBlob, if that is not nil.
 func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWriter, *http.Request, []byte)) (host string) {
 	t.Helper()
-	layer, compressed, err := randomLayer()
+	return Registry{Private: private, ServeBlob: serveBlob}.Start(t)
+}
+
+// Registry describes a registry with one image, which no engine has yet.
+type Registry struct {
+	// Private asks for RegistryUser and RegistryPassword.
+	Private bool
+	// Runnable puts the test image's program in the image, as /demo.
+	Runnable bool
+	// Refuse may return an HTTP status with which to answer for the manifest; zero serves it.
+	Refuse func() int
+	// ServeBlob may write the blobs itself.
+	ServeBlob func(http.ResponseWriter, *http.Request, []byte)
+}
+
+// Start serves the image on loopback, as <host>/app:1, until the test ends.
+func (registry Registry) Start(t testing.TB) (host string) {
+	t.Helper()
+	var programs []tarEntry
+	if registry.Runnable {
+		program, err := os.ReadFile(DemoProgram(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		programs = append(programs, tarEntry{"demo", 0o755, program})
+	}
+	layer, compressed, err := randomLayer(programs)
 	if err != nil {
 		t.Fatalf("cannot make an image layer: %v", err)
 	}
@@ -49,7 +76,7 @@ func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWrite
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")
-		if user, password, _ := r.BasicAuth(); private && (user != RegistryUser || password != RegistryPassword) {
+		if user, password, _ := r.BasicAuth(); registry.Private && (user != RegistryUser || password != RegistryPassword) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			registryError(w, http.StatusUnauthorized, "UNAUTHORIZED")
 			return
@@ -60,12 +87,18 @@ func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWrite
 			return
 		}
 		if strings.Contains(r.URL.Path, "/manifests/") {
+			if registry.Refuse != nil {
+				if status := registry.Refuse(); status != 0 {
+					registryError(w, status, strings.ToUpper(strings.ReplaceAll(http.StatusText(status), " ", "")))
+					return
+				}
+			}
 			w.Header().Set("Content-Type", manifestType)
 			w.Header().Set("Docker-Content-Digest", digest(file))
 		}
 		w.Header().Set("Content-Length", strconv.Itoa(len(file)))
-		if serveBlob != nil && strings.Contains(r.URL.Path, "/blobs/") {
-			serveBlob(w, r, file)
+		if registry.ServeBlob != nil && strings.Contains(r.URL.Path, "/blobs/") {
+			registry.ServeBlob(w, r, file)
 			return
 		}
 		_, _ = w.Write(file)
@@ -85,14 +118,17 @@ func StartRegistry(t testing.TB, private bool, serveBlob func(http.ResponseWrite
 }
 
 // randomLayer returns a layer that no engine has yet, plain and compressed.
-func randomLayer() (plain, compressed []byte, err error) {
+func randomLayer(others []tarEntry) (plain, compressed []byte, err error) {
 	content := make([]byte, 1<<20)
 	rand.Read(content)
-	if plain, err = tarOf(tarEntry{"data", 0o644, content}); err != nil {
+	if plain, err = tarOf(append(others, tarEntry{"data", 0o644, content})...); err != nil {
 		return nil, nil, err
 	}
 	var zipped bytes.Buffer
-	zipper := gzip.NewWriter(&zipped)
+	zipper, err := gzip.NewWriterLevel(&zipped, gzip.NoCompression)
+	if err != nil {
+		return nil, nil, err
+	}
 	_, err = zipper.Write(plain)
 	err = errors.Join(err, zipper.Close())
 	return plain, zipped.Bytes(), err

@@ -23,6 +23,8 @@ const (
 	mostDoublings = 6
 	// looksForProgress is how often it is looked for within that patience.
 	looksForProgress = 8
+	// mostStalled bounds the images whose stalls are counted: one may never be asked for again.
+	mostStalled = 256
 )
 
 // stalls counts how often in a row the pull of each image was given up.
@@ -40,7 +42,7 @@ func (s *stalls) of(image string) int {
 func (s *stalls) set(image string, count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.counts == nil {
+	if _, counted := s.counts[image]; s.counts == nil || !counted && len(s.counts) >= mostStalled {
 		s.counts = map[string]int{}
 	}
 	if s.counts[image] = min(count, mostDoublings); count == 0 {

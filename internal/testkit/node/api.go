@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,13 @@ func (n *Node) Fetch(method, url, body string) (Reply, error) {
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return Reply{}, err
+	}
+	if n.SendToken && strings.HasPrefix(url, n.URL+"/") {
+		token, err := os.ReadFile(filepath.Join(n.Root, "tokens", "admin"))
+		if err != nil {
+			return Reply{}, err
+		}
+		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 	}
 	response, err := n.client().Do(request)
 	if err != nil {

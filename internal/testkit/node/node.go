@@ -40,6 +40,8 @@ type Node struct {
 	// Flags follow -root_dir, -config and -port.
 	Flags   []string
 	Machine Machine
+	// SendToken is for an agent that cannot see the test's process, and so does not trust it.
+	SendToken bool
 	// URL changes with each start.
 	URL string
 

@@ -12,6 +12,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
+	"podagent/internal/errclass"
 	"podagent/internal/execkill"
 )
 
@@ -30,7 +31,7 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 		return nil, errEmptyCommand
 	}
 	if _, err := r.own(ctx, roleContainer, id); err != nil {
-		return nil, failed(err, "run the command")
+		return nil, failed(r.tooLate(err), "run the command")
 	}
 	output := &limitedBuffer{limit: max(outputLimit, 0)}
 	whileRunning, cancel := r.whileRunning(ctx, id)
@@ -75,14 +76,15 @@ func (r *Runtime) exec(ctx context.Context, id container.ID, options dockerconta
 		return err
 	})
 	if err != nil {
-		return 0, err
+		return 0, r.tooLate(err)
 	}
 	var attached types.HijackedResponse
 	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
 		attached, err = docker.ContainerExecAttach(owningConnection(ctx), execID, dockercontainer.ExecAttachOptions{Tty: options.Tty})
 		return err
 	})
-	if err == nil {
+	opened := err == nil
+	if opened {
 		err = r.engine.classify(ctx, converse(execID, attached))
 		stop()
 	}
@@ -90,9 +92,20 @@ func (r *Runtime) exec(ctx context.Context, id container.ID, options dockerconta
 		code, err = r.awaitExit(ctx, execID)
 	}
 	if err != nil && ctx.Err() != nil {
-		r.abortExec(ctx, id, execID)
+		if began := r.abortExec(ctx, id, execID); !began || !opened {
+			err = r.tooLate(err)
+		}
 	}
 	return code, err
+}
+
+// tooLate blames the engine if a command's time ran out before it was seen to
+// run, so that a probe does not hold that against the container.
+func (r *Runtime) tooLate(err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return errclass.Errorf(container.ErrUnavailable, "the engine at %s did not start the command in time: %w", r.engine.endpoint, err)
 }
 
 // awaitExit polls, because the output can end before the exit is recorded.
@@ -129,10 +142,12 @@ func (r *Runtime) inspectExec(ctx context.Context, execID string) (state dockerc
 }
 
 // abortExec kills a command from the host, as no call of the API does that.
-func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string) {
+// It reports whether the engine had started the command by then.
+func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string) (began bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(tidyTimeout, r.engine.queryTimeout))
 	defer cancel()
 	state, err := r.inspectExec(ctx, execID)
+	began = err == nil && (state.Pid != 0 || execEnded(state))
 	// The engine may be starting it still.
 	for delay := firstExecPoll; err == nil && state.Pid == 0 && !execEnded(state); delay = min(2*delay, longestExecPoll) {
 		if err = pause(ctx, delay); err == nil {
@@ -152,6 +167,7 @@ func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string)
 				"(run the agent as root, in the engine's PID namespace): %v", id, err)
 		})
 	}
+	return began
 }
 
 // limitedBuffer keeps the start of its input and accepts the rest, so that the

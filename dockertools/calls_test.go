@@ -74,7 +74,7 @@ func TestListingKeepsUpWithEvents(t *testing.T) {
 			t.Error(err)
 		}
 		wantEqual(t, filter, map[string]map[string]bool{
-			"type": {"container": true}, "label": {"podagent.owner=" + mockOwner: true}, "event": {"start": true, "die": true, "destroy": true},
+			"type": {"container": true}, "label": {"podagent.owner=" + mockOwner: true}, "event": {"start": true, "die": true, "pause": true, "destroy": true},
 		})
 		stranger := httptest.NewRecorder()
 		engine.fixture("event-die.json", "k8s_app", "other", "bbbb", "dddd")(stranger, r)

@@ -78,6 +78,23 @@ func (r *Runtime) KillContainer(ctx context.Context, id container.ID, grace time
 	return failed(unlessMissing(err), "stop the container")
 }
 
+// Resume implements container.Resumer.
+func (r *Runtime) Resume(ctx context.Context, id container.ID) error {
+	if _, err := r.own(ctx, roleEither, id); err != nil {
+		return failed(unlessMissing(err), "resume it")
+	}
+	err := r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
+		return docker.ContainerUnpause(ctx, string(id))
+	})
+	if unlessMissing(err) != nil && !errors.Is(err, container.ErrUnavailable) {
+		// Whoever paused it may have been quicker, as `docker commit` can be.
+		if found, inspectErr := r.inspect(ctx, roleEither, id); inspectErr == nil && !found.State.Paused {
+			return nil
+		}
+	}
+	return failed(unlessMissing(err), "resume it after somebody paused it")
+}
+
 // RemoveContainer implements container.Runtime.
 func (r *Runtime) RemoveContainer(ctx context.Context, id container.ID) error {
 	_, err := r.own(ctx, roleContainer, id)

@@ -19,7 +19,7 @@ func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
 	// keeps the events of exec probes from waking the agent.
 	options := events.ListOptions{Since: timestamp(time.Now()), Filters: r.ownerFilter()}
 	options.Filters.Add("type", string(events.ContainerEventType))
-	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionDestroy} {
+	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionPause, events.ActionDestroy} {
 		options.Filters.Add("event", string(action))
 	}
 

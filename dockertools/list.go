@@ -5,6 +5,7 @@ import (
 
 	dockercontainer "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -80,8 +81,13 @@ func (r *Runtime) listOwned(ctx context.Context, filter filters.Args) ([]listed,
 		if unlessMissing(err) != nil {
 			return nil, err
 		}
+		var networks map[string]*network.EndpointSettings
+		if entry.NetworkSettings != nil {
+			networks = entry.NetworkSettings.Networks
+		}
 		if err == nil {
-			owned = append(owned, listed{container.Summary{ID: id, State: state}, who})
+			hindrance := hindranceOf(who.role, entry.State, entry.HostConfig.NetworkMode, networks)
+			owned = append(owned, listed{container.Summary{ID: id, State: state, Hindrance: hindrance}, who})
 		}
 	}
 	return owned, nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
@@ -38,6 +39,20 @@ func stateOf(state dockercontainer.ContainerState) container.State {
 	}
 }
 
+// hindranceOf errs towards none, since a disconnected sandbox is replaced. One
+// that is starting or stopping still names its network, though with no address.
+func hindranceOf(kind role, state dockercontainer.ContainerState, mode string, networks map[string]*network.EndpointSettings) container.Hindrance {
+	switch {
+	case stateOf(state) != container.StateRunning:
+		return container.Unhindered
+	case kind == roleSandbox && networks != nil && len(networks) == 0 && mode != network.NetworkHost:
+		return container.Disconnected
+	case state == dockercontainer.StatePaused:
+		return container.Paused
+	}
+	return container.Unhindered
+}
+
 func (i inspection) status() container.Status {
 	status := container.Status{
 		ID:        container.ID(i.ID),
@@ -57,7 +72,11 @@ func (i inspection) status() container.Status {
 		}
 	}
 	if status.State == container.StateRunning {
-		status.PID = i.State.Pid
+		var networks map[string]*network.EndpointSettings
+		if i.NetworkSettings != nil {
+			networks = i.NetworkSettings.Networks
+		}
+		status.PID, status.Hindrance = i.State.Pid, hindranceOf(i.identity.role, i.State.Status, string(i.HostConfig.NetworkMode), networks)
 	}
 	if status.State != container.StateExited {
 		return status
@@ -87,6 +106,7 @@ func (i inspection) sandboxStatus() container.SandboxStatus {
 		ID:        status.ID,
 		Meta:      status.Meta,
 		State:     status.State,
+		Hindrance: status.Hindrance,
 		CreatedAt: status.CreatedAt,
 		StartedAt: status.StartedAt,
 		PID:       status.PID,

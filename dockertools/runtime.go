@@ -51,7 +51,10 @@ type Runtime struct {
 	warnOfAbandonedExec sync.Once
 }
 
-var _ container.Runtime = (*Runtime)(nil)
+var (
+	_ container.Runtime = (*Runtime)(nil)
+	_ container.Resumer = (*Runtime)(nil)
+)
 
 // New checks the options. It does not contact the engine, which may be down.
 func New(options Options) (*Runtime, error) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
@@ -156,10 +157,30 @@ func TestExitReasons(t *testing.T) {
 		{dockercontainer.State{Status: "dead", StartedAt: started, ExitCode: 255, Error: "busy"}, "exited 255 Error"},
 	} {
 		var found inspection
-		found.ContainerJSONBase = &dockercontainer.ContainerJSONBase{State: &test.state}
+		found.ContainerJSONBase = &dockercontainer.ContainerJSONBase{State: &test.state, HostConfig: &dockercontainer.HostConfig{}}
 		status := found.status()
 		if got := string(status.State) + " " + strconv.Itoa(int(status.ExitCode)) + " " + status.Reason; got != test.want {
 			t.Errorf("%+v: got %q, want %q", test.state, got, test.want)
+		}
+	}
+}
+
+func TestHindrances(t *testing.T) {
+	type networks = map[string]*network.EndpointSettings
+	for name, test := range map[string]struct {
+		got, want container.Hindrance
+	}{
+		"connected":           {hindranceOf(roleSandbox, "running", "id", networks{"pods": {}}), container.Unhindered},
+		"disconnected":        {hindranceOf(roleSandbox, "running", "id", networks{}), container.Disconnected},
+		"and paused too":      {hindranceOf(roleSandbox, "paused", "id", networks{}), container.Disconnected},
+		"networks not told":   {hindranceOf(roleSandbox, "running", "id", nil), container.Unhindered},
+		"host network":        {hindranceOf(roleSandbox, "running", "host", networks{}), container.Unhindered},
+		"exited":              {hindranceOf(roleSandbox, "exited", "id", networks{}), container.Unhindered},
+		"member of a sandbox": {hindranceOf(roleContainer, "running", "container:id", networks{}), container.Unhindered},
+		"paused":              {hindranceOf(roleContainer, "paused", "container:id", networks{}), container.Paused},
+	} {
+		if test.got != test.want {
+			t.Errorf("%s: got %d, want %d", name, test.got, test.want)
 		}
 	}
 }

@@ -42,8 +42,9 @@ type cachedPod struct {
 type listing map[ID]listed
 
 type listed struct {
-	state   State
-	sandbox bool
+	state     State
+	hindrance Hindrance
+	sandbox   bool
 }
 
 // detail is one inspection. It holds while the listing says the same.
@@ -213,10 +214,10 @@ func newListing(pods ...Pod) listing {
 	all := listing{}
 	for _, pod := range pods {
 		for _, sandbox := range pod.Sandboxes {
-			all[sandbox.ID] = listed{state: sandbox.State, sandbox: true}
+			all[sandbox.ID] = listed{state: sandbox.State, hindrance: sandbox.Hindrance, sandbox: true}
 		}
 		for _, container := range pod.Containers {
-			all[container.ID] = listed{state: container.State}
+			all[container.ID] = listed{state: container.State, hindrance: container.Hindrance}
 		}
 	}
 	return all

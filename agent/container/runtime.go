@@ -88,6 +88,13 @@ type Runtime interface {
 	Events(ctx context.Context) (EventStream, error)
 }
 
+// Resumer is a Runtime in which others can pause what the agent runs.
+type Resumer interface {
+	// Resume lets a paused sandbox or container go on. One that is not paused,
+	// or missing, is no error.
+	Resume(ctx context.Context, id ID) error
+}
+
 // EventStream delivers the events that follow its creation.
 type EventStream interface {
 	// Next blocks for an event. After an error the stream is dead; ending the
@@ -95,7 +102,7 @@ type EventStream interface {
 	Next() (Event, error)
 }
 
-// Event says that a sandbox or container started, exited or was removed.
+// Event says that a sandbox or container started, exited, or was paused or removed.
 type Event struct {
 	Pod types.UID
 	ID  ID

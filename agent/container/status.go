@@ -12,6 +12,18 @@ const (
 	StateExited  State = "exited"
 )
 
+// Hindrance is what somebody else has done to a sandbox or container that still runs.
+type Hindrance uint8
+
+// The hindrances.
+const (
+	Unhindered Hindrance = iota
+	// Paused is reported only by a runtime that is a Resumer.
+	Paused
+	// Disconnected is a sandbox that was taken off the pod network.
+	Disconnected
+)
+
 // Reasons that runtimes give for an exit.
 const (
 	ReasonCompleted  = "Completed"
@@ -30,8 +42,9 @@ type Pod struct {
 // Summary is what a listing tells of a sandbox or container. A listing may
 // show a container whose start failed as created; its Status has the truth.
 type Summary struct {
-	ID    ID
-	State State
+	ID        ID
+	State     State
+	Hindrance Hindrance
 }
 
 // SandboxStatus is the full state of a sandbox.
@@ -39,6 +52,7 @@ type SandboxStatus struct {
 	ID ID
 	Meta
 	State     State
+	Hindrance Hindrance
 	CreatedAt time.Time
 	StartedAt time.Time
 	// IP and PID are set while it runs. PID is in the runtime's host
@@ -64,7 +78,8 @@ type Status struct {
 	Reason   string `json:"reason,omitempty"`
 	Message  string `json:"message,omitempty"`
 	// PID is set while it runs, as for a sandbox.
-	PID int `json:"-"`
+	PID       int       `json:"-"`
+	Hindrance Hindrance `json:"-"`
 }
 
 // Neighbour is a running container or sandbox, whoever owns it.

@@ -11,6 +11,7 @@ const (
 	CauseRestarted      Cause = "Restarted"
 	CauseSandboxChanged Cause = "SandboxChanged"
 	CauseSandboxLost    Cause = "SandboxLost"
+	CauseNetworkLost    Cause = "NetworkLost"
 	CauseUnhealthy      Cause = "Unhealthy"
 	CauseStartupFailed  Cause = "StartupProbeFailed"
 	CausePodFinished    Cause = "PodFinished"
@@ -21,11 +22,13 @@ const (
 // Fault tells a stop that counts as a failure, whatever the exit code, from
 // one that the user asked for.
 func (c Cause) Fault() bool {
-	return c == CauseSandboxLost || c == CauseUnhealthy || c == CauseStartupFailed || c == CauseHookFailed
+	return c == CauseSandboxLost || c == CauseNetworkLost || c == CauseUnhealthy || c == CauseStartupFailed || c == CauseHookFailed
 }
 
 // alone tells a stop of one container from one that its whole pod shares.
-func (c Cause) alone() bool { return c == CauseDuplicate || (c.Fault() && c != CauseSandboxLost) }
+func (c Cause) alone() bool {
+	return c == CauseDuplicate || (c.Fault() && c != CauseSandboxLost && c != CauseNetworkLost)
+}
 
 // Describe completes "stopped because ...".
 func (c Cause) Describe() string {
@@ -48,6 +51,8 @@ func (c Cause) Describe() string {
 		return "the pod's activeDeadlineSeconds has passed"
 	case CauseSandboxLost:
 		return "the pod's sandbox died"
+	case CauseNetworkLost:
+		return "the pod was disconnected from its network"
 	case CauseUnhealthy:
 		return "its liveness probe failed"
 	case CauseHookFailed:

@@ -40,6 +40,8 @@ const (
 	Replace Kind = "Replace"
 	Stop    Kind = "Stop"
 	Remove  Kind = "Remove"
+	// Resume undoes somebody else's pause of a sandbox or container.
+	Resume Kind = "Resume"
 )
 
 // Action is one step that can be taken now.
@@ -79,7 +81,7 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 	}
 	p := planner{policy: policy, version: desired.Version, observed: observed, now: now}
 	p.Outlooks = map[string]Outlook{}
-	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() {
+	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() && live.Hindrance != container.Disconnected && !slices.Contains(observed.Doomed, live.ID) {
 		p.sandbox = live.ID
 	}
 	crashes := map[string]int{}
@@ -92,6 +94,7 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 		p.planContainer(member, crashes[member.Name])
 	}
 	p.planSandbox(p.ended == "")
+	p.resumePaused()
 	p.collectGarbage()
 	return p.Plan
 }
@@ -126,6 +129,18 @@ func (p *planner) stopUnwanted() {
 	p.Actions = sidecarsLast(stops, p.version)
 }
 
+// resumePaused keeps the processes and their memory, which a restart would lose.
+func (p *planner) resumePaused() {
+	if p.ended == "" && p.observed.Sandbox(p.sandbox).Hindrance == container.Paused {
+		p.add(Action{Kind: Resume, ID: p.sandbox})
+	}
+	for _, run := range p.observed.Runs {
+		if run.Running() && run.Hindrance == container.Paused && p.causeToStop(run) == "" {
+			p.add(Action{Kind: Resume, Name: run.Name, ID: run.ID})
+		}
+	}
+}
+
 func (p *planner) causeToStop(run Run) Cause {
 	switch {
 	case !run.Running():
@@ -140,6 +155,8 @@ func (p *planner) causeToStop(run Run) Cause {
 		return p.ended
 	case p.observed.Sandbox(run.Sandbox).State != container.StateRunning:
 		return CauseSandboxLost
+	case p.observed.Sandbox(run.Sandbox).Hindrance == container.Disconnected:
+		return CauseNetworkLost
 	case run.Sandbox != p.sandbox:
 		return CauseSandboxChanged
 	case p.restarted(run) && p.version.Members[0].Role != podspec.Main:

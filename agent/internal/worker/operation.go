@@ -27,6 +27,7 @@ const (
 	reasonCreate    = "CreateContainerError"
 	reasonStart     = "RunContainerError"
 	reasonStop      = "KillContainerError"
+	reasonResume    = "ResumeError"
 	reasonRemove    = "RemoveError"
 )
 
@@ -98,6 +99,9 @@ func (op *operation) run(ctx context.Context) status.Trouble {
 	case plan.RunSandbox:
 		return op.runSandbox(ctx)
 	case plan.KillSandbox:
+		if op.live.ID == op.ID && op.live.Hindrance == container.Disconnected {
+			op.events.Warningf(string(plan.CauseNetworkLost), "stopping the sandbox because %s", plan.CauseNetworkLost.Describe())
+		}
 		return failed(reasonStop, op.Runtime.KillPod(ctx, op.ID))
 	case plan.RemoveSandbox:
 		return failed(reasonRemove, op.Runtime.RemovePod(ctx, op.ID))
@@ -105,10 +109,24 @@ func (op *operation) run(ctx context.Context) status.Trouble {
 		return op.start(ctx)
 	case plan.Stop:
 		return op.stop(ctx)
+	case plan.Resume:
+		return op.resume(ctx)
 	case plan.Remove:
 		return failed(reasonRemove, op.Runtime.RemoveContainer(ctx, op.ID))
 	}
 	panic("unknown action " + op.Kind)
+}
+
+func (op *operation) resume(ctx context.Context) status.Trouble {
+	resumer, can := op.Runtime.(container.Resumer)
+	if !can {
+		return failed(reasonResume, errors.New("it is paused: resume it with the runtime's own tools"))
+	}
+	if err := resumer.Resume(ctx, op.ID); err != nil {
+		return failed(reasonResume, err)
+	}
+	op.events.Warningf("Resumed", "resumed %s, which somebody had paused; to stop a pod, remove it", cmp.Or(op.Name, "the sandbox"))
+	return status.Trouble{}
 }
 
 func (op *operation) runSandbox(ctx context.Context) status.Trouble {

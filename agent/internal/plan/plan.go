@@ -81,7 +81,7 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 	}
 	p := planner{policy: policy, version: desired.Version, observed: observed, now: now}
 	p.Outlooks = map[string]Outlook{}
-	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() && live.Hindrance != container.Disconnected && !slices.Contains(observed.Doomed, live.ID) {
+	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() && live.Hindrance != container.Disconnected {
 		p.sandbox = live.ID
 	}
 	crashes := map[string]int{}

@@ -1,0 +1,139 @@
+//go:build e2e
+
+package engine
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// probed is a pod that one failed liveness probe would restart.
+var probed = fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: probed}
+spec:
+  containers:
+  - {name: c, image: %q, livenessProbe: {exec: {command: [/demo, echo]}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 1}}
+`, image)
+
+// expectServing avoids the ports on loopback, whose proxies end with the engine.
+func (r *rig) expectServing() {
+	r.Helper()
+	for _, name := range []string{"a", "b"} {
+		if got, err := r.Fetch("GET", "http://"+r.Status(name).PodIP+":8080", ""); strings.TrimSpace(got.Body) != "Hello from "+name {
+			r.Fatalf("%s answers %q, %v", name, got.Body, err)
+		}
+	}
+}
+
+// withProbedPod expects that a fault does not restart a pod with a liveness probe.
+func (r *rig) withProbedPod(fault func()) {
+	r.Helper()
+	r.Apply(probed)
+	before := r.running("probed", "c").ID
+	fault()
+	// A verdict on an earlier probe is out before two more begin.
+	r.awaitMoreProbes(2)
+	if status := r.AwaitReady("probed").ContainerStatuses[0]; !strings.HasSuffix(status.ContainerID, before) {
+		r.Fatalf("the pod was restarted for the engine's fault: %+v", status)
+	}
+	r.Call(http.StatusOK, "DELETE", "/pods/default/probed?wait=60s", "")
+}
+
+func (r *rig) awaitMoreProbes(count int) {
+	r.Helper()
+	want := len(r.relay.seen(execRequest)) + count
+	r.Eventually("more probes are tried", func() bool { return len(r.relay.seen(execRequest)) >= want })
+}
+
+func TestOutagesThatContainersOutlive(t *testing.T) {
+	r := newRig(t, true, "-sync_frequency=1s")
+	r.populate()
+
+	for name, signal := range map[string]syscall.Signal{"restart": syscall.SIGTERM, "crash": syscall.SIGKILL} {
+		r.step(name+" with live-restore", func() {
+			r.survives(r.runningIDs(), func() {
+				r.restartEngine(signal, func() {
+					r.AwaitBody("/pods/default/a", "RuntimeUnavailable")
+					r.expectServing()
+				})
+			})
+		})
+	}
+	r.step("a container dies while the engine is down", func() {
+		pid := r.docker("inspect", "--format={{.State.Pid}}", r.running("b", "c").ID)
+		r.survives(r.runningIDs("b"), func() {
+			r.restartEngine(syscall.SIGTERM, func() { r.onMachine("sh", "-c", `kill -9 "$0"`, pid) })
+		})
+	})
+	r.step("SIGSTOP", func() {
+		r.survives(r.runningIDs(), func() {
+			r.withProbedPod(func() {
+				r.Must(r.engine.Signal(syscall.SIGSTOP))
+				r.awaitHealth(http.StatusServiceUnavailable, "runtime")
+				r.Post(r.server("c", 1))
+				r.expectServing()
+				r.Must(r.engine.Signal(syscall.SIGCONT))
+			})
+		})
+	})
+	r.step("only commands hang", func() {
+		r.survives(r.runningIDs(), func() {
+			r.withProbedPod(func() {
+				r.relay.ignore(execRequest)
+				r.awaitMoreProbes(2)
+				r.relay.ignore("")
+			})
+		})
+	})
+}
+
+func TestOutagesThatEndContainers(t *testing.T) {
+	r := newRig(t, false)
+
+	r.step("down at start", func() {
+		r.engine.Stop(syscall.SIGTERM)
+		r.Start()
+		r.awaitOutage()
+		r.Post(r.server("b", 1) + service)
+		r.AwaitBody("/pods/default/b", "RuntimeUnavailable")
+		r.Must(r.engine.Start())
+		r.AwaitReady("b")
+		r.awaitHealth(http.StatusOK, "ok")
+		r.Stop()
+	})
+	r.populate()
+
+	r.step("restart", func() {
+		r.survives(nil, func() { r.restartEngine(syscall.SIGTERM, func() { r.Post(r.server("b", 2)) }) })
+	})
+	r.step("crash", func() {
+		r.reviveForeign()
+		r.survives(nil, func() { r.restartEngine(syscall.SIGKILL, func() {}) })
+	})
+	r.step("reboot", func() {
+		inits := func(volume string) int {
+			return strings.Count(r.fetch(serverPort("b"), "/files/"+volume+"/inits"), "x")
+		}
+		address := func() string { return r.Get("/run/a/c?cmd=/demo&cmd=resolve&cmd=web") }
+		ran, initsBefore, addressBefore, pulls := r.runningIDs(), inits("disk"), address(), len(r.relay.seen("/images/create"))
+		r.survives(nil, r.reboot)
+		if slices.ContainsFunc(r.runningIDs(), func(id string) bool { return slices.Contains(ran, id) }) {
+			r.Error("a container outlived the reboot")
+		}
+		if onDisk, inMemory := inits("disk"), inits("memory"); onDisk != initsBefore+1 || inMemory != 1 {
+			r.Errorf("runs of the init container: %d on disk and %d in memory; want %d and 1", onDisk, inMemory, initsBefore+1)
+		}
+		if got := address(); got != addressBefore {
+			r.Errorf("the Service moved from %s to %s", addressBefore, got)
+		}
+		if now := len(r.relay.seen("/images/create")); pulls == 0 || now != pulls {
+			r.Errorf("%d pulls before the reboot and %d after; want them all before", pulls, now-pulls)
+		}
+	})
+}

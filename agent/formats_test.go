@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -270,11 +271,11 @@ func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	save, writers := regexp.MustCompile(`statefile\.Save\(.*?, (\w*[vV]ersion|\d+)?`), 0
+	save, unseen := regexp.MustCompile(`statefile\.Save\w*\(.*?, (\w*[vV]ersion|\d+)?`), maps.Clone(fixtures)
 	for dir, code := range sources {
 		for _, call := range save.FindAllStringSubmatch(code, -1) {
 			format := dir + " " + call[1]
-			writers++
+			delete(unseen, format)
 			pattern, name, _ := strings.Cut(fixtures[format], " ")
 			files, _ := fs.Glob(repository, pattern)
 			number := regexp.MustCompile(`\b` + call[1] + ` += (\d+)`).FindStringSubmatch(code)
@@ -285,7 +286,7 @@ func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 			}
 		}
 	}
-	if writers < len(fixtures) {
-		t.Errorf("found only %d calls that write a format", writers)
+	if len(unseen) > 0 {
+		t.Errorf("nothing is seen to write %v", unseen)
 	}
 }

@@ -5,13 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent"
@@ -25,7 +25,7 @@ import (
 func TestMain(m *testing.M) {
 	// Otherwise glog leaves files in the temporary directory.
 	_ = flag.Set("logtostderr", "true")
-	os.Exit(m.Run())
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 }
 
 // world is an agent on the fake runtime, in virtual time. The bubble also

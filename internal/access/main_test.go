@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/golang/glog"
+	"go.uber.org/goleak"
 )
 
 // The test binary runs again in these roles, as another process or user.
@@ -38,7 +39,7 @@ func TestMain(m *testing.M) {
 	case os.Getenv(serveVariable) != "":
 		err = playServer(os.Getenv(serveVariable))
 	default:
-		m.Run()
+		goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 		return
 	}
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 )
 
 const asDemo = "RUN_AS_DEMO"
@@ -23,7 +25,7 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	m.Run()
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 }
 
 func demo(t *testing.T, line string) *exec.Cmd {

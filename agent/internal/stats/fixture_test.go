@@ -14,6 +14,7 @@ import (
 	cadvisor "github.com/google/cadvisor/info/v1"
 	"github.com/google/go-cmp/cmp"
 	"github.com/opencontainers/cgroups"
+	"go.uber.org/goleak"
 
 	"podagent/agent/container"
 )
@@ -21,7 +22,7 @@ import (
 func TestMain(m *testing.M) {
 	// This lets the library read cgroup files from plain directories.
 	cgroups.TestMode = true
-	m.Run()
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 }
 
 const (

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
@@ -18,7 +19,7 @@ import (
 func TestMain(m *testing.M) {
 	// No mode may depend on the umask.
 	syscall.Umask(0o077)
-	os.Exit(m.Run())
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 }
 
 type fixture struct {

@@ -1,0 +1,32 @@
+//go:build e2e
+
+package soak
+
+import (
+	"strings"
+	"testing"
+
+	"podagent/agent/container"
+	"podagent/dockertools"
+	"podagent/internal/testkit"
+)
+
+func TestSoakOnDocker(t *testing.T) {
+	root, image := newRoot(t), testkit.Image(t)
+	testkit.CleanUpOwner(t, root)
+	docker, err := dockertools.New(dockertools.Options{Owner: root})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer docker.Close()
+	soak(t, root, lifecycles(t, 6), engine{
+		Runtime: docker,
+		image:   image,
+		crash:   func(id container.ID) { testkit.Docker(t, "kill", string(id)) },
+		// Idle connections come and go with the load, and have a limit of their own.
+		rest: func() { _ = docker.Close() },
+	})
+	if left := strings.Fields(testkit.Docker(t, "ps", "--all", "--quiet", "--filter=label=podagent.owner="+root)); len(left) > 0 {
+		t.Errorf("Docker still has %v", left)
+	}
+}

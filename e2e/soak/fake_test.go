@@ -1,0 +1,19 @@
+package soak
+
+import (
+	"testing"
+
+	"podagent/agent/container"
+	"podagent/agent/container/fake"
+)
+
+func TestSoakOnTheFake(t *testing.T) {
+	runtime := fake.New()
+	runtime.AddImage("app:1")
+	soak(t, newRoot(t), lifecycles(t, 6), engine{
+		Runtime: runtime,
+		image:   "app:1",
+		crash:   func(id container.ID) { runtime.Exit(id, 137) },
+		rest:    runtime.ForgetHistory,
+	})
+}

@@ -19,6 +19,9 @@ import (
 // exitCannotRun is a shell's code, and Docker's, for a command that cannot be run.
 const exitCannotRun = 126
 
+// startPoll is how often a command that is late is looked for.
+const startPoll = 100 * time.Millisecond
+
 var errEmptyCommand = errors.New("cannot run an empty command")
 
 // Exec implements container.Runtime. The output is all of stdout, then stderr.
@@ -54,21 +57,23 @@ func (r *Runtime) execSync(ctx context.Context, id container.ID, command []strin
 	var timeout time.Duration
 	if deadline, ok := ctx.Deadline(); ok {
 		// The runtime's own limit is for an agent that is gone or stopped by then.
-		request.Timeout = int64(runspec.WholeSeconds(time.Until(deadline) + time.Second))
+		request.Timeout = int64(runspec.WholeSeconds(time.Until(deadline) + r.tidyTimeout))
 		timeout = time.Duration(request.Timeout)*time.Second + r.queryTimeout
 	}
 	// The runtime kills only the first process of a call that is dropped, and
 	// the others are found through that one. So the call stays until they are dead.
 	call, drop := context.WithCancel(context.WithoutCancel(ctx))
 	defer drop()
+	unanswered, answered := context.WithCancel(call)
 	leave := r.enterCommand(id, command)
 	began, idle := execkill.Now(), false
 	stop := context.AfterFunc(ctx, func() {
-		idle = errors.Is(ctx.Err(), context.DeadlineExceeded) && execkill.NothingNew(began, execkill.InCgroupOf(id))
+		idle = r.awaitStart(unanswered, id, began) && errors.Is(ctx.Err(), context.DeadlineExceeded)
 		leave(call, true)
 		drop()
 	})
 	reply, err := r.runtime.ExecSync(call, request, link.Within(timeout))
+	answered()
 	if !stop() {
 		if <-call.Done(); idle {
 			return nil, r.tooLate(ctx.Err())
@@ -77,6 +82,19 @@ func (r *Runtime) execSync(ctx context.Context, id container.ID, command []strin
 	}
 	leave(ctx, errors.Is(err, container.ErrUnavailable))
 	return reply, err
+}
+
+// awaitStart lets a command that is late begin, so that it can be found and
+// killed whole. It reports whether it had to wait.
+func (r *Runtime) awaitStart(ctx context.Context, id container.ID, since execkill.Moment) (late bool) {
+	ctx, cancel := context.WithTimeout(ctx, r.tidyTimeout)
+	defer cancel()
+	for execkill.NothingNew(since, execkill.InCgroupOf(id)) {
+		if late = true; pause(ctx, startPoll) != nil {
+			break
+		}
+	}
+	return late
 }
 
 // tooLate is for a command whose time ran out while it was not running, so that

@@ -40,11 +40,12 @@ func Find(command []string, since, until Moment, mainPID int, inside func(pid in
 	return leaders
 }
 
-// NothingNew reports whether a container's processes are in sight, and all older than since.
+// NothingNew reports whether a container's processes are in sight, and all older
+// than since. One that runc is still setting up does not count.
 func NothingNew(since Moment, inside func(pid int) bool) bool {
 	table, _ := readProcesses(inside)
 	for pid := range table {
-		if startOf(pid) >= since {
+		if startOf(pid) >= since && !runs(pid, []string{"runc", "init"}) {
 			return false
 		}
 	}

@@ -129,6 +129,18 @@ func TestStartingTakesOnlyTheBareCalls(t *testing.T) {
 		"POST /containers/create", route("POST", appID, "/start"), "GET /containers/json", route("GET", appID, "/json"))
 }
 
+func TestNothingIsStartedInAnEngineThatShutsDown(t *testing.T) {
+	engine, runtime := newMock(t, dockertools.Options{})
+	engine.readyForPods()
+	must(t, errorOf(runtime.RunPod(t.Context(), container.SandboxConfig{})))
+	// Docker 20.10 closes its listener first, and its connections last.
+	must(t, engine.listener.Close())
+	engine.on("POST /containers/create", created(sandboxID))
+	engine.on(route("POST", sandboxID, "/start"), func(http.ResponseWriter, *http.Request) { t.Error("a sandbox was started") })
+	engine.on(route("DELETE", sandboxID, ""), reply(http.StatusNoContent, ""))
+	wantError(t, errorOf(runtime.RunPod(t.Context(), container.SandboxConfig{})), container.ErrUnavailable)
+}
+
 func TestSandboxImageIsLoadedAgain(t *testing.T) {
 	engine, runtime := newMock(t, dockertools.Options{})
 	imageRoute := engine.readyForPods()

@@ -83,7 +83,7 @@ func (r *Runtime) discard(ctx context.Context, id container.ID) {
 
 func (r *Runtime) start(ctx context.Context, kind role, id container.ID) error {
 	r.known.put(id, knownContainer{role: kind})
-	return r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {
+	return r.starter.change(ctx, func(ctx context.Context, docker *client.Client) error {
 		return docker.ContainerStart(ctx, string(id), dockercontainer.StartOptions{})
 	})
 }

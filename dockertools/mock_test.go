@@ -29,9 +29,10 @@ var (
 // mockEngine is a scripted engine on a unix socket. It speaks like engine 29.0
 // until told otherwise, and answers 404 to what it has no route for.
 type mockEngine struct {
-	t      testing.TB
-	socket string
-	server *http.Server
+	t        testing.TB
+	socket   string
+	server   *http.Server
+	listener net.Listener
 
 	mu             sync.Mutex
 	oldest, newest string
@@ -73,7 +74,7 @@ func (m *mockEngine) start() {
 	}
 	go func() { _ = server.Serve(listener) }()
 	<-serving
-	m.server = server
+	m.server, m.listener = server, listener
 }
 
 func (m *mockEngine) stop() { m.server.Close() }

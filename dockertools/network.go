@@ -21,6 +21,10 @@ func (r *Runtime) PodNetwork(ctx context.Context, preferred netip.Prefix) (netip
 		r.base.preferred.Store(new(preferred.Masked()))
 	}
 	subnet, err := r.podNetwork(ctx)
+	if err == nil {
+		// The first caller has no preference yet, and its Services now settle here.
+		r.base.preferred.CompareAndSwap(nil, &subnet)
+	}
 	return subnet, failed(err, "find the subnet of the pod network %s", networkName(r.owner))
 }
 

@@ -40,7 +40,11 @@ type Options struct {
 
 // Runtime runs one agent's pods on a Docker engine.
 type Runtime struct {
-	engine           *engine
+	engine *engine
+	// starter is engine with a new connection for each call. An engine that is
+	// shutting down still serves its old ones, and a sandbox that it starts then
+	// can keep its host ports for good.
+	starter          *engine
 	owner            string
 	sandboxImage     string
 	pullStallTimeout time.Duration
@@ -70,8 +74,12 @@ func New(options Options) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
+	timeout := cmp.Or(options.CallTimeout, defaultCallTimeout)
+	starter := newEngine(target, timeout)
+	starter.transport.DisableKeepAlives = true
 	return &Runtime{
-		engine:           newEngine(target, cmp.Or(options.CallTimeout, defaultCallTimeout)),
+		engine:           newEngine(target, timeout),
+		starter:          starter,
 		owner:            options.Owner,
 		sandboxImage:     options.SandboxImage,
 		pullStallTimeout: cmp.Or(options.PullStallTimeout, defaultPullStallTimeout),

@@ -108,7 +108,12 @@ func TestMeddlingWithTheNetwork(t *testing.T) {
 	for _, pod := range []string{"b", gateway} {
 		r.step("disconnect "+pod, func() { r.survives(r.runningIDs(pod), func() { r.disconnect(pod) }) })
 	}
-	r.step("network removed", func() { r.survives(nil, r.removeNetwork) })
+	r.step("network removed", func() {
+		before := r.serviceAddress()
+		if r.survives(nil, r.removeNetwork); r.serviceAddress() != before {
+			r.Errorf("the Service moved from %s to %s", before, r.serviceAddress())
+		}
+	})
 	r.step("all is paused while the agent is down", func() {
 		r.survives(r.runningIDs(), func() {
 			r.Kill()

@@ -120,8 +120,7 @@ func TestOutagesThatEndContainers(t *testing.T) {
 		inits := func(volume string) int {
 			return strings.Count(r.fetch(serverPort("b"), "/files/"+volume+"/inits"), "x")
 		}
-		address := func() string { return r.Get("/run/a/c?cmd=/demo&cmd=resolve&cmd=web") }
-		ran, initsBefore, addressBefore, pulls := r.runningIDs(), inits("disk"), address(), len(r.relay.seen("/images/create"))
+		ran, initsBefore, addressBefore, pulls := r.runningIDs(), inits("disk"), r.serviceAddress(), len(r.relay.seen("/images/create"))
 		r.survives(nil, r.reboot)
 		if slices.ContainsFunc(r.runningIDs(), func(id string) bool { return slices.Contains(ran, id) }) {
 			r.Error("a container outlived the reboot")
@@ -129,7 +128,7 @@ func TestOutagesThatEndContainers(t *testing.T) {
 		if onDisk, inMemory := inits("disk"), inits("memory"); onDisk != initsBefore+1 || inMemory != 1 {
 			r.Errorf("runs of the init container: %d on disk and %d in memory; want %d and 1", onDisk, inMemory, initsBefore+1)
 		}
-		if got := address(); got != addressBefore {
+		if got := r.serviceAddress(); got != addressBefore {
 			r.Errorf("the Service moved from %s to %s", addressBefore, got)
 		}
 		if now := len(r.relay.seen("/images/create")); pulls == 0 || now != pulls {

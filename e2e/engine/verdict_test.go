@@ -257,3 +257,5 @@ func (r *rig) expectForeignUntouched() {
 		}
 	}
 }
+
+func (r *rig) serviceAddress() string { return r.Get("/run/a/c?cmd=/demo&cmd=resolve&cmd=web") }

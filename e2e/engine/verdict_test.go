@@ -125,6 +125,10 @@ func (r *rig) amissInEngine() string {
 		if i.State == "running" && live[i.path()] && r.bothRun(i.path()) {
 			r.Fatalf("%s runs twice", i.path())
 		}
+		// The engine lists a start that failed as created.
+		if i.State == "created" && r.inspect(i.ID).ExitCode != 0 {
+			i.State = "exited"
+		}
 		switch {
 		case !declared, i.State != "running" && i.State != "exited", i.State == "running" && live[i.path()]:
 			amiss = fmt.Sprintf("%s is there, and %s", i.path(), i.State)
@@ -154,16 +158,25 @@ func (r *rig) amissInEngine() string {
 	return amiss
 }
 
+type state struct {
+	Running  bool
+	ExitCode int
+}
+
+func (r *rig) inspect(id string) state {
+	r.Helper()
+	var found struct{ State state }
+	r.ask("/containers/"+id+"/json", &found)
+	return found.State
+}
+
 // bothRun inspects, since the listing shows a container as running for a while after its exit.
 func (r *rig) bothRun(path string) bool {
 	r.Helper()
 	count := 0
 	for _, i := range r.owned() {
-		var found struct{ State struct{ Running bool } }
-		if i.path() == path {
-			if r.ask("/containers/"+i.ID+"/json", &found); found.State.Running {
-				count++
-			}
+		if i.path() == path && r.inspect(i.ID).Running {
+			count++
 		}
 	}
 	return count > 1

@@ -73,7 +73,7 @@ func (c *Catalog) Adopt(listing []container.Pod) (adopted []container.PodIdentit
 		found := podspec.Declaration{PodIdentity: pod.PodIdentity, Created: wallClock()}
 		holder, held := c.entries[key]
 		switch {
-		case neverStarted(pod):
+		case neverStarted(pod), len(pod.Containers) == 0 && (!first || !podspec.IsGateway(pod.Name)):
 			// A create that was given up on has finished after all.
 			c.bury(found)
 		case !held:

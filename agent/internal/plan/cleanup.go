@@ -39,7 +39,9 @@ func tearDown(observed Observed, version *podspec.Version) []Action {
 // for its logs, and so does the newest sandbox, for its count.
 func (p *planner) collectGarbage() {
 	for _, unstarted := range p.observed.Unstarted {
-		p.add(Action{Kind: Remove, Name: unstarted.Name, ID: unstarted.ID})
+		if !slices.Contains(p.resumed, unstarted.ID) {
+			p.add(Action{Kind: Remove, Name: unstarted.Name, ID: unstarted.ID})
+		}
 	}
 	dead := map[string]int{}
 	for _, run := range p.observed.Runs {

@@ -67,8 +67,11 @@ type Observed struct {
 	Sandboxes []container.SandboxStatus
 	// Runs is sorted by name, then newest first.
 	Runs []Run
-	// Unstarted holds containers that were created and have not run.
+	// Unstarted holds containers that were created and have not run, oldest first.
 	Unstarted []container.Status
+	// Doomed holds the live sandboxes and unstarted containers that the runtime
+	// was told to end. It may still do so, whatever it answered, so none is used again.
+	Doomed []container.ID
 }
 
 // RunsOf returns a container's runs, newest first.
@@ -94,14 +97,33 @@ func (o Observed) Sandbox(id container.ID) container.SandboxStatus {
 	return container.SandboxStatus{}
 }
 
-// LiveSandbox returns the oldest running sandbox, or the zero status.
-func (o Observed) LiveSandbox() container.SandboxStatus {
+// LiveSandbox returns the running sandbox, or the zero status. A call that was
+// given up on can add a second; then it is the one most in use, or the oldest.
+func (o Observed) LiveSandbox() (live container.SandboxStatus) {
 	for _, sandbox := range slices.Backward(o.Sandboxes) {
-		if sandbox.State == container.StateRunning {
-			return sandbox
+		if sandbox.State == container.StateRunning && (live.ID == "" || o.use(sandbox.ID) > o.use(live.ID)) {
+			live = sandbox
 		}
 	}
-	return container.SandboxStatus{}
+	return live
+}
+
+// use ranks a sandbox by what would be lost with it.
+func (o Observed) use(sandbox container.ID) int {
+	switch {
+	case slices.ContainsFunc(o.Runs, func(run Run) bool { return run.Sandbox == sandbox && run.Running() }):
+		return 2
+	case slices.ContainsFunc(o.Runs, func(run Run) bool { return run.Sandbox == sandbox }),
+		slices.ContainsFunc(o.Unstarted, func(unstarted container.Status) bool { return unstarted.Sandbox == sandbox }):
+		return 1
+	}
+	return 0
+}
+
+// Doomable reports whether id is a live sandbox or a container that may yet be started.
+func (o Observed) Doomable(id container.ID) bool {
+	return o.Sandbox(id).State == container.StateRunning ||
+		slices.ContainsFunc(o.Unstarted, func(unstarted container.Status) bool { return unstarted.ID == id && unstarted.Restart != Rehearsal })
 }
 
 // AnyRunning reports whether a container runs.
@@ -136,6 +158,9 @@ func Observe(status container.PodStatus, known []Run, now time.Time) Observed {
 
 	slices.SortFunc(observed.Sandboxes, func(a, b container.SandboxStatus) int {
 		return cmp.Or(cmp.Compare(b.Attempt, a.Attempt), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
+	slices.SortFunc(observed.Unstarted, func(a, b container.Status) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
 	slices.SortFunc(runs, func(a, b Run) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(b.Attempt, a.Attempt), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.ID, b.ID))

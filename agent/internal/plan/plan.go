@@ -57,6 +57,8 @@ type Action struct {
 	// Meta describes what is started, and Sandbox says where.
 	Meta    container.Meta
 	Sandbox container.ID
+	// Created is set if what is started exists already.
+	Created container.ID
 }
 
 // Plan is the next steps. Once one is done, the pod is observed and planned again.
@@ -81,7 +83,7 @@ func Decide(policy Policy, desired Desired, observed Observed, now time.Time) Pl
 	}
 	p := planner{policy: policy, version: desired.Version, observed: observed, now: now}
 	p.Outlooks = map[string]Outlook{}
-	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() && live.Hindrance != container.Disconnected {
+	if live := observed.LiveSandbox(); live.Hash == p.version.SandboxHash() && live.Hindrance != container.Disconnected && !slices.Contains(observed.Doomed, live.ID) {
 		p.sandbox = live.ID
 	}
 	crashes := map[string]int{}
@@ -112,6 +114,8 @@ type planner struct {
 	ended Cause
 	// draining is set while a restart of the whole pod still has containers to stop.
 	draining bool
+	// resumed holds the unstarted containers that are still to be started.
+	resumed []container.ID
 }
 
 func (p *planner) add(action Action) { p.Actions = append(p.Actions, action) }
@@ -197,10 +201,10 @@ func (p *planner) planContainer(member podspec.Member, crashes int) {
 	}
 	switch outlook.Stage {
 	case Due:
-		p.add(action)
+		p.addStart(action)
 	case Outdated:
 		action.Kind, action.ID, action.Cause = Replace, runs[0].ID, p.outdated(runs[0])
-		p.add(action)
+		p.addStart(action)
 	case Running, BackingOff, Finished:
 	}
 }

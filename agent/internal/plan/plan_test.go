@@ -73,7 +73,7 @@ func TestDecide(t *testing.T) {
 		"paused, sandbox gone":   {always, func(o *Observed) { o.Runs[0].Hindrance, o.Sandboxes = container.Paused, nil }, "Stop a SandboxLost"},
 		"stop was interrupted":   {always, func(o *Observed) { o.Runs[0].Stop = CauseUnhealthy }, "Stop a Unhealthy"},
 		"renamed":                {always, func(o *Observed) { o.Runs[0].Name = "b" }, "Stop b Removed, Start a"},
-		"created, never started": {never, func(o *Observed) { o.Unstarted, o.Runs = []container.Status{o.Runs[0].Status}, nil }, "Start a, Remove a"},
+		"created, never started": {never, func(o *Observed) { o.Unstarted, o.Runs = []container.Status{o.Runs[0].Status}, nil }, "Remove a"},
 		"doubled": {always, func(o *Observed) {
 			o.Runs = append(o.Runs, o.Runs[0])
 			o.Runs[1].ID = "older"

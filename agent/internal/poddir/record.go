@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"podagent/agent/container"
@@ -30,9 +31,13 @@ type Record struct {
 	// Digests names the objects of Declaration.Config.
 	Digests   []string  `json:"config,omitempty"`
 	StartTime time.Time `json:"startTime"`
+	// Expired keeps a pod that has passed its deadline from running again when the clock is set back.
+	Expired bool `json:"expired,omitempty"`
 	// Ports is the host ports that the pod has a right to.
 	Ports []container.PortMapping `json:"ports,omitempty"`
 	Runs  []plan.Run              `json:"runs"`
+	// Doomed is as in plan.Observed.
+	Doomed []container.ID `json:"doomed,omitempty"`
 }
 
 // Load reads the record and its config, with the errors of statefile.Load.
@@ -89,7 +94,7 @@ func (d Dir) Save(record Record) error {
 	}
 	entries, err := os.ReadDir(d.join(configDir))
 	for _, entry := range entries {
-		if path := d.join(configDir, entry.Name()); !slices.Contains(kept, path) {
+		if path := d.join(configDir, entry.Name()); !slices.Contains(kept, strings.TrimSuffix(path, statefile.DamagedSuffix)) {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

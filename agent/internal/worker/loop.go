@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
@@ -51,11 +52,14 @@ type loop struct {
 	watches    watches
 	memory     memory
 	files      files
+	age        age
 
 	observed plan.Observed
 	plan     plan.Plan
 	// verdicts holds decisions to stop until their run has been observed.
 	verdicts map[container.ID]plan.Cause
+	// superseded holds earlier versions while a run of theirs may yet be seen for the first time.
+	superseded []*podspec.Version
 	// unrecorded is set until a pod that has no record is first observed.
 	unrecorded bool
 	// firstMiss is when a runtime that answers first failed to show the pod.
@@ -72,9 +76,9 @@ func newLoop(w *Worker, declared podspec.Declaration) *loop {
 	p := newPod(w.shared, declared.UID, w.shared.Events.Pod(declared.PodIdentity), w.Wake)
 	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}
 	l.operations, l.watches, l.memory = newOperations(p), newWatches(p), memory{pod: p}
-	applied, runs := l.memory.recall()
+	applied, known := l.memory.recall()
 	l.files = newFiles(p, applied)
-	l.versions, l.observed.Runs, l.unrecorded = newVersions(p, applied), runs, applied == nil && runs == nil
+	l.versions, l.observed, l.unrecorded = newVersions(p, applied), known, applied == nil && known.Runs == nil
 	return l
 }
 
@@ -100,16 +104,30 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 		}
 	}
 
+	inForce := l.versions.applied
 	if removed {
 		l.versions.abandon(declared.UID)
 	} else if l.versions.prepare(ctx, declared, l.observed, l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks)) || l.worker.retry.Swap(false) {
 		l.operations.forgive()
 	}
+	if inForce != nil && inForce != l.versions.applied {
+		l.superseded = append(l.superseded, inForce)
+	}
+	if next := l.versions.applied; next != inForce && next.Pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && l.observed.AnyRunning() {
+		// Work whose end no event told of would count as stopped for the edit, and run again.
+		l.Cache.Invalidate(declared.UID)
+		if err := l.observe(ctx, declared, host); err != nil {
+			l.publish(host, blind(err))
+			return time.Now().Add(recheck), false
+		}
+	}
 	l.annotate()
 	l.watches.follow(ctx, l.versions.applied, l.observed, l.operations.stopping)
 	l.readExits(ctx)
-	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, time.Now())
-	l.plan = next
+	now := time.Now()
+	l.age.follow(l.versions.applied, l.observed, l.memory.expired, now)
+	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, now)
+	l.plan, l.memory.expired = next, next.Expired
 	l.announceExits(before)
 	retryAt := l.act(ctx, declared, removed, next.Actions)
 	l.watches.release(l.observed, l.operations.stopping)
@@ -132,7 +150,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 		l.files.sweep(l.observed, l.versions.applied, l.versions.target)
 	}
 	review = backoff.Earliest(next.Review, retryAt)
-	if saved := removed || l.memory.save(declared, l.versions.applied, l.observed.Runs); !saved || l.versions.polling() || l.files.trouble.Failing {
+	if saved := removed || l.memory.save(declared, l.versions.applied, l.observed); !saved || l.versions.polling() || l.files.trouble.Failing {
 		review = backoff.Earliest(review, time.Now().Add(recheck))
 	}
 	return review, false
@@ -142,8 +160,8 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 func (l *loop) collect(declared podspec.Declaration) {
 	for _, op := range l.operations.collect() {
 		l.Cache.Invalidate(declared.UID, op.touched()...)
-		if op.stopped {
-			l.verdicts[op.ID] = op.Cause
+		if op.refused {
+			l.doom(op.created)
 		}
 		if op.imageGone {
 			l.versions.unpin(op.imageID)
@@ -175,7 +193,9 @@ func (l *loop) observe(ctx context.Context, declared podspec.Declaration, host s
 	if err != nil {
 		return err
 	}
+	doomed := slices.Clone(l.observed.Doomed)
 	l.observed = plan.Observe(current, l.observed.Runs, time.Now())
+	l.observed.Doomed = slices.DeleteFunc(doomed, func(id container.ID) bool { return !l.observed.Doomable(id) })
 	for i := range l.observed.Sandboxes {
 		// Only a sandbox on the host's network runs with no address of its own.
 		if sandbox := &l.observed.Sandboxes[i]; sandbox.State == container.StateRunning && sandbox.IP == "" && l.versions.hostNetwork() {
@@ -200,20 +220,32 @@ func (l *loop) annotate() {
 		if cause := l.verdicts[run.ID]; cause != "" && run.Stop == "" {
 			run.Stop = cause
 		}
-		if applied != nil && applied.Hash(run.Name) == run.Hash {
-			run.SpecHash, run.Spec, run.Claims = applied.SpecHash(run.Name), applied.Container(run.Name), podspec.Claims(applied.Pod)
-			if run.Config == nil {
-				run.Config = applied.Config.Digests()
-			}
+		for _, version := range l.superseded {
+			describe(run, version)
 		}
+		describe(run, applied)
 		if !run.Running() {
 			run.Spec, run.Claims, run.Config = nil, nil, nil
 		}
 	}
 	clear(l.verdicts)
+	if l.operations.idle() && len(l.observed.Unstarted) == 0 {
+		l.superseded = nil
+	}
 	l.observed.Runs = slices.DeleteFunc(l.observed.Runs, func(run plan.Run) bool {
 		return run.Gone && applied != nil && applied.Container(run.Name) == nil
 	})
+}
+
+// describe notes what a run was declared with, if it is of that version.
+func describe(run *plan.Run, version *podspec.Version) {
+	if version == nil || version.Hash(run.Name) != run.Hash {
+		return
+	}
+	run.SpecHash, run.Spec, run.Claims = version.SpecHash(run.Name), version.Container(run.Name), podspec.Claims(version.Pod)
+	if run.Config == nil {
+		run.Config = version.Config.Digests()
+	}
 }
 
 // act begins the actions that can begin, and returns when a failed one is due again.
@@ -227,22 +259,40 @@ func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bo
 
 	// An exit code cannot tell a stopped container from a finished one, so the
 	// cause is on the disk before the signal is sent.
-	stops := false
+	asking := l.operations.asking()
+	stops := len(asking) > 0
+	for _, op := range asking {
+		if op.mayStop = !op.abandoned.Load(); op.mayStop {
+			l.verdicts[op.ID] = op.Cause
+		}
+	}
 	for _, action := range due {
 		if action.Kind == plan.Stop {
 			l.verdicts[action.ID], stops = action.Cause, true
+		} else if (action.Kind == plan.KillSandbox || action.Kind == plan.Remove) && l.observed.Doomable(action.ID) {
+			l.doom(action.ID)
+			stops = true
 		}
 	}
 	if stops {
 		l.annotate()
 		if !removed {
-			l.memory.save(declared, l.versions.applied, l.observed.Runs)
+			l.memory.save(declared, l.versions.applied, l.observed)
 		}
+	}
+	for _, op := range asking {
+		close(op.answered)
 	}
 	for _, action := range due {
 		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed, removed)
 	}
 	return retryAt
+}
+
+func (l *loop) doom(id container.ID) {
+	if !slices.Contains(l.observed.Doomed, id) {
+		l.observed.Doomed = append(slices.Clip(l.observed.Doomed), id)
+	}
 }
 
 func (l *loop) vacant() bool {

@@ -19,17 +19,20 @@ type memory struct {
 	pod
 	// saved digests what is on the disk, to spare flash storage needless writes.
 	saved [sha256.Size]byte
+	// expired is set while the pod is past its deadline.
+	expired bool
 }
 
-func (m *memory) recall() (*podspec.Version, []plan.Run) {
+func (m *memory) recall() (*podspec.Version, plan.Observed) {
 	record, err := m.dir.Load()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		m.events.Warningf("StateUnreadable", "cannot read the pod's record: %v", err)
 	}
+	known := plan.Observed{Runs: record.Runs, Doomed: record.Doomed}
 	if record.Pod == nil {
-		return nil, record.Runs
+		return nil, known
 	}
-	m.saved = digest(record)
+	m.saved, m.expired = digest(record), record.Expired
 	for _, run := range record.Runs {
 		for _, digest := range run.Config {
 			if slices.Contains(record.Digests, digest) {
@@ -44,18 +47,18 @@ func (m *memory) recall() (*podspec.Version, []plan.Run) {
 	version := podspec.NewVersion(record.Pod, record.Config, record.Restart.ID)
 	version.StartTime = record.StartTime
 	maps.Copy(version.Images, record.Images)
-	return version, record.Runs
+	return version, known
 }
 
 // save reports whether the disk is up to date.
-func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, runs []plan.Run) bool {
+func (m *memory) save(declared podspec.Declaration, applied *podspec.Version, observed plan.Observed) bool {
 	if applied == nil {
 		return true
 	}
 	declared.Pod, declared.Config = applied.Pod, applied.Config
 	declared.Restart.ID, declared.Restart.Pull = applied.Restart, false
 	record := poddir.Record{Declaration: declared, Images: applied.Images, Digests: applied.Config.Digests(), StartTime: applied.StartTime,
-		Ports: m.Ports.Claimed(declared.UID), Runs: runs}
+		Ports: m.Ports.Claimed(declared.UID), Runs: observed.Runs, Doomed: observed.Doomed, Expired: m.expired}
 	sum := digest(record)
 	if sum == m.saved {
 		return true

@@ -64,13 +64,19 @@ type operation struct {
 	abandoned atomic.Bool
 	// stopping is set once it has begun to stop the old run.
 	stopping atomic.Bool
+	// asks is set when a replacement is ready to stop the old run. The loop
+	// stores the cause, sets mayStop, and closes answered.
+	asks     atomic.Bool
+	answered chan struct{}
+	mayStop  bool
 
 	// The loop reads the rest once done is set.
 	done      atomic.Bool
 	trouble   status.Trouble
 	created   container.ID
-	stopped   bool
 	imageGone bool
+	// refused is set if the runtime said no to the start, so that the next try gets a new container.
+	refused bool
 }
 
 func failed(reason string, err error) status.Trouble {
@@ -158,10 +164,15 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 // start creates the new instance before it stops an old one, so that a
 // container which the runtime refuses costs no downtime.
 func (op *operation) start(ctx context.Context) status.Trouble {
-	if trouble := op.create(ctx); trouble.Failing {
-		return trouble
+	if op.created == "" {
+		if trouble := op.create(ctx); trouble.Failing {
+			return trouble
+		}
 	}
-	if op.Kind == plan.Replace && !op.abandoned.Load() {
+	if op.Kind == plan.Replace {
+		if !op.askToStop(ctx) {
+			return status.Trouble{}
+		}
 		if trouble := op.stop(ctx); trouble.Failing {
 			return trouble
 		}
@@ -170,10 +181,22 @@ func (op *operation) start(ctx context.Context) status.Trouble {
 		return status.Trouble{}
 	}
 	if err := op.Runtime.StartContainer(ctx, op.created); err != nil {
+		op.refused = !errors.Is(err, container.ErrUnavailable)
 		return op.failed(reasonStart, err)
 	}
 	op.events.Normalf("Started", "started the container")
 	return status.Trouble{}
+}
+
+func (op *operation) askToStop(ctx context.Context) bool {
+	op.asks.Store(true)
+	op.wake()
+	select {
+	case <-op.answered:
+		return op.mayStop
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (op *operation) stop(ctx context.Context) status.Trouble {
@@ -199,9 +222,7 @@ func (op *operation) stop(ctx context.Context) status.Trouble {
 		}
 		grace = remaining(grace, time.Since(began))
 	}
-	err := op.Runtime.KillContainer(ctx, op.ID, grace)
-	op.stopped = err == nil
-	return failed(reasonStop, err)
+	return failed(reasonStop, op.Runtime.KillContainer(ctx, op.ID, grace))
 }
 
 // why names the config, if that is all that changed.

@@ -77,7 +77,7 @@ func (o *operations) due(actions []plan.Action, version *podspec.Version) (due [
 
 func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed, leaving bool) {
 	op := &operation{leaving: leaving, Action: action, pod: o.pod, identity: identity, version: version, retry: o.failures[stepOf(action)].count > 0}
-	op.events = o.events.Container(action.Name)
+	op.events, op.created, op.answered = o.events.Container(action.Name), action.Created, make(chan struct{})
 	if version != nil {
 		op.imageID = version.Images[action.Name]
 	}
@@ -134,6 +134,16 @@ func (o *operations) supersede(version *podspec.Version, removed bool) {
 	for _, op := range o.underWay {
 		op.abandoned.Store(removed || version.Hash(op.Name) != op.Meta.Hash || version.Restart != op.Meta.Restart)
 	}
+}
+
+// asking returns the replacements that wait for leave to stop the old run. Each is returned once.
+func (o *operations) asking() (asking []*operation) {
+	for _, op := range o.underWay {
+		if op.asks.Swap(false) {
+			asking = append(asking, op)
+		}
+	}
+	return asking
 }
 
 func (o *operations) has(match func(*operation) bool) bool {

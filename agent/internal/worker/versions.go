@@ -180,7 +180,7 @@ func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity,
 			continue
 		}
 		op := &operation{pod: v.pod, identity: identity, version: v.target, imageID: v.target.Images[name], live: live, rehearsal: true}
-		op.Name, op.Sandbox, op.Meta = name, live.ID, container.Meta{Name: name, Hash: v.target.Hash(name), Image: v.target.Container(name).Image}
+		op.Name, op.Sandbox, op.Meta = name, live.ID, container.Meta{Name: name, Hash: v.target.Hash(name), Restart: plan.Rehearsal, Image: v.target.Container(name).Image}
 		trouble := op.create(ctx)
 		v.Cache.Invalidate(identity.UID)
 		if op.imageGone {

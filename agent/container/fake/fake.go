@@ -24,6 +24,7 @@ type Runtime struct {
 
 	calls     []Call
 	intercept func(context.Context, Call) error
+	watch     func(Instance)
 	failures  map[string][]error
 	onExec    func(context.Context, container.ID, []string) ([]byte, error)
 

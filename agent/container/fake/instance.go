@@ -21,6 +21,7 @@ type instance struct {
 	ip      string
 	config  container.Config
 
+	killed      bool
 	ignoresTerm bool
 	pending     [][]string
 	log         []logLine
@@ -130,7 +131,7 @@ func (i *instance) start() {
 	i.status.StartedAt = time.Now()
 	// Above the kernel's highest PID, so that it never names a real process.
 	i.status.PID = 1<<22 + i.owner.serial
-	i.announce()
+	i.changedState()
 }
 
 func (i *instance) exit(code int32) {
@@ -144,7 +145,7 @@ func (i *instance) exit(code int32) {
 	}
 	i.ip = ""
 	close(i.exited)
-	i.announce()
+	i.changedState()
 }
 
 // kill ends the instance, if it runs, and records that a call did so.
@@ -157,6 +158,7 @@ func (i *instance) kill(code int32) {
 	} else {
 		i.owner.killedContainers = append(i.owner.killedContainers, i.path())
 	}
+	i.killed = true
 	i.exit(code)
 }
 

@@ -1,0 +1,228 @@
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/container"
+	"podagent/agent/container/fake"
+)
+
+// simTimeout is the deadline that a runtime puts on its own calls.
+const simTimeout = 10 * time.Second
+
+var errSimFault = fmt.Errorf("simulated fault: %w", container.ErrUnavailable)
+
+// weather says how the runtime treats calls.
+type weather struct {
+	down bool
+	// faultRate is the share of calls that go wrong.
+	faultRate float64
+	// callsToLive counts down the changing calls to the one in which the agent dies; zero is never.
+	callsToLive int
+	// calls numbers the calls of each kind, so that a call's fate depends little on the order of others.
+	calls map[string]uint64
+}
+
+// fate is what becomes of one call.
+type fate struct {
+	// applied says whether the call takes effect, which it does after delay.
+	applied bool
+	delay   time.Duration
+	// failed says that the caller gets an error, after wait.
+	failed bool
+	wait   time.Duration
+	// fatal kills the agent just before the reply.
+	fatal bool
+}
+
+// simProcess is one life of the agent, and its connection to the runtime.
+type simProcess struct {
+	*fake.Runtime
+	sim  *simulation
+	died chan struct{}
+}
+
+func (p *simProcess) dead() bool {
+	select {
+	case <-p.died:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *simProcess) fateOf(call string, changes bool) fate {
+	s := p.sim
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := &s.weather
+	if p.dead() || w.down {
+		return fate{failed: true}
+	}
+	w.calls[call]++
+	key := fnv.New64a()
+	fmt.Fprint(key, call, w.calls[call])
+	random := rand.New(rand.NewPCG(s.seed, key.Sum64()))
+	upTo := func(limit time.Duration) time.Duration { return 1 + time.Duration(random.Int64N(int64(limit))) }
+	fault := func(kind string, f fate) fate {
+		s.counts.add("fault: call " + kind)
+		s.oracle.log("  %s %s", call, kind)
+		return f
+	}
+	if changes && w.callsToLive > 0 {
+		if w.callsToLive--; w.callsToLive == 0 {
+			return fault("cut off by a crash of the agent", fate{fatal: true, applied: random.IntN(4) > 0, delay: time.Duration(random.IntN(2)) * upTo(2*time.Second)})
+		}
+	}
+	if random.Float64() >= w.faultRate {
+		return fate{applied: true, delay: time.Duration(random.IntN(2)) * upTo(50*time.Millisecond)}
+	}
+	switch kind := random.IntN(5); {
+	case kind == 0:
+		return fault("hangs", fate{failed: true, wait: simTimeout})
+	case kind == 1:
+		return fault("is slow", fate{applied: true, delay: upTo(simTimeout / 2), wait: upTo(simTimeout / 2)})
+	case kind == 2 && changes:
+		return fault("loses its reply", fate{applied: true, failed: true, wait: upTo(time.Second)})
+	case kind == 3 && changes:
+		return fault("fails and is applied late", fate{applied: true, failed: true, delay: upTo(simTimeout)})
+	}
+	return fault("fails", fate{failed: true})
+}
+
+// simCall puts a call through its fate. As with a real engine, one that has
+// arrived is carried out even if its caller is gone.
+func simCall[T any](ctx context.Context, p *simProcess, call string, changes bool, effect func(context.Context) (T, error)) (T, error) {
+	var none, value T
+	if ctx.Err() != nil {
+		return none, ctx.Err()
+	}
+	f, done := p.fateOf(call, changes), make(chan error, 1)
+	if f.applied {
+		p.sim.background.Go(func() {
+			time.Sleep(f.delay)
+			var err error
+			value, err = effect(context.Background())
+			if f.fatal && f.delay == 0 {
+				p.die()
+			}
+			time.Sleep(f.wait)
+			done <- err
+		})
+	}
+	if f.fatal && (!f.applied || f.delay > 0) {
+		p.die()
+	}
+	var failure <-chan time.Time
+	reply := done
+	if f.failed || !f.applied {
+		failure, reply = time.After(f.wait), nil
+	}
+	select {
+	case err := <-reply:
+		if !p.dead() {
+			return value, err
+		}
+	case <-failure:
+		if !p.dead() {
+			return none, errSimFault
+		}
+	case <-ctx.Done():
+	}
+	<-ctx.Done()
+	return none, ctx.Err()
+}
+
+func (p *simProcess) die() {
+	p.sim.locked(func() {
+		// At that very instant the oracle could not tell whether the removal was stored.
+		if !p.dead() && !p.sim.oracle.removalDueNow() {
+			p.sim.kill()
+		}
+	})
+}
+
+func (p *simProcess) change(ctx context.Context, method string, id container.ID, effect func(context.Context, container.ID) error) error {
+	_, err := simCall(ctx, p, method+" "+p.nameOf(id), true, func(ctx context.Context) (struct{}, error) { return struct{}{}, effect(ctx, id) })
+	return err
+}
+
+func (p *simProcess) nameOf(id container.ID) string {
+	for _, i := range p.Instances() {
+		if i.ID == id {
+			return i.Pod.Name + "/" + i.Name
+		}
+	}
+	return "of something gone"
+}
+
+func (p *simProcess) Version(ctx context.Context) (container.Version, error) {
+	return simCall(ctx, p, "Version", false, p.Runtime.Version)
+}
+
+func (p *simProcess) Events(ctx context.Context) (container.EventStream, error) {
+	return simCall(ctx, p, "Events", false, func(context.Context) (container.EventStream, error) { return p.Runtime.Events(ctx) })
+}
+
+func (p *simProcess) ListPods(ctx context.Context, uid types.UID) ([]container.Pod, error) {
+	return simCall(ctx, p, "ListPods", false, func(ctx context.Context) ([]container.Pod, error) { return p.Runtime.ListPods(ctx, uid) })
+}
+
+func (p *simProcess) ListAllContainers(ctx context.Context) ([]container.Neighbour, error) {
+	return simCall(ctx, p, "ListAllContainers", false, p.Runtime.ListAllContainers)
+}
+
+func (p *simProcess) SandboxStatus(ctx context.Context, id container.ID) (container.SandboxStatus, error) {
+	return simCall(ctx, p, "SandboxStatus", false, func(ctx context.Context) (container.SandboxStatus, error) { return p.Runtime.SandboxStatus(ctx, id) })
+}
+
+func (p *simProcess) ContainerStatus(ctx context.Context, id container.ID) (container.Status, error) {
+	return simCall(ctx, p, "ContainerStatus", false, func(ctx context.Context) (container.Status, error) { return p.Runtime.ContainerStatus(ctx, id) })
+}
+
+func (p *simProcess) ImageStatus(ctx context.Context, ref string) (container.Image, error) {
+	return simCall(ctx, p, "ImageStatus", false, func(ctx context.Context) (container.Image, error) { return p.Runtime.ImageStatus(ctx, ref) })
+}
+
+func (p *simProcess) PullImage(ctx context.Context, ref string, login *container.Login, _ func(container.PullProgress)) error {
+	_, err := simCall(ctx, p, "PullImage "+ref, true, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, p.Runtime.PullImage(ctx, ref, login, nil)
+	})
+	return err
+}
+
+func (p *simProcess) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
+	return simCall(ctx, p, "RunPod "+config.Pod.Name, true, func(ctx context.Context) (container.ID, error) { return p.Runtime.RunPod(ctx, config) })
+}
+
+func (p *simProcess) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
+	return simCall(ctx, p, "CreateContainer "+config.Pod.Name+"/"+config.Meta.Name, true, func(ctx context.Context) (container.ID, error) {
+		return p.Runtime.CreateContainer(ctx, sandbox, config)
+	})
+}
+
+func (p *simProcess) StartContainer(ctx context.Context, id container.ID) error {
+	return p.change(ctx, "StartContainer", id, p.Runtime.StartContainer)
+}
+
+func (p *simProcess) KillContainer(ctx context.Context, id container.ID, grace time.Duration) error {
+	return p.change(ctx, "KillContainer", id, func(ctx context.Context, id container.ID) error { return p.Runtime.KillContainer(ctx, id, grace) })
+}
+
+func (p *simProcess) RemoveContainer(ctx context.Context, id container.ID) error {
+	return p.change(ctx, "RemoveContainer", id, p.Runtime.RemoveContainer)
+}
+
+func (p *simProcess) KillPod(ctx context.Context, id container.ID) error {
+	return p.change(ctx, "KillPod", id, p.Runtime.KillPod)
+}
+
+func (p *simProcess) RemovePod(ctx context.Context, id container.ID) error {
+	return p.change(ctx, "RemovePod", id, p.Runtime.RemovePod)
+}

@@ -4,16 +4,33 @@ package e2e
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 
+	"podagent/agent/container"
 	"podagent/internal/testkit"
 )
 
+// passOnePercent fills the private, nearly empty /run on which a test's
+// containerd keeps its images. Docker's disk has a system on it.
+func (n *node) passOnePercent() {
+	if _, private := n.engine.(*containerd); !private {
+		return
+	}
+	disk, err := container.DiskAt("/run")
+	n.must(err)
+	ballast, err := os.CreateTemp("/run", "ballast")
+	n.must(err)
+	n.Cleanup(func() { _ = ballast.Close() })
+	n.must(os.Remove(ballast.Name()))
+	n.must(syscall.Fallocate(int(ballast.Fd()), 0, 0, int64(disk.Used+disk.Available)/100))
+}
+
 func TestImageGCRemovesOnlyWhatWasPulledAndIsUnused(t *testing.T) {
-	// Any disk with a system on it is past these marks.
 	n := startNode(t, "-image_gc_high_threshold=1", "-image_gc_low_threshold=0")
+	n.passOnePercent()
 	unused, needed := testkit.StartRegistry(t, false, nil)+"/app:1", testkit.StartRegistry(t, false, nil)+"/app:1"
 	// The images hold no program, so their containers never get past the init container.
 	waiting := func(policy string, images ...string) string {

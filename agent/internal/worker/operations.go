@@ -48,7 +48,11 @@ func newOperations(p pod) operations { return operations{pod: p, failures: map[s
 // due picks the actions to begin now, and says when a failed one is due again.
 func (o *operations) due(actions []plan.Action, version *podspec.Version) (due []plan.Action, retryAt time.Time) {
 	maps.DeleteFunc(o.failures, func(failed step, _ failure) bool {
-		return !slices.ContainsFunc(actions, func(action plan.Action) bool { return stepOf(action) == failed })
+		return !slices.ContainsFunc(actions, func(action plan.Action) bool {
+			// A start keeps its back-off while what its last try left is removed.
+			starts := failed.kind == plan.Start || failed.kind == plan.Replace
+			return stepOf(action) == failed || (starts && action.Kind == plan.Remove && action.Name == failed.name)
+		})
 	})
 	var order []string
 	if version != nil {

@@ -129,3 +129,22 @@ func TestNewConfigDoesNotRepeatWorkThatRanUnseen(t *testing.T) {
 		w.expect("once/c", "")
 	})
 }
+
+func TestNewConfigStopsNoJobPodThatIsStarting(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
+			if call.Method == "StartContainer" {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		w.post("{apiVersion: v1, kind: ConfigMap, metadata: {name: cfg}, data: {KEY: old}}")
+		w.post(`{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {template: {spec:
+  {restartPolicy: Never, containers: [{name: c, image: "app:1", envFrom: [{configMapRef: {name: cfg}}]}]}}}}`)
+		w.post("{apiVersion: v1, kind: ConfigMap, metadata: {name: cfg}, data: {KEY: new}}")
+		w.pass(time.Minute)
+		if started := w.runtime.StartedContainers(); len(started) != 1 {
+			t.Fatalf("started %v", started)
+		}
+	})
+}

@@ -76,7 +76,8 @@ func (r *jobRun) config(pod *corev1.Pod) *podspec.Snapshot {
 // jobYetToRun reports whether new config can do a pod no harm. A pod is also
 // Pending while its init containers run; then only a wait for an image counts.
 func jobYetToRun(pod *Replica) bool {
-	if pod.Unknown || pod.Phase != corev1.PodPending {
+	// A container that is being created may run before its pod says so.
+	if pod.Unknown || pod.Phase != corev1.PodPending || pod.Trouble.Reason == "ContainerCreating" {
 		return false
 	}
 	return (len(pod.RanImages) == 0 && pod.Restarts == 0) || pod.Trouble.Reason == images.ReasonPullFailed

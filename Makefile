@@ -11,7 +11,7 @@ RACE ?= $(shell $(GO) build -race runtime/cgo >/dev/null 2>&1 && echo -race)
 
 TEST = $(GO) test $(RACE) -tags e2e -count=1 -timeout 20m -parallel $(PARALLEL) $(TESTFLAGS)
 
-.PHONY: build unit test test-containerd lint bench run down clean
+.PHONY: build unit test test-containerd chaos soak fuzz lint bench run down clean
 
 # bin/podagent and bin/criproxy: static and stripped.
 build:
@@ -30,6 +30,20 @@ test:
 # The end-to-end suite on containerds that it starts itself, which takes root.
 test-containerd:
 	PODAGENT_TEST_RUNTIME=containerd $(TEST) ./e2e
+
+# The long runs of docs/survival.md. Another SEED draws other faults.
+SEED ?= 1
+LONG = $(GO) test -tags e2e -count=1 -timeout 0 -v
+
+chaos:
+	PODAGENT_SIM_HISTORIES=10000 PODAGENT_SIM_SEED=$(SEED) $(LONG) -run '^TestSimulation$$' ./agent
+	PODAGENT_CHAOS_FAULTS=200 PODAGENT_CHAOS_SEED=$(SEED) $(LONG) -run '^TestChaos$$' ./e2e/engine
+
+soak:
+	PODAGENT_SOAK_PODS=2000 $(LONG) -run '^TestSoakOnDocker$$' ./e2e/soak
+
+fuzz:
+	bash scripts/fuzz.sh
 
 lint:
 	golangci-lint run --allow-serial-runners ./...

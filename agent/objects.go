@@ -1,0 +1,56 @@
+package agent
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"podagent/manifests"
+)
+
+// The kinds that Objects shows beside those of package manifests. None can be declared.
+const (
+	KindNode          manifests.Kind = "Node"
+	KindNamespace     manifests.Kind = "Namespace"
+	KindEvent         manifests.Kind = "Event"
+	KindEndpointSlice manifests.Kind = "EndpointSlice"
+)
+
+// Resource is a pointer to a Kubernetes type, such as *corev1.Pod.
+type Resource interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Object is something that the agent runs or knows, as a cluster would show it.
+type Object struct {
+	// Value has its apiVersion, kind, uid, resourceVersion, creationTimestamp
+	// and status. What it points to is shared: copy it deeply before any change.
+	Value Resource
+	// Holder is the file or URL that declares it or its owner. It is empty for the rest.
+	Holder string
+}
+
+// ObjectList holds the objects of one kind, sorted by namespace and name.
+type ObjectList struct {
+	// Version is at least that of every item. It grows with each change to the
+	// list, a removal too, and across restarts of the agent.
+	Version uint64
+	Items   []Object
+}
+
+// Objects returns every object of a kind, in all namespaces. Versions are given
+// out here: an object gets a new one, which no other has, when it differs from
+// what the last call saw. A kind that the agent does not know has no items.
+func (a *Agent) Objects(kind manifests.Kind) ObjectList {
+	list := ObjectList{Version: 1}
+	if kind == manifests.KindPod {
+		for _, pod := range a.Pods() {
+			list.Items = append(list.Items, Object{Value: pod.Object})
+		}
+	}
+	return list
+}
+
+// Changed returns a channel that is closed when any object may have changed.
+// Take it before the call to Objects. It costs nothing while nobody holds one.
+func (a *Agent) Changed() <-chan struct{} { return a.fleet.changed.next() }

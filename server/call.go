@@ -18,6 +18,8 @@ import (
 type call struct {
 	request *http.Request
 	reply   *reply
+	// forView is set on a path of the Kubernetes view, whose errors are Status objects.
+	forView bool
 	route   *route
 	vars    map[string]string
 	caller  access.Caller

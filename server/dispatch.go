@@ -16,6 +16,7 @@ import (
 
 	"podagent/internal/access"
 	"podagent/internal/safetext"
+	"podagent/server/kube"
 )
 
 // api takes each request through routing, access and its handler.
@@ -24,6 +25,8 @@ type api struct {
 	agent  Agent
 	router *mux.Router
 	routes map[*mux.Route]*route
+	// view is nil for a backend that has no objects to show.
+	view *kube.View
 
 	connections           connections
 	adminCalls, followers slots
@@ -33,6 +36,9 @@ func newAPI(server *Server, backend Agent) *api {
 	a := &api{Server: server, agent: backend, router: mux.NewRouter(), routes: map[*mux.Route]*route{}}
 	a.connections = connections{limit: server.limits.connections, trusted: map[net.Conn]bool{}}
 	a.adminCalls, a.followers = make(slots, server.limits.adminCalls), make(slots, server.limits.followers)
+	if objects, ok := backend.(kube.Agent); ok {
+		a.view = kube.New(objects)
+	}
 	for _, row := range routes() {
 		for _, path := range row.paths {
 			a.routes[a.router.Methods(row.methods...).Path(path)] = &row
@@ -43,10 +49,14 @@ func newAPI(server *Server, backend Agent) *api {
 
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	c := &call{request: r, reply: newReply(w, a.timeouts.write)}
+	c := &call{request: r, reply: newReply(w, a.timeouts.write), forView: a.view != nil && kube.Serves(r.URL.Path)}
 	err := a.dispatch(c)
 	begun := c.reply.status != 0
-	if err != nil && !begun {
+	switch {
+	case err == nil || begun:
+	case c.forView:
+		writeKubeError(c.reply, err)
+	default:
 		writeError(c.reply, err)
 	}
 	logCall(c, err, time.Since(start))
@@ -64,7 +74,11 @@ func (a *api) dispatch(c *call) (err error) {
 			err = errors.New("internal error: the agent's log has the details")
 		}
 	}()
-	c.route, c.vars = a.match(c.request.Method, c.request.URL.Path)
+	if c.forView {
+		c.route = a.kubeRoute(c.request)
+	} else {
+		c.route, c.vars = a.match(c.request.Method, c.request.URL.Path)
+	}
 	rule := access.Rule{Level: access.Open}
 	if c.route != nil {
 		rule = access.Rule{Level: c.route.level, NoBrowser: c.route.effect == runsCommand}
@@ -78,7 +92,10 @@ func (a *api) dispatch(c *call) (err error) {
 	if !a.isOn(c.route) {
 		return statusErrorf(http.StatusNotFound, "this route is off: the agent runs with -enable_debugging_handlers=false")
 	}
-	if c.query, err = parseQuery(c.request.URL.RawQuery, c.route); err != nil {
+	if c.forView {
+		// The view judges its own parameters.
+		c.query = query(c.request.URL.Query())
+	} else if c.query, err = parseQuery(c.request.URL.RawQuery, c.route); err != nil {
 		return err
 	}
 	if c.route.level == access.Admin {

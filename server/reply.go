@@ -1,9 +1,11 @@
 package server
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"strconv"
 	"time"
@@ -36,6 +38,9 @@ func (r *reply) WriteHeader(status int) {
 }
 
 func (r *reply) Write(p []byte) (int, error) {
+	if r.status == 0 {
+		r.status = http.StatusOK
+	}
 	r.renewDeadline()
 	return r.ResponseWriter.Write(p)
 }
@@ -43,6 +48,21 @@ func (r *reply) Write(p []byte) (int, error) {
 func (r *reply) flush() error {
 	r.renewDeadline()
 	return r.control.Flush()
+}
+
+// FlushError is what http.ResponseController calls.
+func (r *reply) FlushError() error { return r.flush() }
+
+// Flush is for libraries that ask for an http.Flusher. The next write reports a failure.
+func (r *reply) Flush() { _ = r.flush() }
+
+// Hijack hands the connection over for an upgrade, with no deadlines.
+func (r *reply) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := r.control.Hijack()
+	if err == nil {
+		r.status, r.writeTimeout = http.StatusSwitchingProtocols, 0
+	}
+	return conn, buffered, err
 }
 
 func (r *reply) renewDeadline() {

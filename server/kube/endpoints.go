@@ -1,0 +1,51 @@
+package kube
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"podagent/manifests"
+)
+
+const maxBody = manifests.MaxSize
+
+// verb is what a request does to a resource, as discovery names it.
+type verb string
+
+const (
+	verbGet              verb = "get"
+	verbList             verb = "list"
+	verbWatch            verb = "watch"
+	verbCreate           verb = "create"
+	verbUpdate           verb = "update"
+	verbPatch            verb = "patch"
+	verbDelete           verb = "delete"
+	verbDeleteCollection verb = "deletecollection"
+)
+
+// endpoint is one row of the API. Routing and discovery both follow from the rows.
+type endpoint struct {
+	resource    *resource
+	subresource string
+	// kind is that of a subresource whose kind is not its resource's.
+	kind schema.GroupVersionKind
+	// On a subresource, GET is get and POST is create.
+	verbs []verb
+	// document, in place of all the above, is a path that takes GET. One that
+	// ends in a slash stands for all below it.
+	document string
+
+	Terms
+	handle handler
+}
+
+// handler writes a reply, or returns an error for WriteError.
+type handler func(*View, *request) error
+
+func endpoints() []endpoint {
+	rows := slices.Concat(
+		readEndpoints(),
+	)
+	return append(rows, discoveryEndpoints(rows)...)
+}

@@ -83,6 +83,7 @@ type Agent struct {
 	monitor          *monitor
 	fleet            *fleet
 	stats            *stats.Collector
+	survey           *stats.Survey
 	claims           *claims.Store
 	imageGC          *imagegc.Collector
 	services         *services.Manager
@@ -145,6 +146,7 @@ func New(config Config) (*Agent, error) {
 	})
 	a.observer = &observer{fleet: a.fleet, preflights: map[catalog.Key]preflight{}}
 	a.stats = stats.New(config.Runtime, a.statsPods)
+	a.survey = a.stats.Survey(config.Hostname, config.RootDir)
 	if err := a.load(); err != nil {
 		return nil, err
 	}

@@ -169,7 +169,11 @@ func statsPod(identity container.PodIdentity, observed plan.Observed) stats.Pod 
 	pod := stats.Pod{PodIdentity: identity, Sandbox: stats.Process{ID: sandbox.ID, Name: sandbox.Name, PID: sandbox.PID, CreatedAt: sandbox.CreatedAt}}
 	for _, run := range observed.Runs {
 		if run.Running() {
-			pod.Containers = append(pod.Containers, stats.Process{ID: run.ID, Name: run.Name, PID: run.PID, CreatedAt: run.CreatedAt})
+			process := stats.Process{ID: run.ID, Name: run.Name, Image: run.ImageID, PID: run.PID, CreatedAt: run.CreatedAt}
+			if run.Spec != nil {
+				process.Image = run.Spec.Image
+			}
+			pod.Containers = append(pod.Containers, process)
 		}
 	}
 	return pod

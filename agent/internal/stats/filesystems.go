@@ -68,15 +68,20 @@ func (h *host) localFilesystems() ([]filesystem, error) {
 		if !calls[i].succeeds() {
 			continue
 		}
-		result := calls[i].result
-		block := uint64(result.Frsize)
-		found = append(found, filesystem{
-			device: mount.Source, kind: mount.FSType, major: uint32(mount.Major), minor: uint32(mount.Minor),
-			capacity: result.Blocks * block, free: result.Bfree * block, available: result.Bavail * block,
-			inodes: result.Files, inodesFree: result.Ffree,
-		})
+		fs := calls[i].filesystem()
+		fs.device, fs.kind, fs.major, fs.minor = mount.Source, mount.FSType, uint32(mount.Major), uint32(mount.Minor)
+		found = append(found, fs)
 	}
 	return found, nil
+}
+
+// filesystem has the sizes from a call that succeeded.
+func (c *statfsCall) filesystem() filesystem {
+	block := uint64(c.result.Frsize)
+	return filesystem{
+		capacity: c.result.Blocks * block, free: c.result.Bfree * block, available: c.result.Bavail * block,
+		inodes: c.result.Files, inodesFree: c.result.Ffree,
+	}
 }
 
 func (f *filesystems) start(path string) *statfsCall {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/klog/v2"
 
+	"podagent/agent/usage"
 	"podagent/internal/safetext"
 )
 
@@ -79,7 +80,7 @@ func (h *host) sysDisk(id diskID) string {
 
 // diskNamer remembers names for one answer only, since numbers are reused.
 func (h *host) diskNamer() func(diskID) string {
-	names := map[diskID]string{allDisks: "all"}
+	names := map[diskID]string{allDisks: usage.AllDisks}
 	return func(id diskID) string {
 		if _, known := names[id]; !known {
 			names[id] = ""

@@ -20,6 +20,8 @@ import (
 type Process struct {
 	ID   container.ID
 	Name string
+	// Image is empty for a sandbox.
+	Image string
 	// PID is as the runtime reports it, and is verified before use.
 	PID       int
 	CreatedAt time.Time

@@ -6,11 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/internal/spelling"
 	"podagent/manifests/internal/decode"
 	"podagent/manifests/internal/document"
 	"podagent/manifests/internal/early"
 	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/spelling"
 )
 
 // header says what an object is. A list passes one on to items that lack theirs.

@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"podagent/internal/spelling"
 	"podagent/manifests/internal/document"
 	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/spelling"
 )
 
 // CheckKey tests a key of a ConfigMap or Secret, which may become a file's name.

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/internal/spelling"
 	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/spelling"
 )
 
 // place is somewhere that a field of some name is valid.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"podagent/internal/spelling"
 	"podagent/manifests/internal/document"
 	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/spelling"
 )
 
 // restrictions are the names of fields without which a pod runs looser. The

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/internal/spelling"
 	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/spelling"
 )
 
 func (v *validator) volumes(volumes []corev1.Volume, list *report.Path) {

@@ -1,5 +1,6 @@
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+AGENT = bin/podagent
 PORT ?= 10250
 TESTFLAGS ?=
 BENCHFLAGS ?=
@@ -11,12 +12,22 @@ RACE ?= $(shell $(GO) build -race runtime/cgo >/dev/null 2>&1 && echo -race)
 
 TEST = $(GO) test $(RACE) -tags e2e -count=1 -timeout 20m -parallel $(PARALLEL) $(TESTFLAGS)
 
-.PHONY: build unit test test-containerd chaos soak fuzz lint bench run down clean
+.PHONY: build build-agent dist install unit test test-containerd chaos soak fuzz lint bench run down clean
 
 # bin/podagent and bin/criproxy: static and stripped.
-build:
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/podagent ./cmd/podagent
+build: build-agent
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o bin/criproxy ./cmd/criproxy
+
+build-agent:
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(AGENT)' ./cmd/podagent
+
+# Tarballs, .deb packages and their checksums. ARCHES=amd64 narrows it, and DIST moves it from dist/.
+dist:
+	VERSION='$(VERSION)' bash scripts/dist.sh
+
+# Installs what `make build` wrote, so that root needs no Go.
+install:
+	sh deploy/install.sh '$(AGENT)'
 
 # The tests that need no Docker.
 unit:
@@ -60,4 +71,4 @@ down:
 	@bash scripts/demo.sh down
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -37,7 +37,7 @@ func newAPI(server *Server, backend Agent) *api {
 	a.connections = connections{limit: server.limits.connections, trusted: map[net.Conn]bool{}}
 	a.adminCalls, a.followers = make(slots, server.limits.adminCalls), make(slots, server.limits.followers)
 	if objects, ok := backend.(kube.Agent); ok {
-		a.view = kube.New(objects)
+		a.view = kube.New(objects, redactPod)
 	}
 	for _, row := range routes() {
 		for _, path := range row.paths {
@@ -115,8 +115,11 @@ func (a *api) isOn(row *route) bool { return !row.debugging || a.config.Debuggin
 
 // match never redirects, as mux would: clients turn a redirected POST into a GET.
 func (a *api) match(method, path string) (*route, map[string]string) {
+	if path != "/" {
+		path = strings.TrimSuffix(path, "/")
+	}
 	var found mux.RouteMatch
-	if !a.router.Match(&http.Request{Method: method, URL: &url.URL{Path: strings.TrimSuffix(path, "/")}}, &found) {
+	if !a.router.Match(&http.Request{Method: method, URL: &url.URL{Path: path}}, &found) {
 		return nil, nil
 	}
 	return a.routes[found.Route], found.Vars

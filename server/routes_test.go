@@ -98,7 +98,7 @@ func TestBadRequestsDoNotReachTheAgent(t *testing.T) {
 			"GET /stats?start=2031-01-02T00:00:00Z&end=2030-01-02T00:00:00Z": "end is before start",
 		},
 		http.StatusNotFound: {
-			"GET /":                          "/manifests, /podInfo, /pods",
+			"GET /nothing":                   "/podInfo, /pods",
 			"POST //manifests x":             "no route",
 			"GET /podInfo?podID=db":          `no pod "db" in namespace "default"`,
 			"GET /podInfo?podID=web&UUID=u2": `with UUID "u2"`,
@@ -159,7 +159,7 @@ func TestErrorClassesHaveOneStatusOnEveryRoute(t *testing.T) {
 
 // eachRequest gives a request line for every method and path in the table.
 func eachRequest(visit func(line string)) {
-	fill := strings.NewReplacer("{namespace}", "default", "{first}", "default", "{pod}", "web", "{second}", "web", "{uuid}", "u1", "{container}", "app", "{path:.*}", "")
+	fill := strings.NewReplacer("{namespace}", "default", "{first}", "default", "{pod}", "web", "{second}", "web", "{uuid}", "u1", "{container}", "app", "{path:.*}", "", "{file}", "main.js")
 	for _, row := range routes() {
 		for _, path := range row.paths {
 			for _, method := range row.methods {
@@ -181,6 +181,9 @@ func eachRequest(visit func(line string)) {
 // The levels are written out again here, so that a slip in the table shows.
 func wantedLevel(line string) access.Level {
 	method, target, _ := strings.Cut(line, " /")
+	if target == "" || strings.HasPrefix(target, "page/") {
+		return access.Public
+	}
 	switch resource := strings.FieldsFunc(target, func(r rune) bool { return r < 'A' })[0]; {
 	case resource == "healthz", resource == "spec", resource == "stats":
 		return access.Open
@@ -198,7 +201,7 @@ func TestEveryRouteKeepsItsLevel(t *testing.T) {
 	eachRequest(func(line string) {
 		anyone, reader := http.StatusUnauthorized, http.StatusForbidden
 		switch wantedLevel(line) {
-		case access.Open:
+		case access.Public, access.Open:
 			anyone, reader = http.StatusOK, http.StatusOK
 		case access.Read:
 			reader = http.StatusOK

@@ -10,8 +10,10 @@ import (
 type Level int
 
 const (
+	// Public is for whoever reaches the port. Such a route holds nothing of this machine.
+	Public Level = iota + 1
 	// Open is for anyone on loopback.
-	Open Level = iota + 1
+	Open
 	// Read is for the bearer of the read token.
 	Read
 	// Admin is for the bearer of the admin token, and for trusted local users.
@@ -49,7 +51,7 @@ var anonymous = Caller{Level: Open, Name: "anonymous"}
 // Check judges a request by its route's rule. The error is a *Refusal.
 func (g *Gate) Check(r *http.Request, rule Rule) (Caller, error) {
 	c, ok := r.Context().Value(connKey{}).(*conn)
-	if !ok || rule.Level < Open {
+	if !ok || rule.Level < Public {
 		return anonymous, &Refusal{http.StatusInternalServerError, "cannot judge the request: the server gave no connection or no access level"}
 	}
 	if !c.loopback && c.scheme() != "https" {
@@ -62,6 +64,8 @@ func (g *Gate) Check(r *http.Request, rule Rule) (Caller, error) {
 		return g.checkToken(credentials, rule)
 	}
 	switch {
+	case rule.Level == Public:
+		return Caller{Level: Public, Name: anonymous.Name}, nil
 	case !c.loopback:
 		return anonymous, g.askForToken(rule, "the call does not come over loopback")
 	case !isLoopbackHost(r.Host):

@@ -59,6 +59,10 @@ func TestRulesOnLoopback(t *testing.T) {
 			{"/run", []string{"User-Agent: Mozilla/5.0 PowerShell/7", admin}, "200 admin token"},
 			{"/run", []string{"Sec-Fetch-Mode: cors"}, trustedSelf}, // Node's fetch
 
+			{"/public", []string{"Host: box"}, "200 anonymous"},
+			{"/public", []string{"Sec-Fetch-Site: cross-site"}, foreignPage},
+			{"/public", []string{"Authorization: Bearer wrong"}, badToken},
+
 			{"/admin", []string{"Host: LocalHost:1"}, trustedSelf},
 			{"/admin", []string{"Host: [::1]:1"}, trustedSelf},
 			{"/open", []string{"Host: page.example"}, foreignHost},
@@ -115,6 +119,8 @@ func TestOtherAddressesNeedTLSAndAToken(t *testing.T) {
 	plain, secure := gate.url("http", host), gate.url("https", host)
 	wantPrefix(t, "plain", gate.get(plain+"/open", gate.bearer("admin")), "400 plain HTTP is served on loopback only: call "+secure)
 	wantPrefix(t, "no token", gate.get(secure+"/open"), "401 a token is needed because the call does not come over loopback")
+	wantPrefix(t, "public", gate.get(secure+"/public"), "200 anonymous")
+	wantPrefix(t, "public and plain", gate.get(plain+"/public"), "400")
 	wantPrefix(t, "a loopback Host", gate.get(secure+"/admin", "Host: localhost"), "401")
 	wantPrefix(t, "read token", gate.get(secure+"/open", gate.bearer("read")), "200 read token")
 	wantPrefix(t, "admin token", gate.get(secure+"/admin", gate.bearer("admin")), "200 admin token")

@@ -78,7 +78,7 @@ func playServer(rootDir string) error {
 
 // newTestServer answers with the caller's name, or with the refusal.
 func newTestServer(gate *Gate) *http.Server {
-	rules := map[string]Rule{"/open": {Level: Open}, "/read": {Level: Read}, "/admin": {Level: Admin}, "/run": {Level: Admin, NoBrowser: true}}
+	rules := map[string]Rule{"/public": {Level: Public}, "/open": {Level: Open}, "/read": {Level: Read}, "/admin": {Level: Admin}, "/run": {Level: Admin, NoBrowser: true}}
 	return &http.Server{ConnContext: gate.ConnContext, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, err := gate.Check(r, rules[r.URL.Path])
 		text := caller.Name

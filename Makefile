@@ -58,6 +58,7 @@ fuzz:
 
 lint:
 	golangci-lint run --allow-serial-runners ./...
+	cd tools && CGO_ENABLED=0 GOFLAGS=-trimpath golangci-lint run --allow-serial-runners ./...
 
 bench: build
 	CGO_ENABLED=0 $(GO) build -o bin/bench ./bench

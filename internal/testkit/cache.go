@@ -19,12 +19,17 @@ func cached(name string, fill func(dir string) error) (string, error) {
 	if err := os.MkdirAll(cache, 0o755); err != nil {
 		return "", err
 	}
-	unlock, err := lock(cache)
+	dir := filepath.Join(cache, name)
+	// A lock for each name, so that a long build holds up no other.
+	lockFile, partial := dir+".lock", dir+".partial"
+	if err := os.WriteFile(lockFile, nil, 0o644); err != nil {
+		return "", err
+	}
+	unlock, err := lock(lockFile)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	dir, partial := filepath.Join(cache, name), filepath.Join(cache, "partial")
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}

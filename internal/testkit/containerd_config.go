@@ -62,17 +62,3 @@ func (c *Containerd) writeConfig() error {
 		os.WriteFile(c.configPath(), fmt.Appendf(nil, containerdConfig, c.dir, c.Socket(), sandbox, plugins), 0o644),
 	)
 }
-
-// cniPlugins returns a directory with the programs that tools/go.mod pins.
-func cniPlugins() (string, error) {
-	root, err := repoRoot()
-	if err != nil {
-		return "", err
-	}
-	source := filepath.Join(root, "tools")
-	hash, err := hashSources(source)
-	if err != nil {
-		return "", err
-	}
-	return cached("tools-"+hash, func(dir string) error { return compile(source, "tool", dir) })
-}

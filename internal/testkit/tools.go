@@ -1,0 +1,38 @@
+package testkit
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+// Tool returns the path of a program whose source is a directory of tools/:
+// kubectl or informer. The first call on a machine builds it, which takes minutes.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	dir, err := buildTools(name, name, ".")
+	if err != nil {
+		t.Fatalf("cannot build %s: %v", name, err)
+	}
+	return filepath.Join(dir, name)
+}
+
+// cniPlugins returns a directory with the programs that tools/go.mod pins.
+func cniPlugins() (string, error) { return buildTools("tools", ".", "tool") }
+
+// buildTools caches what pattern matches in a directory of the module tools.
+func buildTools(name, subdirectory, pattern string) (string, error) {
+	root, err := repoRoot()
+	if err != nil {
+		return "", err
+	}
+	module := filepath.Join(root, "tools")
+	source := filepath.Join(module, subdirectory)
+	for _, dir := range []string{module, source} {
+		hash, err := hashSources(dir)
+		if err != nil {
+			return "", err
+		}
+		name += "-" + hash
+	}
+	return cached(name, func(dir string) error { return compile(source, pattern, dir) })
+}

@@ -64,6 +64,8 @@ var commands = []command{
 	{"append", "PATH WORD...", "add a line to a file", writeWith(os.O_APPEND)},
 	{"touch", "PATH", "create a file unless it exists", func(args []string) error { return put(args[0], os.O_APPEND, "") }},
 	{"rm", "PATH", "remove a file", func(args []string) error { return os.Remove(args[0]) }},
+	{"test", "-d PATH", "fail unless PATH is a directory; a link named test runs this", isDirectory},
+	{"tar", "ARG...", `"cf - PATH" or "-xmf - -C DIR", for kubectl cp; a link named tar runs this`, tarCommand},
 	{"burn", "DURATION", "use that much CPU time", burn},
 	{"alloc", "MIB", "take that much memory, and keep it", alloc},
 	{"fill", "PATH MIB", "write a file of that size through to the disk", fill},

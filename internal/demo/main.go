@@ -40,7 +40,7 @@ func main() {
 		os.Exit(0)
 	}()
 
-	steps, err := parse(os.Args[1:])
+	steps, err := parse(commandLine(os.Args))
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "demo: %v\n\n%s", err, usage())
 		os.Exit(2)

@@ -36,6 +36,12 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		switch args[0] {
 		case "check":
 			return runCheck(args[1:], stdin, stdout, stderr)
+		case "kubeconfig":
+			return runKubeconfig(args[1:], stdout, stderr)
+		case "doctor":
+			return runDoctor(args[1:], stdout, stderr)
+		case "reset":
+			return runReset(args[1:], stdout, stderr)
 		case "sandbox-image":
 			return runSandboxImage(args[1:], stdout, stderr)
 		case "version", "help":
@@ -54,6 +60,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		printLine(stdout, "podagent %s", buildVersion())
 		return 0
 	}
+	settings.warn(stderr)
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()

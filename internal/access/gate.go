@@ -64,8 +64,11 @@ func (g *Gate) loadSecrets(config Config) error {
 		return err
 	}
 	g.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
-	g.tokens, err = loadTokens(filepath.Join(config.RootDir, "tokens"))
-	return err
+	if g.tokens, err = loadTokens(filepath.Join(config.RootDir, "tokens")); err != nil {
+		return err
+	}
+	g.recordEndpoint(config, certificate)
+	return nil
 }
 
 func bind(address string, port int) (*net.TCPListener, error) {

@@ -60,13 +60,8 @@ func holder(lock io.Reader) string {
 }
 
 func resolve(path string) (string, error) {
-	var err error
-	if path == "" {
-		if path, err = defaultPath(os.Geteuid()); err != nil {
-			return "", err
-		}
-	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err := Find(path)
+	if err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
@@ -74,6 +69,9 @@ func resolve(path string) (string, error) {
 	}
 	return filepath.EvalSymlinks(path)
 }
+
+// Default returns the directory that this user's agent takes when given none.
+func Default() (string, error) { return defaultPath(os.Geteuid()) }
 
 func defaultPath(uid int) (string, error) {
 	if uid == 0 {

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"podagent/internal/access"
+	"podagent/internal/kubeconfig"
+	"podagent/internal/rootdir"
+)
+
+const kubeconfigUsage = `usage: podagent kubeconfig [FLAGS]
+
+Prints a kubeconfig for the agent on this machine. It holds the admin token,
+which amounts to root on this machine, so keep it private:
+  (umask 077; sudo podagent kubeconfig > ~/podagent.yaml)
+  kubectl --kubeconfig ~/podagent.yaml get pods
+
+`
+
+func runKubeconfig(args []string, stdout, stderr io.Writer) int {
+	flags := flag.NewFlagSet("kubeconfig", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	options := kubeconfig.Options{Level: access.Admin}
+	root := flags.String("root_dir", "", "the agent's -root_dir (default: as the agent's)")
+	readOnly := flags.Bool("read_only", false, "use the read token in place of the admin token")
+	flags.StringVar(&options.Server, "server", "", "`URL` by which kubectl reaches the agent, from another machine or through a tunnel")
+	flags.BoolVar(&options.Link, "link", false, "name the files of the certificate and token in place of copying them, and so follow their renewal")
+	err := flags.Parse(underscoreFlags(flags, args))
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		_, _ = io.WriteString(stdout, kubeconfigUsage)
+		flags.SetOutput(stdout)
+		flags.PrintDefaults()
+		return 0
+	case err == nil && flags.NArg() > 0:
+		err = errors.New("the kubeconfig goes to standard output, so redirect that to a file")
+	case err == nil:
+		err = options.Validate()
+	}
+	if err != nil {
+		printLine(stderr, "podagent kubeconfig: %v; see podagent kubeconfig -help", err)
+		return exitMisused
+	}
+	if *readOnly {
+		options.Level = access.Read
+	}
+	if err := writeKubeconfig(stdout, *root, options); err != nil {
+		printLine(stderr, "podagent kubeconfig: %v", err)
+		return exitFailed
+	}
+	return 0
+}
+
+func writeKubeconfig(out io.Writer, root string, options kubeconfig.Options) error {
+	root, err := servedRoot(root)
+	if err != nil {
+		return err
+	}
+	text, err := kubeconfig.For(root, options)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("only the agent's user may read its tokens in %s: run this with sudo", root)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("no agent has served its API from %s: start or restart the agent, or give its -root_dir", root)
+	case err != nil:
+		return fmt.Errorf("%w; a restart of the agent writes its files anew", err)
+	}
+	_, err = out.Write(text)
+	return err
+}
+
+// servedRoot falls back on the system's agent for a user who has none of their own.
+func servedRoot(given string) (string, error) {
+	if given = cmp.Or(given, os.Getenv("PODAGENT_ROOT_DIR")); given != "" {
+		return filepath.Abs(given)
+	}
+	own, err := rootdir.Default()
+	if _, missing := os.Stat(own); err != nil || missing != nil {
+		if _, missing := os.Stat(rootdir.System); missing == nil {
+			return rootdir.System, nil
+		}
+	}
+	return own, err
+}

@@ -79,3 +79,14 @@ func (s slots) take(what string) error {
 }
 
 func (s slots) release() { <-s }
+
+// drain takes every slot, and so waits until no call is under way or ctx ends.
+func (s slots) drain(ctx context.Context) {
+	for range cap(s) {
+		select {
+		case s <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

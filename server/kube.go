@@ -26,6 +26,10 @@ func (a *api) kubeRoute(r *http.Request) *route {
 			}
 			defer a.followers.release()
 			a.connections.trust(c.request)
+			if matched.Debugging {
+				// A pager may stop reading a log for hours; TCP keep-alives find a dead client.
+				c.reply.writeTimeout = 0
+			}
 		}
 		return matched.Serve(c.reply, c.caller, c.body)
 	}

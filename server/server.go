@@ -22,6 +22,8 @@ import (
 
 // Agent is what the server asks of the agent.
 type Agent interface {
+	Monitored
+
 	// Healthy's error is shown to anyone on loopback.
 	Healthy() error
 	// Pods is sorted, and comes from memory.
@@ -72,6 +74,8 @@ type Config struct {
 	// RuntimeSocket is the path of the runtime's unix socket, or empty. Users who
 	// may write to it are trusted like root.
 	RuntimeSocket string
+	// Version is that of the program.
+	Version string
 }
 
 // timeouts keep slow and idle clients from holding connections.
@@ -153,6 +157,8 @@ func (s *Server) Serve(ctx context.Context, backend Agent) error {
 	defer cancel()
 	// Whatever outlasts the grace is cut by Close.
 	_ = server.Shutdown(grace)
+	// Shutdown does not know of upgraded connections, whose commands are yet to be killed.
+	api.followers.drain(grace)
 	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
 		return s.failure(err)
 	}

@@ -46,6 +46,8 @@ type handler func(*View, *request) error
 func endpoints() []endpoint {
 	rows := slices.Concat(
 		readEndpoints(),
+		containerEndpoints(),
+		topEndpoints(),
 	)
 	return append(rows, discoveryEndpoints(rows)...)
 }

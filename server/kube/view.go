@@ -6,13 +6,18 @@ import (
 	"net/http"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podagent/agent"
 	"podagent/internal/access"
+	"podagent/manifests"
 )
 
 // Agent is what the view asks of the agent.
 type Agent interface {
 	objectSource
+	containerSource
+	usageSource
 }
 
 var _ Agent = (*agent.Agent)(nil)
@@ -21,11 +26,20 @@ var _ Agent = (*agent.Agent)(nil)
 type View struct {
 	agent     Agent
 	endpoints []endpoint
+	redact    func(*corev1.Pod) corev1.Pod
+	feeds     map[*resource]*feed
+
+	adminWatches, readWatches chan struct{}
 }
 
-// New returns a view of backend.
-func New(backend Agent) *View {
-	return &View{agent: backend, endpoints: endpoints()}
+// New returns a view of backend. redact gives a pod as the read token sees it.
+func New(backend Agent, redact func(*corev1.Pod) corev1.Pod) *View {
+	v := &View{agent: backend, endpoints: endpoints(), redact: redact, feeds: map[*resource]*feed{}}
+	v.adminWatches, v.readWatches = make(chan struct{}, maxAdminWatches), make(chan struct{}, maxReadWatches)
+	for _, of := range readable() {
+		v.feeds[of] = &feed{source: backend, kind: manifests.Kind(of.Kind)}
+	}
+	return v
 }
 
 // Serves reports whether a path is the view's to answer.

@@ -40,7 +40,7 @@ func redactPod(pod *corev1.Pod) corev1.Pod {
 }
 
 func redactContainer(c corev1.Container) corev1.Container {
-	return corev1.Container{Name: c.Name, Image: c.Image}
+	return corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy}
 }
 
 func redactCondition(c corev1.PodCondition) corev1.PodCondition {

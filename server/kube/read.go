@@ -1,9 +1,16 @@
 package kube
 
 import (
+	"encoding/base64"
+	"fmt"
 	"net/http"
+	"slices"
+	"strconv"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/agent"
 	"podagent/internal/access"
@@ -16,10 +23,22 @@ type objectSource interface {
 	Changed() <-chan struct{}
 }
 
+func readable() []*resource { return append(declarable(), events, nodes, namespaces, endpointSlices) }
+
 func readEndpoints() []endpoint {
-	var rows []endpoint
-	for _, of := range append(declarable(), events, nodes, namespaces, endpointSlices) {
-		rows = append(rows, endpoint{resource: of, verbs: []verb{verbGet}, Terms: Terms{Level: access.Admin}, handle: (*View).get})
+	rows := []endpoint{{resource: leases, verbs: []verb{verbGet}, Terms: Terms{Level: access.Admin}, handle: (*View).getLease}}
+	for _, of := range readable() {
+		terms := Terms{Level: access.Admin, Logged: []string{"labelSelector", "fieldSelector", "limit", "resourceVersion", "watch"}}
+		if of == pods {
+			terms.Level = access.Read
+		}
+		lasting := terms
+		lasting.Lasting = true
+		rows = append(rows,
+			endpoint{resource: of, verbs: []verb{verbGet}, Terms: terms, handle: (*View).get},
+			endpoint{resource: of, verbs: []verb{verbList}, Terms: terms, handle: (*View).list},
+			endpoint{resource: of, verbs: []verb{verbWatch}, Terms: lasting, handle: (*View).watch},
+		)
 	}
 	return rows
 }
@@ -34,10 +53,119 @@ func (v *View) find(of *resource, namespace, name string) (agent.Object, error) 
 	return agent.Object{}, apierrors.NewNotFound(of.groupResource(), name)
 }
 
+// shown is an object as the caller may see it. All that is read passes through
+// here first, so that not even a selector can tell of the rest.
+func (v *View) shown(caller access.Caller, object agent.Resource) agent.Resource {
+	if caller.Level == access.Admin {
+		return object
+	}
+	// No other kind is open to the read token.
+	pod := object.(*corev1.Pod)
+	safe := v.redact(pod)
+	safe.TypeMeta, safe.ResourceVersion = pod.TypeMeta, pod.ResourceVersion
+	return &safe
+}
+
 func (v *View) get(r *request) error {
+	form, err := r.form()
+	if err != nil {
+		return err
+	}
 	found, err := v.find(r.resource, r.namespace, r.name)
 	if err != nil {
 		return err
 	}
-	return sendJSON(r.reply, http.StatusOK, found.Value)
+	return sendJSON(r.reply, http.StatusOK, form.one(v.shown(r.caller, found.Value)))
+}
+
+func (v *View) list(r *request) error {
+	form, err := r.form()
+	if err != nil {
+		return err
+	}
+	chosen, err := v.selection(r)
+	if err != nil {
+		return err
+	}
+	limit, err := r.number("limit")
+	if err != nil {
+		return err
+	}
+	from, err := r.listPosition()
+	if err != nil {
+		return err
+	}
+	all, version, err := v.feeds[r.resource].snapshot(from.version, from.exact)
+	if err != nil {
+		return err
+	}
+	meta := metav1.ListMeta{ResourceVersion: formatVersion(version)}
+	items := []agent.Resource{}
+	for _, object := range all {
+		if keyOf(object).compare(from.after) <= 0 {
+			continue
+		}
+		if object = chosen.pick(object); object == nil {
+			continue
+		}
+		if limit > 0 && uint64(len(items)) == limit {
+			meta.Continue = continueToken(version, keyOf(items[len(items)-1]))
+			break
+		}
+		items = append(items, object)
+	}
+	return sendJSON(r.reply, http.StatusOK, form.many(meta, items))
+}
+
+// position is where a list begins: in a version, or in the latest if that is no older.
+type position struct {
+	version uint64
+	exact   bool
+	after   key
+}
+
+func (r *request) listPosition() (position, error) {
+	version, err := r.number("resourceVersion")
+	if err != nil {
+		return position{}, err
+	}
+	match := metav1.ResourceVersionMatch(r.query.Get("resourceVersionMatch"))
+	exact := match == metav1.ResourceVersionMatchExact
+	switch token := r.query.Get("continue"); {
+	case r.query.Has("sendInitialEvents"):
+		return position{}, badRequestf("sendInitialEvents is for a watch: add watch=true")
+	case token != "" && (version != 0 || match != ""):
+		return position{}, badRequestf("continue has its own version: leave out resourceVersion and resourceVersionMatch")
+	case token != "":
+		return parseContinue(token)
+	case !slices.Contains([]metav1.ResourceVersionMatch{"", metav1.ResourceVersionMatchExact, metav1.ResourceVersionMatchNotOlderThan}, match):
+		return position{}, badRequestf("cannot use resourceVersionMatch=%q: want Exact or NotOlderThan", match)
+	case exact && version == 0:
+		return position{}, badRequestf("resourceVersionMatch=Exact needs a resourceVersion above 0")
+	}
+	return position{version: version, exact: exact}, nil
+}
+
+func continueToken(version uint64, last key) string {
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%s/%s", version, last.namespace, last.name))
+}
+
+func parseContinue(token string) (position, error) {
+	text, err := base64.RawURLEncoding.DecodeString(token)
+	if parts := strings.SplitN(string(text), "/", 3); err == nil && len(parts) == 3 {
+		if version, err := strconv.ParseUint(parts[0], 10, 64); err == nil {
+			return position{version: version, exact: true, after: key{parts[1], parts[2]}}, nil
+		}
+	}
+	return position{}, badRequestf("cannot use this continue token: give the one from the last page, or list again without it")
+}
+
+// number is zero for a parameter that is absent.
+func (r *request) number(name string) (uint64, error) {
+	text := r.query.Get(name)
+	number, err := strconv.ParseUint(text, 10, 64)
+	if err != nil && text != "" {
+		return 0, badRequestf("cannot use %s=%q: want a whole number, 0 or more", name, text)
+	}
+	return number, nil
 }

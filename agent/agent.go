@@ -28,6 +28,7 @@ import (
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/stats"
 	"podagent/agent/internal/status"
+	"podagent/agent/internal/view"
 	"podagent/agent/internal/worker"
 	"podagent/agent/source"
 	"podagent/internal/statefile"
@@ -48,7 +49,9 @@ type Config struct {
 	// RootDir is absolute, free of symlinks, and used by no other agent.
 	RootDir  string
 	Hostname string
-	Runtime  container.Runtime
+	// Version is the agent's, as the node shows it.
+	Version string
+	Runtime container.Runtime
 	// LocalRuntime says that the runtime publishes ports on this machine.
 	LocalRuntime bool
 	// Sources holds at most one of each kind.
@@ -101,6 +104,7 @@ type Agent struct {
 	dueMoved    signal
 	// announced holds the manifests' problems that were recorded as events.
 	announced map[manifests.Problem]bool
+	versions  view.Versions
 }
 
 // New loads the stored state. The agent acts once it runs.
@@ -144,6 +148,7 @@ func New(config Config) (*Agent, error) {
 		AllowPrivileged: config.AllowPrivileged,
 		Host:            a.monitor.host,
 	})
+	a.events.Notify(a.fleet.changed.raise)
 	a.observer = &observer{fleet: a.fleet, preflights: map[catalog.Key]preflight{}}
 	a.stats = stats.New(config.Runtime, a.statsPods)
 	a.survey = a.stats.Survey(config.Hostname, config.RootDir)

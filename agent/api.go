@@ -19,6 +19,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict: the request does not fit what is declared or running.
 	ErrConflict = errors.New("conflict")
+	// ErrHeld: a file, a URL or an owner decides what the object is.
+	ErrHeld = errors.New("held")
 	// ErrNoSpace: the disk is full, and nothing was changed.
 	ErrNoSpace = errors.New("no space left")
 )

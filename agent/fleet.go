@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -68,16 +69,15 @@ func (f *fleet) assign(declared, removed []podspec.Declaration, forgotten []type
 		delete(f.leaving, uid)
 	}
 	for _, pod := range removed {
-		if f.leaving[pod.UID] != nil {
-			continue
-		}
-		m := f.declared[pod.UID]
+		m := cmp.Or(f.leaving[pod.UID], f.declared[pod.UID])
 		if m == nil {
 			m = f.newMember(pod)
 		}
-		m.Remove()
-		f.leaving[pod.UID] = m
-		delete(f.declared, pod.UID)
+		m.Remove(pod.GraceSeconds)
+		if f.leaving[pod.UID] == nil {
+			f.leaving[pod.UID] = m
+			delete(f.declared, pod.UID)
+		}
 	}
 
 	// A worker that is left out here has never started: it waited for a leaving

@@ -24,11 +24,14 @@ const addressEvery = time.Minute
 type monitor struct {
 	runtime container.Runtime
 	events  events.Subject
+	started time.Time
 
 	mu      sync.Mutex
 	current status.Host
 	version container.Version
 	err     error
+	// turned is when the runtime last came or went.
+	turned time.Time
 	// checking is when the relist under way began; zero between them.
 	checking    time.Time
 	addressRead time.Time
@@ -37,7 +40,8 @@ type monitor struct {
 }
 
 func newMonitor(config Config, subject events.Subject) *monitor {
-	return &monitor{runtime: config.Runtime, events: subject, current: status.Host{Name: config.Hostname}, err: worker.ErrNotListed}
+	now := time.Now()
+	return &monitor{runtime: config.Runtime, events: subject, started: now, turned: now, current: status.Host{Name: config.Hostname}, err: worker.ErrNotListed}
 }
 
 func (m *monitor) host() (status.Host, error) {
@@ -86,6 +90,9 @@ func (m *monitor) endCheck(err error) bool {
 	m.mu.Lock()
 	before, version, moved := m.err, m.version, m.moved
 	m.err, m.checking, m.moved = err, time.Time{}, false
+	if (err == nil) != (before == nil) {
+		m.turned = time.Now()
+	}
 	m.mu.Unlock()
 	switch {
 	case err == nil && before != nil:

@@ -4,15 +4,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"podagent/agent/internal/view"
 	"podagent/manifests"
 )
 
 // The kinds that Objects shows beside those of package manifests. None can be declared.
 const (
-	KindNode          manifests.Kind = "Node"
-	KindNamespace     manifests.Kind = "Namespace"
-	KindEvent         manifests.Kind = "Event"
-	KindEndpointSlice manifests.Kind = "EndpointSlice"
+	KindNode          = view.KindNode
+	KindNamespace     = view.KindNamespace
+	KindEvent         = view.KindEvent
+	KindEndpointSlice = view.KindEndpointSlice
 )
 
 // Resource is a pointer to a Kubernetes type, such as *corev1.Pod.
@@ -42,13 +43,27 @@ type ObjectList struct {
 // out here: an object gets a new one, which no other has, when it differs from
 // what the last call saw. A kind that the agent does not know has no items.
 func (a *Agent) Objects(kind manifests.Kind) ObjectList {
-	list := ObjectList{Version: 1}
-	if kind == manifests.KindPod {
-		for _, pod := range a.Pods() {
-			list.Items = append(list.Items, Object{Value: pod.Object})
-		}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.objects(a.snapshot(), kind)
+}
+
+// objects needs a.mu, so that versions follow the order of the changes.
+func (a *Agent) objects(world *view.World, kind manifests.Kind) ObjectList {
+	shown := world.Objects(kind)
+	list := ObjectList{Version: a.versions.Stamp(kind, shown), Items: make([]Object, len(shown))}
+	for i, object := range shown {
+		list.Items[i] = Object{object.Value, object.Holder}
 	}
 	return list
+}
+
+// snapshot needs a.mu.
+func (a *Agent) snapshot() *view.World {
+	return &view.World{
+		Host: a.host(), Records: a.catalog.Records(), Pods: a.podReports(), Services: a.services.Statuses(),
+		Events: a.events.List, Machine: a.machine,
+	}
 }
 
 // Changed returns a channel that is closed when any object may have changed.

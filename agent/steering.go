@@ -56,6 +56,8 @@ func (a *Agent) steer() bool {
 		a.review = steering.Review
 		a.dueMoved.raise()
 	}
+	// A workload's counts follow the report that woke the watchers.
+	a.fleet.changed.raise()
 	if steering.Changed {
 		// A controller also answers to its own step.
 		a.fleet.reported.raise()

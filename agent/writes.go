@@ -90,6 +90,10 @@ func (a *Agent) RestartPod(_ context.Context, namespace, name string, pull bool)
 func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcome, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	return a.writeLocked(dryRun, draft)
+}
+
+func (a *Agent) writeLocked(dryRun bool, draft func() (*catalog.Write, error)) (Outcome, error) {
 	written := time.Now()
 	write, err := draft()
 	if err == nil && !dryRun {

@@ -88,6 +88,9 @@ func Open(root string, maxPods int, sources []source.Source) (catalog *Catalog, 
 			e.Pin.config = podspec.SnapshotOf(pinned)
 			e.Pin.Digests = e.Pin.config.Digests()
 		}
+		if e.UID == "" {
+			e.identify(c.path)
+		}
 		e.setObject(e.Object)
 		c.entries[e.key()] = e
 	}

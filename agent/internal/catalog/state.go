@@ -61,9 +61,13 @@ type entry struct {
 	// Warnings is kept for posts only: files are read again.
 	Warnings []manifests.Problem `json:"warnings,omitempty"`
 
-	// These are a pod's.
-	UID     types.UID       `json:"uid,omitempty"`
-	Created time.Time       `json:"created,omitzero"`
+	UID     types.UID `json:"uid,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	// Edits counts the changes to more than its metadata.
+	Edits int64 `json:"edits,omitempty"`
+	// Applied is kubectl's record of what it last applied. Beside the object, it reaches no hash.
+	Applied string `json:"applied,omitempty"`
+	// Restart is a pod's.
 	Restart podspec.Restart `json:"restart,omitzero"`
 
 	// Owner is the workload or Service that made it, if any.
@@ -181,9 +185,7 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 	switch {
 	case !exists:
 		e, result = entry{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}, created
-		if object.Pod != nil {
-			e.UID, e.Created = cmp.Or(object.Pod.UID, types.UID(uuid.NewString())), wallClock()
-		}
+		e.UID, e.Created = cmp.Or(object.Value().GetUID(), types.UID(uuid.NewString())), wallClock()
 	case e.Object != object && !equality.Semantic.DeepEqual(e.Object, object):
 		result = updated
 	case e.Source == kind && e.Origin == origin && slices.Equal(e.Warnings, warnings) && !e.owned():
@@ -192,8 +194,14 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 	if result == updated && e.Pin == nil && object.RollbackAfter() > 0 {
 		e.unguarded = e.Pod
 	}
+	if result == updated && !sameContent(e.Object, object) {
+		e.Edits++
+	}
 	if result != unchanged {
 		e.setObject(object)
+	}
+	if kind != source.KindAPI {
+		e.Applied = ""
 	}
 	if e.owned() {
 		// If it stays a workload's, putOwned says so again.
@@ -277,7 +285,7 @@ func (s *state) uidHolder(object manifests.Object) (entry, bool) {
 		return entry{}, false
 	}
 	for key, e := range s.entries {
-		if e.UID == object.Pod.UID && key != object.Key() {
+		if e.Kind == manifests.KindPod && e.UID == object.Pod.UID && key != object.Key() {
 			return e, true
 		}
 	}

@@ -31,6 +31,7 @@ type Recorder struct {
 	mu      sync.Mutex
 	serial  int64
 	entries []*entry // least recently seen first
+	notify  func()
 }
 
 type entry struct {
@@ -56,6 +57,13 @@ type occurrence struct {
 // NewRecorder returns a recorder for the named machine.
 func NewRecorder(host string) *Recorder {
 	return &Recorder{host: host, serial: time.Now().UnixNano()}
+}
+
+// Notify has each later event call notify, which must not block.
+func (r *Recorder) Notify(notify func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.notify = notify
 }
 
 // Subject is what events are about: the machine, an object or a container.
@@ -136,6 +144,9 @@ func (r *Recorder) add(what occurrence) int32 {
 	current.count++
 	current.last = now
 	r.entries = append(r.entries, current)
+	if r.notify != nil {
+		r.notify()
+	}
 	return current.count
 }
 

@@ -21,6 +21,8 @@ type Declaration struct {
 	Restart Restart     `json:"restart,omitzero"`
 	// Owner is the workload or Service that made it, if any.
 	Owner manifests.Key `json:"owner,omitzero"`
+	// GraceSeconds is set for a pod whose removal asked for a grace period of its own.
+	GraceSeconds *int64 `json:"graceSeconds,omitempty"`
 	// Images, if set, overrides the tags of the containers that it names.
 	Images *Pins `json:"-"`
 	// RolledBack says why Pod is an earlier version than the one declared.

@@ -41,6 +41,8 @@ type pod struct {
 	// tasks holds the goroutines beside the loop. Each calls wake when it has news.
 	tasks *sync.WaitGroup
 	wake  func()
+	// askedGrace is nil for a pod that never runs.
+	askedGrace *askedGrace
 }
 
 // loop is the state that only the worker's own goroutine touches.
@@ -74,6 +76,7 @@ func newPod(shared *Shared, uid types.UID, subject events.Subject, wake func()) 
 
 func newLoop(w *Worker, declared podspec.Declaration) *loop {
 	p := newPod(w.shared, declared.UID, w.shared.Events.Pod(declared.PodIdentity), w.Wake)
+	p.askedGrace = &w.askedGrace
 	l := &loop{pod: p, worker: w, verdicts: map[container.ID]plan.Cause{}}
 	l.operations, l.watches, l.memory = newOperations(p), newWatches(p), memory{pod: p}
 	applied, known := l.memory.recall()

@@ -203,7 +203,13 @@ func (op *operation) stop(ctx context.Context) status.Trouble {
 	op.stopping.Store(true)
 	op.wake()
 	op.events.Normalf("Killing", "stopping the container because %s", op.why())
-	grace := remaining(op.grace(), op.graceUsed)
+	return op.askedGrace.during(ctx, op.grace(), op.stopWithin, func(ctx context.Context, grace time.Duration) status.Trouble {
+		return failed(reasonStop, op.Runtime.KillContainer(ctx, op.ID, grace))
+	})
+}
+
+func (op *operation) stopWithin(ctx context.Context, grace time.Duration) status.Trouble {
+	grace = remaining(grace, op.graceUsed)
 	if op.leaving || !op.Cause.Fault() {
 		began, limit := time.Now(), longestEditDrain
 		if op.leaving {

@@ -51,6 +51,8 @@ type Worker struct {
 	report  atomic.Pointer[status.Report]
 	images  atomic.Pointer[[]string]
 
+	askedGrace askedGrace
+
 	mu        sync.Mutex
 	declared  podspec.Declaration
 	removedAt time.Time
@@ -82,8 +84,12 @@ func (w *Worker) Declare(declared podspec.Declaration) {
 	})
 }
 
-// Remove makes the worker stop and delete its pod.
-func (w *Worker) Remove() {
+// Remove makes the worker stop and delete its pod. graceSeconds, unless nil,
+// replaces the pod's grace period, also in a stop that is under way.
+func (w *Worker) Remove(graceSeconds *int64) {
+	if graceSeconds != nil {
+		w.askedGrace.set(podspec.Seconds(*graceSeconds))
+	}
 	w.change(func() bool {
 		if !w.removedAt.IsZero() {
 			return false

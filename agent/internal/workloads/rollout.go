@@ -10,10 +10,12 @@ import (
 	"podagent/manifests"
 )
 
-// RolloutState is what the controllers of lasting pods remember. All but Good and
-// Overtaken is about the declared revision, and starts afresh with the next one.
+// RolloutState is what the controllers of lasting pods remember. All but Earlier, Good
+// and Overtaken is about the declared revision, and starts afresh with the next one.
 type RolloutState struct {
 	Revision string `json:"revision"`
+	// Earlier counts the revisions before it.
+	Earlier int `json:"earlier,omitempty"`
 	// Good is the last revision that was ready.
 	Good *revision `json:"good,omitempty"`
 	// Overtaken is set once another revision has run in Good's place, and may have migrated its data.
@@ -80,6 +82,8 @@ func stepRollout(in Input) Output {
 	}
 
 	r.out.Status.Replicas = r.replicas
+	shown := &r.out.Status.Rollout
+	shown.Unavailable, shown.Revision, shown.Number = r.unavailable, r.declared.ID, r.state.Earlier+1
 	r.out.State = in.State
 	if state := r.state; in.State.Rollout == nil || state != *in.State.Rollout {
 		r.out.State.Rollout = &state
@@ -117,9 +121,10 @@ func (r *rollout) noteEdit() {
 		return
 	}
 	if r.state.Revision != "" && r.kind != manifests.KindPod {
+		r.state.Earlier++
 		r.event(false, "NewRevision", "revision %s follows %s", r.declared.ID, r.state.Revision)
 	}
-	r.state = RolloutState{Revision: r.declared.ID, Good: r.state.Good, Overtaken: r.state.Overtaken, memo: r.state.memo}
+	r.state = RolloutState{Revision: r.declared.ID, Earlier: r.state.Earlier, Good: r.state.Good, Overtaken: r.state.Overtaken, memo: r.state.memo}
 }
 
 // passesPreflight asks whether the declared revision has what it needs to start.
@@ -150,6 +155,7 @@ func (r *rollout) event(warning bool, reason, format string, args ...any) {
 }
 
 func (r *rollout) count(pods []*Replica) {
+	r.out.Status.Rollout.Live, r.out.Status.Rollout.Available = len(pods), r.countAvailable(pods)
 	for _, pod := range pods {
 		if !pod.ReadySince.IsZero() {
 			r.out.Status.Ready++

@@ -38,7 +38,7 @@ func (r *rollout) endStaleRollback() {
 
 func (r *rollout) rollBack(why status.Trouble) {
 	message := withCause(fmt.Sprintf("the last version that was ready is back, as the new one was not ready within %s", r.rollbackAfter), why)
-	r.state = RolloutState{Revision: r.state.Revision, Good: r.state.Good, Rollback: rollback{r.attempt(), message}, memo: r.state.memo}
+	r.state = RolloutState{Revision: r.state.Revision, Earlier: r.state.Earlier, Good: r.state.Good, Rollback: rollback{r.attempt(), message}, memo: r.state.memo}
 	r.event(true, string(RolledBack), "%s", message)
 }
 

@@ -129,8 +129,21 @@ type Status struct {
 	Replicas int `json:"replicas"`
 	Ready    int `json:"ready"`
 	Updated  int `json:"updated"`
+	// Rollout is zero for a Job or a CronJob.
+	Rollout RolloutStatus `json:"-"`
 	// Batch is set for a Job or a CronJob.
 	*BatchStatus
+}
+
+// RolloutStatus is what a Kubernetes status needs beyond the rest of a Status.
+type RolloutStatus struct {
+	// Live counts the pods that stay, and Available those of them that have been ready for long enough.
+	Live, Available int
+	// Unavailable is how many the strategy lets be down.
+	Unavailable int
+	// Revision is the declared one, and Number its place among all that were, from 1.
+	Revision string
+	Number   int
 }
 
 // Step decides on one object. It is called again after every change to any

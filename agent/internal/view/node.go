@@ -1,0 +1,111 @@
+package view
+
+import (
+	"runtime"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/internal/catalog"
+	"podagent/manifests"
+)
+
+// Host is the machine's identity.
+type Host struct {
+	Name, IP string
+	UID      types.UID
+	Created  time.Time
+}
+
+// Machine is what only the node shows.
+type Machine struct {
+	Info   corev1.NodeSystemInfo
+	Cores  int
+	Memory uint64
+	// MaxPods is zero for no bound.
+	MaxPods int
+	// Unhealthy says why the agent cannot work, and Since when that last changed.
+	Unhealthy error
+	Since     time.Time
+}
+
+func (w *World) node() *corev1.Node {
+	machine := w.Machine()
+	machine.Info.OperatingSystem, machine.Info.Architecture = runtime.GOOS, runtime.GOARCH
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewQuantity(int64(machine.Cores), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(int64(machine.Memory), resource.BinarySI),
+	}
+	if machine.MaxPods > 0 {
+		capacity[corev1.ResourcePods] = *resource.NewQuantity(int64(machine.MaxPods), resource.DecimalSI)
+	}
+	since := metav1.NewTime(machine.Since)
+	ready := corev1.NodeCondition{
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "AgentReady", Message: "the container runtime answers",
+		LastHeartbeatTime: since, LastTransitionTime: since,
+	}
+	if machine.Unhealthy != nil {
+		ready.Status, ready.Reason, ready.Message = corev1.ConditionFalse, "AgentNotReady", machine.Unhealthy.Error()
+	}
+	var addresses []corev1.NodeAddress
+	if w.Host.IP != "" {
+		addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: w.Host.IP}}
+	}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: w.Host.Name, Generation: 1,
+			Labels: map[string]string{corev1.LabelHostname: w.Host.Name, corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH},
+		},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{ready}, NodeInfo: machine.Info,
+			Addresses: append(addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: w.Host.Name}),
+		},
+	}
+	identify(node, KindNode, w.Host.UID, w.Host.Created)
+	return node
+}
+
+// namespaces returns the default one, and each that holds something.
+func (w *World) namespaces() []Object {
+	names := map[string]bool{metav1.NamespaceDefault: true}
+	for key := range w.Records {
+		names[key.Namespace] = true
+	}
+	for _, report := range w.Pods {
+		names[report.Namespace] = true
+	}
+	var all []Object
+	for name := range names {
+		namespace := &corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Generation: 1, Labels: map[string]string{corev1.LabelMetadataName: name}},
+			Status:     corev1.NamespaceStatus{Phase: corev1.NamespaceActive},
+		}
+		identify(namespace, KindNamespace, catalog.DerivedUID(string(w.Host.UID), "namespace/"+name), w.Host.Created)
+		all = append(all, Object{Value: namespace})
+	}
+	return all
+}
+
+// events names each event's object by UID, by which kubectl describe finds them.
+func (w *World) events() []Object {
+	recorded := w.Events()
+	all := make([]Object, len(recorded))
+	for i := range recorded {
+		event := &recorded[i]
+		about := &event.InvolvedObject
+		record, declared := w.Records[catalog.Key{Kind: manifests.Kind(about.Kind), Namespace: about.Namespace, Name: about.Name}]
+		switch {
+		case about.Kind == string(KindNode):
+			about.UID = w.Host.UID
+		case about.UID == "" && declared && !event.LastTimestamp.Time.Before(record.Created):
+			about.UID = record.UID
+		}
+		event.ReportingController, event.ReportingInstance = event.Source.Component, event.Source.Host
+		identify(event, KindEvent, catalog.DerivedUID(string(w.Host.UID), "event/"+event.Name), event.CreationTimestamp.Time)
+		all[i] = Object{Value: event}
+	}
+	return all
+}

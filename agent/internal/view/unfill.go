@@ -1,0 +1,85 @@
+package view
+
+import (
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"podagent/agent/internal/catalog"
+	"podagent/manifests"
+)
+
+// The annotations that the view adds.
+const (
+	sourceAnnotation   = "kubernetes.io/config.source"
+	revisionAnnotation = "deployment.kubernetes.io/revision"
+)
+
+// Unfill takes out of a written object what Show puts in, so that writing back
+// what was read is no edit. before is zero for a new object. What is malformed
+// is left for validation, which also passes over the status and the like.
+func (w *World) Unfill(written *unstructured.Unstructured, before catalog.Record) {
+	tree := written.Object
+	// restore gives a field what was declared, if anything.
+	restore := func(declared string, path ...string) {
+		if unstructured.RemoveNestedField(tree, path...); declared != "" {
+			_ = unstructured.SetNestedField(tree, declared, path...)
+		}
+	}
+	var annotations map[string]string
+	if value := before.Value(); value != nil {
+		annotations = value.GetAnnotations()
+	}
+	switch manifests.Kind(written.GetKind()) {
+	case manifests.KindPod:
+		var declared corev1.Pod
+		if before.Pod != nil {
+			declared = *before.Pod
+		}
+		restore(annotations[sourceAnnotation], "metadata", "annotations", sourceAnnotation)
+		if text(tree, "spec", "nodeName") == w.Host.Name {
+			restore(declared.Spec.NodeName, "spec", "nodeName")
+		}
+		if before.UID != "" {
+			restore(string(declared.UID), "metadata", "uid")
+		}
+	case manifests.KindDeployment:
+		restore(annotations[revisionAnnotation], "metadata", "annotations", revisionAnnotation)
+	case manifests.KindJob:
+		selector, _, _ := unstructured.NestedFieldNoCopy(tree, "spec", "selector")
+		if equality.Semantic.DeepEqual(selector, map[string]any{"matchLabels": map[string]any{batchv1.JobNameLabel: written.GetName()}}) {
+			unstructured.RemoveNestedField(tree, "spec", "selector")
+		}
+	case manifests.KindService:
+		if before.Service != nil {
+			unfillService(tree, before.Service, w.service(before))
+		}
+	}
+}
+
+func unfillService(tree map[string]any, declared, shown *corev1.Service) {
+	if all, _, _ := unstructured.NestedStringSlice(tree, "spec", "clusterIPs"); slices.Equal(all, shown.Spec.ClusterIPs) {
+		unstructured.RemoveNestedField(tree, "spec", "clusterIPs")
+	}
+	if address := text(tree, "spec", "clusterIP"); address == shown.Spec.ClusterIP && address != corev1.ClusterIPNone {
+		unstructured.RemoveNestedField(tree, "spec", "clusterIP")
+	}
+	list, _, _ := unstructured.NestedFieldNoCopy(tree, "spec", "ports")
+	ports, _ := list.([]any)
+	for _, item := range ports {
+		port, _ := item.(map[string]any)
+		for i, given := range shown.Spec.Ports {
+			if declared.Spec.Ports[i].NodePort == 0 && port["nodePort"] == int64(given.NodePort) && port["port"] == int64(given.Port) {
+				delete(port, "nodePort")
+			}
+		}
+	}
+}
+
+func text(tree map[string]any, path ...string) string {
+	found, _, _ := unstructured.NestedString(tree, path...)
+	return found
+}

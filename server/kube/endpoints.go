@@ -46,6 +46,7 @@ type handler func(*View, *request) error
 func endpoints() []endpoint {
 	rows := slices.Concat(
 		readEndpoints(),
+		writeEndpoints(),
 		containerEndpoints(),
 		topEndpoints(),
 	)

@@ -16,6 +16,7 @@ import (
 // Agent is what the view asks of the agent.
 type Agent interface {
 	objectSource
+	objectStore
 	containerSource
 	usageSource
 }

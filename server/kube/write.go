@@ -1,0 +1,207 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"podagent/agent"
+	"podagent/internal/access"
+	"podagent/manifests"
+)
+
+// objectStore is what writing asks of the agent.
+type objectStore interface {
+	Edit(context.Context, agent.Edit) (agent.Edited, error)
+	Remove(context.Context, agent.Removal) (agent.Removed, error)
+}
+
+func writeEndpoints() []endpoint {
+	terms := Terms{Level: access.Admin, Effect: Writes, MaxBody: maxBody, Logged: []string{"dryRun", "gracePeriodSeconds", "labelSelector", "fieldSelector"}}
+	rows := []endpoint{{resource: namespaces, verbs: []verb{verbCreate, verbUpdate, verbPatch}, Terms: terms, handle: (*View).writeNamespace}}
+	for _, of := range declarable() {
+		rows = append(rows,
+			endpoint{resource: of, verbs: []verb{verbCreate}, Terms: terms, handle: (*View).create},
+			endpoint{resource: of, verbs: []verb{verbUpdate, verbPatch}, Terms: terms, handle: (*View).update},
+			endpoint{resource: of, verbs: []verb{verbDelete, verbDeleteCollection}, Terms: terms, handle: (*View).delete},
+		)
+	}
+	for _, of := range []*resource{deployments, replicaSets, statefulSets, replicationControllers} {
+		rows = append(rows,
+			endpoint{resource: of, subresource: "scale", kind: scaleKind, verbs: []verb{verbGet}, Terms: Terms{Level: access.Admin}, handle: (*View).getScale},
+			endpoint{resource: of, subresource: "scale", kind: scaleKind, verbs: []verb{verbUpdate, verbPatch}, Terms: terms, handle: (*View).setScale},
+		)
+	}
+	return append(rows, openAPIEndpoints(rows)...)
+}
+
+func (v *View) create(r *request) error {
+	written, err := r.object(r.resource.GroupVersionKind)
+	if err != nil {
+		return err
+	}
+	if stem := written.GetGenerateName(); stem != "" && written.GetName() == "" {
+		const longestStem, suffix = 58, 5
+		written.SetName(stem[:min(len(stem), longestStem)] + rand.String(suffix))
+		written.SetGenerateName("")
+	}
+	r.name = written.GetName()
+	if err := r.checkIdentity(written, r.resource.GroupVersionKind); err != nil {
+		return err
+	}
+	edited, err := v.edit(r, func(current *agent.Object) (*unstructured.Unstructured, error) {
+		if current == nil {
+			return written, nil
+		}
+		exists := apierrors.NewAlreadyExists(r.resource.groupResource(), r.name)
+		if current.Value.GetDeletionTimestamp() != nil {
+			exists.ErrStatus.Message = "object is being deleted: " + exists.ErrStatus.Message
+		} else if current.Holder != "" {
+			exists.ErrStatus.Message += ", declared by " + current.Holder
+		}
+		return nil, exists
+	})
+	if err != nil {
+		return err
+	}
+	return sendJSON(r.reply, http.StatusCreated, edited)
+}
+
+func (v *View) update(r *request) error {
+	revise, err := r.revision(r.resource.GroupVersionKind)
+	if err != nil {
+		return err
+	}
+	edited, err := v.edit(r, func(current *agent.Object) (*unstructured.Unstructured, error) {
+		if current == nil {
+			return nil, apierrors.NewNotFound(r.resource.groupResource(), r.name)
+		}
+		return revise(current.Value)
+	})
+	if err != nil {
+		return err
+	}
+	return sendJSON(r.reply, http.StatusOK, edited)
+}
+
+// edit stores what change makes of the object that r names, and passes the warnings on.
+func (v *View) edit(r *request, change func(*agent.Object) (*unstructured.Unstructured, error)) (agent.Resource, error) {
+	dryRun, err := isDryRun(r.query["dryRun"])
+	if err != nil {
+		return nil, err
+	}
+	key := manifests.Key{Kind: manifests.Kind(r.resource.Kind), Namespace: r.namespace, Name: r.name}
+	edited, err := v.agent.Edit(r.Context(), agent.Edit{Key: key, DryRun: dryRun, Change: change})
+	if err != nil {
+		return nil, r.refusal(err)
+	}
+	r.warn(edited.Warnings...)
+	return edited.Value, nil
+}
+
+// reviser makes the next version of an object from the present one.
+type reviser func(current agent.Resource) (*unstructured.Unstructured, error)
+
+// revision reads the body of a PUT or a PATCH.
+func (r *request) revision(kind schema.GroupVersionKind) (reviser, error) {
+	var next reviser
+	if r.verb == verbPatch {
+		var err error
+		if next, err = r.patch(); err != nil {
+			return nil, err
+		}
+	} else {
+		written, err := r.object(kind)
+		if err != nil {
+			return nil, err
+		}
+		next = func(agent.Resource) (*unstructured.Unstructured, error) { return written, nil }
+	}
+	return func(current agent.Resource) (*unstructured.Unstructured, error) {
+		written, err := next(current)
+		if err == nil {
+			err = r.checkIdentity(written, kind)
+		}
+		if err == nil {
+			err = r.checkPreconditions(current, string(written.GetUID()), written.GetResourceVersion())
+		}
+		return written, err
+	}, nil
+}
+
+// checkIdentity holds an object against the path, and fills in what only the path says.
+func (r *request) checkIdentity(written *unstructured.Unstructured, kind schema.GroupVersionKind) error {
+	for _, field := range []string{"name", "namespace", "uid", "resourceVersion"} {
+		// As a number, a version would read as none, and so as no precondition.
+		value, _, err := unstructured.NestedFieldNoCopy(written.Object, "metadata", field)
+		if _, isText := value.(string); err != nil || value != nil && !isText {
+			return badRequestf("metadata must be an object, and metadata.%s a string", field)
+		}
+	}
+	version := kind.GroupVersion().String()
+	switch {
+	case cmp.Or(written.GetKind(), kind.Kind) != kind.Kind, cmp.Or(written.GetAPIVersion(), version) != version:
+		return badRequestf("the object is a %q of %q, and this path takes a %s of %s", written.GetKind(), written.GetAPIVersion(), kind.Kind, version)
+	case written.GetName() != r.name:
+		return badRequestf("the object's name is %q, and the path's is %q: an object cannot be renamed", written.GetName(), r.name)
+	case !r.resource.clusterScoped && cmp.Or(written.GetNamespace(), r.namespace) != r.namespace:
+		return badRequestf("the object's namespace is %q, and the path's is %q", written.GetNamespace(), r.namespace)
+	}
+	written.SetGroupVersionKind(kind)
+	written.SetNamespace(r.namespace)
+	return nil
+}
+
+// checkPreconditions takes an empty uid or version as no demand.
+func (r *request) checkPreconditions(current agent.Resource, uid, version string) error {
+	var why string
+	switch {
+	case uid != "" && uid != string(current.GetUID()):
+		why = "the object has another uid, so it is not the one that was read; leave out metadata.uid to change it all the same"
+	case version != "" && version != current.GetResourceVersion():
+		why = "the object has been modified; please apply your changes to the latest version and try again"
+	default:
+		return nil
+	}
+	return apierrors.NewConflict(r.resource.groupResource(), current.GetName(), errors.New(why))
+}
+
+func isDryRun(values []string) (bool, error) {
+	for _, value := range values {
+		if value != metav1.DryRunAll {
+			return false, badRequestf("cannot use dryRun=%q: want All", value)
+		}
+	}
+	return len(values) > 0, nil
+}
+
+// writeNamespace stores nothing. Like a post, it lets a file with a Namespace in it apply.
+func (v *View) writeNamespace(r *request) error {
+	if r.verb == verbCreate {
+		written, err := r.object(namespaces.GroupVersionKind)
+		if err != nil {
+			return err
+		}
+		r.name = written.GetName()
+		if err := r.checkIdentity(written, namespaces.GroupVersionKind); err != nil {
+			return err
+		}
+		r.warn(namespaceNote)
+		return sendJSON(r.reply, http.StatusCreated, written.Object)
+	}
+	current, err := v.find(namespaces, "", r.name)
+	if err != nil {
+		return err
+	}
+	r.warn(namespaceNote)
+	return sendJSON(r.reply, http.StatusOK, current.Value)
+}
+
+var namespaceNote = manifests.Problem{Message: "a Namespace is not stored, nor are its labels: it exists while it holds an object"}

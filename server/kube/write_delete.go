@@ -1,0 +1,105 @@
+package kube
+
+import (
+	"encoding/json"
+	"math"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/agent"
+	"podagent/manifests"
+)
+
+// delete serves one object and a collection alike.
+func (v *View) delete(r *request) error {
+	options, err := r.deleteOptions()
+	if err != nil {
+		return err
+	}
+	dryRun, err := isDryRun(options.DryRun)
+	if err != nil {
+		return err
+	}
+	chosen, err := v.selection(r)
+	if err != nil {
+		return err
+	}
+	var uid, version string
+	if demands := options.Preconditions; demands != nil {
+		uid, version = string(valueOrZero(demands.UID)), valueOrZero(demands.ResourceVersion)
+	}
+	removed, err := v.agent.Remove(r.Context(), agent.Removal{
+		Kind: manifests.Kind(r.resource.Kind), DryRun: dryRun, GraceSeconds: options.GracePeriodSeconds,
+		Select: func(object agent.Object) (bool, error) {
+			if chosen.pick(object.Value) == nil {
+				return false, nil
+			}
+			return true, r.checkPreconditions(object.Value, uid, version)
+		},
+	})
+	if err != nil {
+		return r.refusal(err)
+	}
+	r.warn(removed.Warnings...)
+	var objects []agent.Resource
+	for _, object := range removed.Objects {
+		objects = append(objects, object.Value)
+	}
+	switch {
+	case r.verb == verbDeleteCollection:
+		return sendJSON(r.reply, http.StatusOK, (&form{resource: r.resource}).many(metav1.ListMeta{}, objects))
+	case len(objects) == 0:
+		return apierrors.NewNotFound(r.resource.groupResource(), r.name)
+	case r.resource == pods:
+		return sendJSON(r.reply, http.StatusOK, objects[0])
+	}
+	return sendJSON(r.reply, http.StatusOK, &metav1.Status{
+		TypeMeta: plainKind("Status"), Status: metav1.StatusSuccess,
+		Details: &metav1.StatusDetails{Group: r.resource.Group, Kind: r.resource.name, Name: r.name, UID: objects[0].GetUID()},
+	})
+}
+
+// deleteOptions joins those of the query and of the body.
+func (r *request) deleteOptions() (*metav1.DeleteOptions, error) {
+	options := &metav1.DeleteOptions{}
+	options.PropagationPolicy = new(metav1.DeletionPropagation(r.query.Get("propagationPolicy")))
+	var err error
+	if options.GracePeriodSeconds, err = r.atLeast("gracePeriodSeconds", 0, 32); err != nil {
+		return nil, err
+	}
+	if len(r.body) > 0 {
+		body, err := r.bodyAsJSON("DeleteOptions", &metav1.DeleteOptions{})
+		if err != nil {
+			return nil, err
+		}
+		if json.Unmarshal(body, options) != nil {
+			return nil, badRequestf("the body must be DeleteOptions, or empty")
+		}
+	}
+	options.DryRun = append(options.DryRun, r.query["dryRun"]...)
+	if grace := valueOrZero(options.GracePeriodSeconds); grace < 0 || grace > math.MaxInt32 {
+		return nil, badRequestf("cannot use gracePeriodSeconds=%d: want 0 to %d", grace, math.MaxInt32)
+	}
+
+	hasPods := !slices.Contains([]*resource{pods, services, configMaps, secrets, claims}, r.resource)
+	switch policy := valueOrZero(options.PropagationPolicy); {
+	case policy != "" && policy != metav1.DeletePropagationBackground && policy != metav1.DeletePropagationForeground && policy != metav1.DeletePropagationOrphan:
+		return nil, badRequestf("cannot use propagationPolicy=%q: want Background or Foreground", policy)
+	case !hasPods:
+	case policy == metav1.DeletePropagationOrphan, r.flag("orphanDependents"), valueOrZero(options.OrphanDependents): //nolint:staticcheck // Old clients still send it.
+		return nil, badRequestf("pods cannot outlive their %s here, so nothing was deleted: leave out --cascade=orphan", r.resource.Kind)
+	case policy == metav1.DeletePropagationForeground:
+		r.warn(manifests.Problem{Message: "it goes at once, and its pods stop afterwards: kubectl wait --for=delete can wait for them"})
+	}
+	return options, nil
+}
+
+func valueOrZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}

@@ -28,6 +28,7 @@ import (
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/stats"
 	"podagent/agent/internal/status"
+	"podagent/agent/internal/timing"
 	"podagent/agent/internal/view"
 	"podagent/agent/internal/worker"
 	"podagent/agent/source"
@@ -87,6 +88,7 @@ type Agent struct {
 	fleet            *fleet
 	stats            *stats.Collector
 	survey           *stats.Survey
+	timing           *timing.Recorder
 	claims           *claims.Store
 	imageGC          *imagegc.Collector
 	services         *services.Manager
@@ -111,8 +113,11 @@ type Agent struct {
 func New(config Config) (*Agent, error) {
 	config.SyncFrequency = cmp.Or(config.SyncFrequency, DefaultSyncFrequency)
 	config.MaxBackoff = cmp.Or(config.MaxBackoff, DefaultMaxBackoff)
+	recorder := &timing.Recorder{}
+	config.Runtime = recorder.Wrap(config.Runtime)
 	a := &Agent{
 		config:   config,
+		timing:   recorder,
 		events:   events.NewRecorder(config.Hostname),
 		cache:    container.NewCache(config.Runtime),
 		claims:   claims.NewStore(config.RootDir),
@@ -143,6 +148,7 @@ func New(config Config) (*Agent, error) {
 		Ports:           ports.NewChecker(config.Runtime, config.LocalRuntime),
 		Claims:          a.claims,
 		Events:          a.events,
+		Timing:          a.timing,
 		Policy:          plan.Policy{MaxBackoff: config.MaxBackoff, MaxDead: config.MaxDeadContainers, MinAge: config.MinContainerAge},
 		RootDir:         config.RootDir,
 		AllowPrivileged: config.AllowPrivileged,

@@ -76,6 +76,7 @@ func (a *Agent) followRuntime(ctx context.Context, relist signal) {
 }
 
 func (a *Agent) relist(ctx context.Context) error {
+	defer a.timing.Relists.Since(time.Now())
 	if err := a.monitor.identify(ctx); err != nil {
 		return err
 	}

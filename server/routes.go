@@ -60,6 +60,11 @@ func routes() []route {
 			parameters: []string{"podID", "UUID", "podNamespace"}, handle: (*api).podInfo,
 		},
 		{methods: get, paths: []string{"/spec"}, level: access.Open, handle: (*api).spec},
+		{methods: get, paths: []string{"/metrics"}, level: access.Open, handle: (*api).ownMetrics},
+		{methods: get, paths: []string{"/metrics/cadvisor"}, level: access.Open, handle: (*api).cadvisorMetrics},
+		{methods: get, paths: []string{"/metrics/resource"}, level: access.Open, handle: (*api).resourceMetrics},
+		// Being first, this wins over /stats/{pod}.
+		{methods: getOrPost, paths: []string{"/stats/summary"}, level: access.Open, parameters: []string{"only_cpu_and_memory"}, handle: (*api).summary},
 		{
 			methods: getOrPost,
 			paths: []string{

@@ -19,6 +19,7 @@ import (
 	"podagent/agent/internal/ports"
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/status"
+	"podagent/agent/internal/timing"
 )
 
 // Shared is what all workers of an agent use.
@@ -30,6 +31,7 @@ type Shared struct {
 	Claims          *claims.Store
 	Services        *services.Manager
 	Events          *events.Recorder
+	Timing          *timing.Recorder
 	Policy          plan.Policy
 	RootDir         string
 	AllowPrivileged bool
@@ -44,6 +46,8 @@ type Shared struct {
 type Worker struct {
 	shared *Shared
 	wake   chan struct{}
+	// firstSeen is zero once the pod has started. Only Run uses it.
+	firstSeen time.Time
 	// retry asks for failed steps to be tried again without their back-off.
 	retry   atomic.Bool
 	vacated atomic.Bool
@@ -64,7 +68,7 @@ const ReasonStarting = "Starting"
 
 // New returns a worker that reports on its pod at once, and acts once it runs.
 func New(shared *Shared, declared podspec.Declaration) *Worker {
-	w := &Worker{shared: shared, wake: make(chan struct{}, 1), declared: declared}
+	w := &Worker{shared: shared, wake: make(chan struct{}, 1), firstSeen: time.Now(), declared: declared}
 	w.Hold(status.Trouble{Reason: ReasonStarting, Message: "the agent is looking at the pod"})
 	return w
 }
@@ -152,7 +156,10 @@ func (w *Worker) Run(ctx context.Context) bool {
 	defer loop.tasks.Wait()
 	defer cancel()
 	for {
+		began := time.Now()
 		review, gone := loop.sync(ctx)
+		w.shared.Timing.Syncs.Since(began)
+		w.timeStart()
 		if gone {
 			return true
 		}

@@ -70,6 +70,16 @@ func Do(namespace *os.File, work func() error) error {
 	})
 }
 
+// DoInNew is Do in an empty namespace, which ends with work.
+func DoInNew(work func() error) error {
+	return onDoomedThread(func() error {
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("cannot make a network namespace: %w", err)
+		}
+		return work()
+	})
+}
+
 // onDoomedThread runs work on a thread that ends with it, so that no other
 // goroutine can inherit its namespace.
 func onDoomedThread(work func() error) error {

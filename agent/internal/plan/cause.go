@@ -17,6 +17,7 @@ const (
 	CausePodFinished    Cause = "PodFinished"
 	CauseDeadline       Cause = "DeadlineExceeded"
 	CauseHookFailed     Cause = "PostStartHookFailed"
+	CauseReset          Cause = "Reset"
 )
 
 // Fault tells a stop that counts as a failure, whatever the exit code, from
@@ -57,6 +58,8 @@ func (c Cause) Describe() string {
 		return "its liveness probe failed"
 	case CauseHookFailed:
 		return "its postStart hook failed"
+	case CauseReset:
+		return "podagent reset was run"
 	}
 	return string(c)
 }

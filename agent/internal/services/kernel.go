@@ -12,6 +12,8 @@ import (
 	"podagent/agent/container"
 )
 
+const natFeatures = "nftables with NAT (nf_tables, nft_chain_nat, nft_nat, nft_masq, nft_ct, nft_numgen)"
+
 // kernel is the real DataPath. It changes nothing outside a gateway's network namespace.
 type kernel struct{}
 
@@ -23,7 +25,7 @@ func (kernel) Program(gateway container.SandboxStatus, rules Rules) error {
 		}
 		// Rules come first, so that the address never answers without them.
 		if err := replaceRules(addressOf(gateway.IP), rules); err != nil {
-			return fmt.Errorf("cannot set the gateway's rules: %w", kernelLacks("nftables with NAT (nf_tables, nft_chain_nat, nft_nat, nft_masq, nft_ct, nft_numgen)", err))
+			return fmt.Errorf("cannot set the gateway's rules: %w", kernelLacks(natFeatures, err))
 		}
 		if err := holdAddress(link, addressOf(gateway.IP), rules.ClusterIP); err != nil {
 			return fmt.Errorf("cannot give the gateway the address %s: %w", rules.ClusterIP, err)

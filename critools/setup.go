@@ -29,7 +29,8 @@ type setup struct {
 	cgroupParent   string
 	withoutCgroups bool
 	// dataDir is where containerd keeps images.
-	dataDir string
+	dataDir   string
+	cniBinDir string
 	// network is nil if unknown. networkErr is set if there is none.
 	network    *cni.Network
 	networkErr error
@@ -60,7 +61,7 @@ func (r *Runtime) readSetup(ctx context.Context) (setup, error) {
 	_ = json.Unmarshal([]byte(reply.GetInfo()["config"]), &config)
 	host := setup{
 		sandboxImage: config.SandboxImage, withoutCgroups: config.DisableCgroup, dataDir: config.ContainerdRootDir,
-		network: podNetworkIn(reply.GetInfo()["cniconfig"]),
+		network: podNetworkIn(reply.GetInfo()["cniconfig"]), cniBinDir: config.CNI.BinDir,
 	}
 	for _, condition := range reply.GetStatus().GetConditions() {
 		switch why := safetext.Line(cmp.Or(condition.GetMessage(), condition.GetReason())); {

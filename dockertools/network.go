@@ -114,6 +114,15 @@ func (r *Runtime) ownNetworks(ctx context.Context) (ids []string, err error) {
 	return ids, err
 }
 
+// Network returns the name of the pod network, or "" if it does not exist.
+func (r *Runtime) Network(ctx context.Context) (string, error) {
+	ids, err := r.ownNetworks(ctx)
+	if len(ids) == 0 {
+		return "", failed(err, "find the pod network")
+	}
+	return networkName(r.owner), nil
+}
+
 // RemoveNetwork deletes the pod network. One that is absent or still in use is
 // no error. The next RunPod makes it again.
 func (r *Runtime) RemoveNetwork(ctx context.Context) error {

@@ -47,17 +47,25 @@ type checker struct {
 	failed   bool
 }
 
+func newChecker(stdin io.Reader, stdout, stderr io.Writer) *checker {
+	return &checker{stdin: stdin, stdout: stdout, stderr: stderr, declared: map[string]string{}, read: map[string]bool{}}
+}
+
 // runCheck is the check command. It returns the exit code.
 func runCheck(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	c := checker{stdin: stdin, stdout: stdout, stderr: stderr, declared: map[string]string{}, read: map[string]bool{}}
+	c := newChecker(stdin, stdout, stderr)
 	flags := c.flags()
 	paths, err := parseCheckArgs(flags, args)
 	if errors.Is(err, flag.ErrHelp) {
 		printCheckUsage(flags, stdout)
 		return checkValid
 	}
+	var origins map[string]string
+	if err == nil {
+		origins, err = processEnvironment().apply(flags)
+	}
 	if err == nil && c.maxPods <= 0 {
-		err = errors.New("-max_pods must be above zero")
+		err = withOrigins(errors.New("-max_pods must be above zero"), origins)
 	}
 	if err != nil {
 		c.say(stderr, "podagent check: "+err.Error())

@@ -15,6 +15,7 @@ import (
 	"podagent/agent/source"
 	"podagent/internal/rootdir"
 	"podagent/internal/safetext"
+	"podagent/internal/systemd"
 	"podagent/manifests"
 	"podagent/server"
 )
@@ -66,11 +67,17 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { pods.Run(ctx) })
-	switch {
-	case s.runOnce:
+	if s.runOnce {
 		return reportOnce(ctx, pods, stdout)
-	case api != nil:
-		return serve(ctx, api, pods)
+	}
+	// The first requests are held back until adopted pods have their status.
+	adopting, cancel := context.WithTimeout(ctx, patience)
+	pods.WaitAdopted(adopting)
+	cancel()
+	running.Go(func() { systemd.Supervise(ctx, service{pods}) })
+	if api != nil {
+		glog.Infof("serving on %s", api.URL())
+		return api.Serve(ctx, pods)
 	}
 	<-ctx.Done()
 	return nil
@@ -96,13 +103,4 @@ func (s *settings) sources() ([]source.Source, error) {
 		sources = append(sources, polled)
 	}
 	return sources, nil
-}
-
-// serve holds the first requests back until adopted pods have their status.
-func serve(ctx context.Context, api *server.Server, pods *agent.Agent) error {
-	adopting, cancel := context.WithTimeout(ctx, patience)
-	pods.WaitAdopted(adopting)
-	cancel()
-	glog.Infof("serving on %s", api.URL())
-	return api.Serve(ctx, pods)
 }

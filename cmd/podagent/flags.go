@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"podagent/agent"
@@ -17,16 +15,6 @@ import (
 	"podagent/internal/rootdir"
 	"podagent/server"
 )
-
-const usage = `usage: podagent [FLAGS]          run the agent
-       podagent check PATH...    check manifests, with no agent
-       podagent sandbox-image    write the sandbox image as a tar, for a CRI runtime
-       podagent version
-
-Flags take one or two dashes, and _ or - between words. glog's flags
-(-v, -vmodule, -log_dir, -logtostderr, ...) work too.
-
-`
 
 // settings is the command line, sorted by the part that each flag is for.
 type settings struct {
@@ -38,21 +26,25 @@ type settings struct {
 	config, manifestURL                    string
 	fileCheckFrequency, httpCheckFrequency time.Duration
 	enableServer, runOnce, printVersion    bool
+
+	// serviceFile is the installed service's environment file, if it was read.
+	serviceFile string
+	warnings    []string
 }
 
 func (s *settings) flags() *flag.FlagSet {
 	f := flag.NewFlagSet("podagent", flag.ContinueOnError)
 	f.SetOutput(io.Discard)
 
-	f.StringVar(&s.config, "config", "", "manifest file or directory to watch")
-	f.StringVar(&s.manifestURL, "manifest_url", "", "URL to poll for manifests")
+	f.StringVar(&s.config, "config", "", "`path` of a manifest file or directory to watch")
+	f.StringVar(&s.manifestURL, "manifest_url", "", "`URL` to poll for manifests")
 	f.DurationVar(&s.fileCheckFrequency, "file_check_frequency", 20*time.Second, "time between rescans of -config, beside inotify")
 	f.DurationVar(&s.httpCheckFrequency, "http_check_frequency", 20*time.Second, "time between polls of -manifest_url")
 	f.BoolVar(&s.runOnce, "runonce", false, "start the pods, report on each and exit; they go on running")
 	f.BoolVar(&s.printVersion, "version", false, "print the version and exit")
 
-	f.StringVar(&s.agent.RootDir, "root_dir", "", "directory for state, volumes and tokens (default "+rootdir.System+", or $XDG_STATE_HOME/podagent when not root)")
-	f.StringVar(&s.agent.Hostname, "hostname_override", "", "name to use for this machine")
+	f.StringVar(&s.agent.RootDir, "root_dir", "", "`directory` for state, volumes and tokens (default "+rootdir.System+", or $XDG_STATE_HOME/podagent when not root)")
+	f.StringVar(&s.agent.Hostname, "hostname_override", "", "`name` to use for this machine")
 	f.DurationVar(&s.agent.SyncFrequency, "sync_frequency", agent.DefaultSyncFrequency, "time between full listings of the runtime, beside its events")
 	f.DurationVar(&s.agent.MaxBackoff, "max_backoff", agent.DefaultMaxBackoff, "longest wait before a crashed container is restarted or a failed pull is retried")
 	f.IntVar(&s.agent.MaxPods, "max_pods", 250, "most pods that may be declared")
@@ -64,77 +56,40 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.agent.ImageGCHigh, "image_gc_high_threshold", 85, "`percent` of the disk in use from which unused images that the agent pulled are removed; 100 is never")
 	f.IntVar(&s.agent.ImageGCLow, "image_gc_low_threshold", 80, "`percent` of the disk in use at which their removal stops")
 
-	f.StringVar(&s.docker.Endpoint, "docker_endpoint", "", "Docker's address (default $DOCKER_HOST, or its usual socket)")
-	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "image for pod sandboxes, in place of the built-in one")
-	f.StringVar(&s.cri.Endpoint, "container_runtime_endpoint", "", "socket of a CRI runtime to use in place of Docker, such as unix:///run/containerd/containerd.sock")
+	f.StringVar(&s.docker.Endpoint, "docker_endpoint", "", "Docker's `address` (default $DOCKER_HOST, or its usual socket)")
+	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "`image` for pod sandboxes, in place of the built-in one")
+	f.StringVar(&s.cri.Endpoint, "container_runtime_endpoint", "", "`socket` of a CRI runtime to use in place of Docker, such as unix:///run/containerd/containerd.sock")
 	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` that the CRI runtime is told to give pods their addresses from")
 	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime; a pull may go twice as long without progress (default 30s for a query, 2m for a change)")
 
 	f.BoolVar(&s.enableServer, "enable_server", true, "serve the HTTP API")
-	f.StringVar(&s.server.Address, "address", "127.0.0.1", "address to serve on; any but loopback needs TLS and a token")
+	f.StringVar(&s.server.Address, "address", "127.0.0.1", "`IP` address to serve on; any but loopback needs TLS and a token")
 	f.IntVar(&s.server.Port, "port", 10250, "port to serve on")
 	f.BoolVar(&s.server.DebuggingHandlers, "enable_debugging_handlers", true, "serve the routes that write, run commands or read logs")
 	f.BoolVar(&s.server.RequireToken, "require_token", false, "ask local callers for a token too, as behind a reverse proxy")
-	f.StringVar(&s.server.TLSCertFile, "tls_cert_file", "", "certificate to serve, in place of a self-signed one")
-	f.StringVar(&s.server.TLSKeyFile, "tls_private_key_file", "", "key of -tls_cert_file")
-	f.StringVar(&s.server.LogDir, "node_log_dir", "/var/log", "directory served under /logs/")
+	f.StringVar(&s.server.TLSCertFile, "tls_cert_file", "", "`file` with the certificate to serve, in place of a self-signed one")
+	f.StringVar(&s.server.TLSKeyFile, "tls_private_key_file", "", "`file` with the key of -tls_cert_file")
+	f.StringVar(&s.server.LogDir, "node_log_dir", "/var/log", "`directory` served under /logs/")
 	return f
 }
 
-func printUsage(out io.Writer) {
-	_, _ = io.WriteString(out, usage)
-	flags := new(settings).flags()
-	flags.SetOutput(out)
-	flags.PrintDefaults()
-}
-
 // glogFlags are taken over from the global set, where other libraries leave flags too.
-var glogFlags = []string{
-	"v", "vmodule", "logtostderr", "alsologtostderr", "stderrthreshold",
-	"log_dir", "log_backtrace_at", "log_link", "logbuflevel",
+var glogFlags = map[string]string{
+	"v":       "`level` of detail in the log",
+	"log_dir": "`directory` for log files, in place of standard error",
+	"vmodule": "", "logtostderr": "", "alsologtostderr": "", "stderrthreshold": "",
+	"log_backtrace_at": "", "log_link": "", "logbuflevel": "",
 }
 
-func parseFlags(args []string) (*settings, error) {
-	s := &settings{}
+// pathFlags name files, relative to the working directory.
+var pathFlags = []string{"config", "root_dir", "tls_cert_file", "tls_private_key_file", "log_dir"}
+
+func (s *settings) allFlags() *flag.FlagSet {
 	flags := s.flags()
-	for _, name := range glogFlags {
-		flags.Var(flag.Lookup(name).Value, name, "")
+	for name, usage := range glogFlags {
+		flags.Var(flag.Lookup(name).Value, name, usage)
 	}
-	if err := flags.Parse(underscoreFlags(flags, args)); err != nil {
-		if strings.Contains(err.Error(), "parse error") && strings.Contains(err.Error(), "_threshold:") {
-			return nil, fmt.Errorf("%w (give a whole number, with no %% sign)", err)
-		}
-		if strings.Contains(err.Error(), "parse error") {
-			return nil, fmt.Errorf("%w (a time needs a unit, as in 10s)", err)
-		}
-		return nil, err
-	}
-	if flags.NArg() > 0 {
-		return nil, fmt.Errorf("unexpected argument %q (a manifest path goes after -config, and a switch is written -flag=false)", flags.Arg(0))
-	}
-	// glog would write files to the temporary directory unasked.
-	choseFiles := false
-	flags.Visit(func(given *flag.Flag) {
-		choseFiles = choseFiles || given.Name == "logtostderr" || given.Name == "log_dir"
-	})
-	if !choseFiles {
-		if err := flags.Set("logtostderr", "true"); err != nil {
-			return nil, err
-		}
-	}
-	return s, s.validate()
-}
-
-// underscoreFlags rewrites -a-b as -a_b where that names a flag, and leaves values alone.
-func underscoreFlags(flags *flag.FlagSet, args []string) []string {
-	args = slices.Clone(args)
-	for i, arg := range args {
-		written, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if name := strings.ReplaceAll(written, "-", "_"); strings.HasPrefix(arg, "-") && flags.Lookup(name) != nil {
-			args[i] = strings.Replace(arg, written, name, 1)
-		}
-	}
-	return args
+	return flags
 }
 
 func (s *settings) validate() error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -78,7 +77,11 @@ func writeKubeconfig(out io.Writer, root string, options kubeconfig.Options) err
 
 // servedRoot falls back on the system's agent for a user who has none of their own.
 func servedRoot(given string) (string, error) {
-	if given = cmp.Or(given, os.Getenv("PODAGENT_ROOT_DIR")); given != "" {
+	given, err := findRootDir(given, installedFile())
+	if err != nil {
+		return "", err
+	}
+	if given != "" {
 		return filepath.Abs(given)
 	}
 	own, err := rootdir.Default()

@@ -27,6 +27,7 @@ type Network struct {
 }
 
 type plugin struct {
+	Type         string
 	Capabilities struct{ PortMappings bool }
 	IPAM         struct {
 		Type, DataDir string

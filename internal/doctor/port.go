@@ -1,0 +1,52 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Port checks that the API's address is free, or held by the agent with the
+// process ID holder.
+func Port(address string, port, holder int) Finding {
+	where := net.JoinHostPort(address, strconv.Itoa(port))
+	listener, err := net.Listen("tcp", where)
+	switch {
+	case err == nil:
+		_ = listener.Close()
+		return Passed("%s is free", where)
+	case errors.Is(err, syscall.EADDRINUSE) && listensOn(holder, port):
+		return Passed("%s is held by this agent", where)
+	case errors.Is(err, syscall.EADDRINUSE):
+		return Finding{Failure, where + " is taken by another program", fmt.Sprintf("stop it (ss -ltnp 'sport = :%d' names it), or choose another -port", port)}
+	case errors.Is(err, syscall.EACCES):
+		return Finding{Failure, err.Error(), "choose a -port above 1023"}
+	}
+	return Finding{Failure, err.Error(), "set -address to an IP address of this machine, with no port"}
+}
+
+func listensOn(pid, port int) bool {
+	const localAddress, state, inode, listening = 1, 3, 9, "0A"
+	process := "/proc/" + strconv.Itoa(pid)
+	open := map[string]bool{}
+	descriptors, _ := filepath.Glob(process + "/fd/*")
+	for _, descriptor := range descriptors {
+		target, _ := os.Readlink(descriptor)
+		open[target] = true
+	}
+	for _, table := range []string{"/net/tcp", "/net/tcp6"} {
+		sockets, _ := os.ReadFile(process + table)
+		for line := range strings.Lines(string(sockets)) {
+			fields := strings.Fields(line)
+			if len(fields) > inode && fields[state] == listening && strings.HasSuffix(fields[localAddress], fmt.Sprintf(":%04X", port)) && open["socket:["+fields[inode]+"]"] {
+				return true
+			}
+		}
+	}
+	return false
+}

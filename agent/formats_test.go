@@ -259,8 +259,8 @@ func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 		"agent/source mountFileVersion":        "agent/source/testdata/format*/config-mount.json",
 	}
 	repository, sources := os.DirFS(".."), map[string]string{}
-	err := fs.WalkDir(repository, ".", func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && path == ".git" {
+	err := fs.WalkDir(repository, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && path == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {

@@ -55,6 +55,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 			return err
 		}
 	}
+	s.agent.Version = buildVersion()
 	pods, err := agent.New(s.agent)
 	if err != nil {
 		return err

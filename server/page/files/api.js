@@ -46,7 +46,12 @@ export async function request(path, signal) {
 }
 
 // get returns a whole reply, parsed if it is JSON.
-export async function get(path, signal) {
+export function get(path, signal) {
+  // Chromium drops its requests when an interface appears, as one does with each pod on its own machine.
+  return getOnce(path, signal).catch((error) => (error instanceof TypeError ? getOnce(path, signal) : Promise.reject(error)));
+}
+
+async function getOnce(path, signal) {
   const response = await request(path, AbortSignal.any([signal, AbortSignal.timeout(patience)]));
   return response.headers.get('Content-Type') === 'application/json' ? response.json() : response.text();
 }

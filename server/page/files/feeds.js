@@ -51,7 +51,7 @@ export class Feeds {
     }
     this.#poll('healthz', often, signal, () => (this.unhealthy = ''));
     this.#poll('pods', often, signal, (list) => (this.pods = list.items));
-    this.#poll('stats/summary', often, signal, (summary) => this.usage.add(summary));
+    this.#poll('stats/summary?only_cpu_and_memory=true', often, signal, (summary) => this.usage.add(summary));
     this.#poll('spec', 10 * seldom, signal, (machine) => (this.machine = machine));
     if (this.access !== 'admin') return;
     for (const name of ['manifests', 'workloads', 'services', 'events']) {

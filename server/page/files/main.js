@@ -37,6 +37,7 @@ function draw() {
 
   drawHeader(known, attention.filter(({ tone }) => tone === 'bad').length);
   showSignIn(feeds);
+  byId('loading').hidden = feeds.access !== 'unknown' || feeds.offline;
   byId('overview').hidden = !known || name !== '';
   byId('pod').hidden = !name;
   if (!name) render(byId('overview'), known && overview(attention));

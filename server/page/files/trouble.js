@@ -7,8 +7,8 @@ import { podLink, stateOf } from './pods.js';
 import { serviceProblem, workloadTone } from './workloads.js';
 
 const consequences = {
-  stale: 'Its last good version goes on.',
-  failed: 'Nothing in it runs.',
+  stale: 'The last good version of this manifest goes on.',
+  failed: 'Nothing in this manifest runs.',
 };
 
 // troubles returns {key, tone, word, subject, message} for each, the worst first.
@@ -20,7 +20,7 @@ export function troubles(feeds) {
     feeds.workloads.filter((workload) => workloadTone(workload) === 'bad').map((workload) =>
       ofObject(workload.kind, workload, { tone: 'bad', word: workload.reason || workload.phase, message: workload.message })),
     feeds.services.map((service) => ofObject('Service', service, serviceProblem(service))),
-    [...feeds.failures].map(([path, message]) => ({ key: `/${path}`, tone: 'busy', word: 'Not current', subject: `/${path}`, message })),
+    [...feeds.failures].map(([path, message]) => ({ key: `/${path}`, tone: 'busy', word: 'Not current', subject: `/${path.split('?')[0]}`, message })),
   ].flat(Infinity);
   return ['bad', 'busy'].flatMap((tone) => all.filter((trouble) => trouble?.tone === tone));
 }
@@ -36,10 +36,10 @@ function ofManifest({ origin, state, errors, warnings }) {
     tone,
     word,
     subject: html('code', {}, problem.origin || origin, problem.line && `:${problem.line}`),
-    message: [problem.field && `${problem.field}: `, problem.message, after && muted(` — ${after}`)],
+    message: [problem.field && `${problem.field}: `, problem.message, after && html('div', { class: 'muted' }, after)],
   });
   return [
-    errors.map(entry('bad', 'Manifest error', consequences[state])),
+    errors.map((error, i) => entry('bad', 'Manifest error', i === errors.length - 1 && consequences[state])(error, i)),
     warnings.map(entry('busy', 'Manifest warning')),
     state === 'pending' && errors.length === 0 && entry('busy', 'Manifest pending')({ message: 'It has not been read yet.' }, 0),
   ];

@@ -11,7 +11,7 @@ const usage = `usage: podagent [FLAGS]               run the agent
        podagent check PATH...         check manifests, with no agent
        podagent doctor [FLAGS]        check this machine, and say what to fix
        podagent kubeconfig [FLAGS]    print a kubeconfig for kubectl
-       podagent reset [FLAGS]         remove the agent's containers; keep its data
+       podagent reset [FLAGS]         remove its containers, and keep its data
        podagent sandbox-image         write the sandbox image, for a CRI runtime
        podagent version
 

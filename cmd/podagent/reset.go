@@ -66,6 +66,7 @@ func (s *settings) reset(ctx context.Context, out io.Writer) (err error) {
 	if docker, isDocker := runtime.(*dockertools.Runtime); isDocker {
 		return removeNetwork(ctx, docker, out)
 	}
+	printLine(out, "left the runtime's own CNI network, with any addresses kept for Services")
 	return nil
 }
 

@@ -1,0 +1,63 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"podagent/internal/testkit"
+)
+
+// command runs a subcommand with the node's flags, and returns what it prints.
+func (n *node) command(name string, wantCode int) string {
+	n.Helper()
+	command := exec.CommandContext(n.Context(), binary, slices.Concat([]string{name}, n.flags)...)
+	output, err := command.CombinedOutput()
+	if command.ProcessState.ExitCode() != wantCode {
+		n.Fatalf("podagent %s: %v, want exit code %d:\n%s", name, err, wantCode, output)
+	}
+	return string(output)
+}
+
+func TestDoctorAndReset(t *testing.T) {
+	n := startNode(t)
+	n.apply(object("PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}") +
+		object("Service", "db", "spec: {selector: {app: db}, ports: [{port: 80}]}") +
+		n.pod("db", spec(
+			"volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: fast, emptyDir: {medium: Memory}}]",
+			containers(demo("c", "on-term /data/log term -- append /data/log start -- sleep",
+				"volumeMounts: [{name: data, mountPath: /data}, {name: fast, mountPath: /fast}]",
+				"lifecycle: {preStop: {exec: {command: [/demo, append, /data/log, hook]}}}")))))
+	n.awaitFile("db/c", "/data/log", "start")
+	podIP := n.status("db").PodIP
+	n.contains(n.command("doctor", 0), "ok    engine", "in use by the agent", "ok    services")
+	n.contains(n.command("reset", 1), "stop it first")
+	n.stop(syscall.SIGTERM)
+
+	n.contains(n.command("reset", 0), "default/db", "unmounted", "The pods return")
+	mounts, err := testkit.MountsUnder(n.root)
+	n.must(err)
+	expect(n, "containers left", len(n.containers()), 0)
+	expect(n, "mounts left", len(mounts), 0)
+	for held := range strings.FieldsSeq(n.engine.networkHeld()) {
+		// On CRI, the addresses kept for Services belong to the network that agents share.
+		if _, err := netip.ParseAddr(held); err != nil || held == podIP {
+			n.Errorf("%s is still held", held)
+		}
+	}
+	log, err := os.ReadFile(filepath.Join(n.root, "claims/default/data/log"))
+	n.must(err)
+	expect(n, "the claim's file", string(log), "start\nhook\nterm\n")
+	n.contains(n.command("reset", 0), "found no containers")
+
+	n.start()
+	n.awaitReady("db")
+	n.awaitFile("db/c", "/data/log", "start\nhook\nterm\nstart")
+}

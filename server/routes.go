@@ -54,6 +54,7 @@ func routes() []route {
 	return []route{
 		{methods: getOrHead, paths: []string{"/"}, level: access.Public, handle: (*api).statusPage},
 		{methods: getOrHead, paths: []string{"/page/{file}"}, level: access.Public, handle: (*api).statusPage},
+		{methods: get, paths: []string{"/openapi.yaml"}, level: access.Open, handle: (*api).describeAPI},
 		{methods: getOrHead, paths: []string{"/healthz"}, level: access.Open, handle: (*api).healthz},
 		{
 			methods: get, paths: []string{"/podInfo"}, level: access.Read,

@@ -185,7 +185,7 @@ func wantedLevel(line string) access.Level {
 		return access.Public
 	}
 	switch resource := strings.FieldsFunc(target, func(r rune) bool { return r < 'A' })[0]; {
-	case resource == "healthz", resource == "spec", resource == "stats", resource == "metrics":
+	case resource == "healthz", resource == "openapi", resource == "spec", resource == "stats", resource == "metrics":
 		return access.Open
 	case method == http.MethodGet && (resource == "pods" || resource == "podInfo"):
 		return access.Read

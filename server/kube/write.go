@@ -24,7 +24,7 @@ type objectStore interface {
 }
 
 func writeEndpoints() []endpoint {
-	terms := Terms{Level: access.Admin, Effect: Writes, MaxBody: maxBody, Logged: []string{"dryRun", "gracePeriodSeconds", "labelSelector", "fieldSelector"}}
+	terms := Terms{Level: access.Admin, Effect: Writes, Debugging: true, MaxBody: maxBody, Logged: []string{"dryRun", "gracePeriodSeconds", "labelSelector", "fieldSelector"}}
 	rows := []endpoint{{resource: namespaces, verbs: []verb{verbCreate, verbUpdate, verbPatch}, Terms: terms, handle: (*View).writeNamespace}}
 	for _, of := range declarable() {
 		rows = append(rows,

@@ -75,6 +75,9 @@ func (v *View) top(r *request) error {
 	kind := metav1.TypeMeta{APIVersion: metricsVersion.String(), Kind: r.resource.Kind}
 	items := []reading{}
 	for _, item := range readings(snapshot) {
+		if r.caller.Level != access.Admin {
+			item.Labels = nil
+		}
 		if item.TypeMeta = kind; chosen(item.ObjectMeta) {
 			items = append(items, item)
 		}
@@ -95,6 +98,9 @@ func (r *request) readingFilter() (func(metav1.ObjectMeta) bool, error) {
 	byLabel, err := labels.Parse(r.query.Get("labelSelector"))
 	if err != nil {
 		return nil, badRequestf("cannot use the label selector: %v", err)
+	}
+	if !byLabel.Empty() && r.caller.Level != access.Admin {
+		return nil, failuref(http.StatusForbidden, "the read token sees no labels, so it cannot select by them: use the admin token")
 	}
 	byField, err := fields.ParseSelector(r.query.Get("fieldSelector"))
 	if err != nil {

@@ -30,6 +30,12 @@ type openAPIDocument struct {
 		Version string `json:"version"`
 	} `json:"info"`
 	Paths map[string]openAPIPath `json:"paths"`
+	// Components is empty, but lets kubectl explain say that it finds no schema.
+	Components *openAPIComponents `json:"components,omitempty"`
+}
+
+type openAPIComponents struct {
+	Schemas struct{} `json:"schemas"`
 }
 
 type openAPIPath struct {
@@ -69,7 +75,8 @@ func openAPIEndpoints(rows []endpoint) []endpoint {
 		}
 		if documents[group] == nil {
 			document := newOpenAPIDocument()
-			document.OpenAPI, documents[group], index.Paths[group[1:]] = "3.0.0", document, openAPILink{root + group}
+			document.OpenAPI, document.Components = "3.0.0", &openAPIComponents{}
+			documents[group], index.Paths[group[1:]] = document, openAPILink{root + group}
 			described = append(described, endpoint{document: root + group, Terms: terms, handle: func(_ *View, r *request) error {
 				return sendJSON(r.reply, http.StatusOK, document)
 			}})

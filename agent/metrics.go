@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"runtime"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,8 @@ import (
 // WriteMetrics adds the agent's own metrics. Anyone on loopback may read them,
 // so labels hold names and fixed words, never a message, path or URL.
 func (a *Agent) WriteMetrics(w *promtext.Writer) {
+	w.Family("podagent_build_info", promtext.Gauge, "The agent's version, as a label.")
+	w.Sample(promtext.Label("goversion", runtime.Version()).With("version", a.config.Version), 1)
 	w.Family("kubelet_node_name", promtext.Gauge, "The name of the node, as a label.")
 	w.Sample(promtext.Label("node", a.config.Hostname), 1)
 	w.Single("podagent_healthy", promtext.Gauge, "1 while /healthz answers ok.", promtext.Bool(a.Healthy() == nil))

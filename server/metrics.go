@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -34,7 +33,7 @@ func (a *api) summary(c *call) error {
 func (a *api) ownMetrics(c *call) error {
 	return c.reply.sendMetrics(func(w *promtext.Writer) {
 		a.agent.WriteMetrics(w)
-		monitoring.WriteProcess(w, cmp.Or(a.config.Version, "unknown"))
+		monitoring.WriteProcess(w)
 	})
 }
 

@@ -96,7 +96,7 @@ func TestSummaryWinsOverAPodOfThatName(t *testing.T) {
 }
 
 func TestMetricsHaveTheKubeletsNames(t *testing.T) {
-	s := serve(t, newFake(), func(s *Server) { s.config.Version = "v1\"2" })
+	s := serve(t, newFake())
 	fill := strings.NewReplacer(
 		"APP", `container="app",id="/kubepods/podu1/a1a1",image="app:1",name="k8s_app_web_default_a1a1",namespace="default",pod="web"`,
 		"SANDBOX", `container="",id="/kubepods/podu1/5a5a",image="localhost/podagent-sandbox",name="k8s_POD_web_default_5a5a",namespace="default",pod="web"`,
@@ -162,7 +162,7 @@ resource_scrape_error 0
 `))
 	own := s.want(http.StatusOK, "GET /metrics")
 	wantLines(t, own, "podagent_healthy 1\n")
-	for _, part := range []string{`,version="v1\"2"} 1`, "\nprocess_resident_memory_bytes ", "\nprocess_open_fds ", "\ngo_goroutines ", "\ngo_threads ", "\ngo_memstats_sys_bytes "} {
+	for _, part := range []string{"\nprocess_resident_memory_bytes ", "\nprocess_open_fds ", "\ngo_goroutines ", "\ngo_threads ", "\ngo_memstats_sys_bytes "} {
 		if !strings.Contains(own.body, part) {
 			t.Errorf("/metrics lacks %q", part)
 		}

@@ -74,8 +74,6 @@ type Config struct {
 	// RuntimeSocket is the path of the runtime's unix socket, or empty. Users who
 	// may write to it are trusted like root.
 	RuntimeSocket string
-	// Version is that of the program.
-	Version string
 }
 
 // timeouts keep slow and idle clients from holding connections.

@@ -15,10 +15,8 @@ import (
 
 var started = time.Now()
 
-// WriteProcess writes the build, and the usual metrics of a Go process.
-func WriteProcess(w *promtext.Writer, version string) {
-	w.Family("podagent_build_info", promtext.Gauge, "The agent's version, as a label.")
-	w.Sample(promtext.Label("goversion", runtime.Version()).With("version", version), 1)
+// WriteProcess writes the usual metrics of a Go process.
+func WriteProcess(w *promtext.Writer) {
 	w.Single("process_start_time_seconds", promtext.Gauge, "When the agent started, in Unix time.", promtext.Epoch(started))
 	var used unix.Rusage
 	if unix.Getrusage(unix.RUSAGE_SELF, &used) == nil {

@@ -66,9 +66,10 @@ func TestPrometheusScrapesTheAgent(t *testing.T) {
 	n.Must(json.Unmarshal([]byte(n.Get("/spec")), &machine))
 	const cadvisor = `job="kubelet", metrics_path="/metrics/cadvisor", image!=""`
 	for query, want := range map[string][2]float64{
-		`podagent_healthy`:                         {1, 1},
-		`kubelet_running_pods`:                     {3, 3},
-		`kubelet_pod_start_duration_seconds_count`: {3, 3},
+		`podagent_build_info{version!=""}`:                                                 {1, 1},
+		`podagent_healthy`:                                                                 {1, 1},
+		`kubelet_running_pods`:                                                             {3, 3},
+		`kubelet_pod_start_duration_seconds_count`:                                         {3, 3},
 		`kubelet_runtime_operations_total{operation_type="start_container"}`:               {4, 4},
 		`sum(kubelet_runtime_operations_errors_total)`:                                     {0, 0},
 		`podagent_container_restarts_total{pod="flaky"}`:                                   {1, 1},

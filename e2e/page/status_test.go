@@ -75,6 +75,7 @@ func emptyState(p *tab, _ *node.Node) {
 
 func troubleComesFirst(p *tab, agent *node.Node) {
 	agent.WriteFile(markup+".yaml", manifest(p.T, badLabel))
+	agent.WriteFile("typo.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: typo}\ndate: {}\n")
 	agent.Post(manifest(p.T, shop) +
 		pod(p.T, "crash", `echo, giving up, --, exit, "3"`) +
 		pod(p.T, "talker", `echo, 'MARKUP', --, echo, "\e[31mred\e[0m", --, tick, 200ms`))
@@ -82,10 +83,11 @@ func troubleComesFirst(p *tab, agent *node.Node) {
 		"CrashLoopBackOff", "exited with code 3", "FailedMount", "/absent/"+markup)
 	p.await("#pods", "2 of 4 ready")
 	p.want(find("#overview section")+".id", "trouble")
-	p.want(find("#pods tbody tr:last-child")+".dataset.key.startsWith('shop/web')", "true")
+	p.await("#pods tbody tr:last-child", "shop/web", "Ready")
 	p.until("Number(" + find(`#pods [data-key="default/crash"] [data-title=Restarts]`) + ".innerText) > 0")
 	p.await("#workloads", "shop/web", "Available", "1 of 1 ready")
 	p.await("#services", "80/TCP → 1 endpoint")
+	p.await("#warnings", "typo.yaml:4")
 	p.await("#events", "/absent/"+markup)
 	p.until(`/^\(\d+\) box podagent$/.test(document.title)`)
 }
@@ -116,7 +118,8 @@ func refreshKeepsThePlace(p *tab, agent *node.Node) {
 	agent.Post(strings.Replace(pod(p.T, "talker", `echo, 'MARKUP', --, echo, "\e[31mred\e[0m", --, tick, 200ms`), "args:", "envFrom: [{configMapRef: {name: late}}], args:", 1))
 	p.await(`#pods [data-key="default/talker"]`, "CreateContainerConfigError")
 	agent.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: late}}")
-	p.await("#pods", "3 of 5 ready")
+	p.await(`#pods [data-key="default/talker"] [data-title=Restarts]`, "1")
+	p.await(`#pods [data-key="default/talker"] .badge.good`, "Ready")
 	p.want("document.activeElement === "+find(talkerLink), "true")
 	p.want("String(getSelection())", "default/talker")
 	p.want("scrollY > 0", "true")
@@ -125,7 +128,7 @@ func refreshKeepsThePlace(p *tab, agent *node.Node) {
 
 const (
 	logBox   = "document.getElementById('log-lines')"
-	ticks    = "(" + logBox + `.innerText.match(/tick \d+/g) ?? [])`
+	ticks    = "(" + logBox + `.innerText.match(/(?<=tick )\d+/g) ?? []).map(Number)`
 	logAtEnd = logBox + ".scrollHeight - " + logBox + ".scrollTop - " + logBox + ".clientHeight < 20"
 )
 
@@ -133,7 +136,7 @@ const (
 func (p *tab) awaitTicks(n int) {
 	p.Helper()
 	p.until(fmt.Sprint(ticks, ".length >= ", p.eval(ticks+".length"), " + ", n))
-	p.want(ticks+".every((line, i) => line === 'tick ' + (i + 1))", "true")
+	p.want(ticks+".every((tick, i, all) => tick === all[0] + i)", "true")
 }
 
 func liveLog(p *tab, _ *node.Node) {
@@ -169,7 +172,7 @@ func hiddenTabIsQuiet(p *tab, agent *node.Node) {
 	p.eventually("no call is under way", func() bool { _, underWay := p.calls("/"); return underWay == 0 })
 	before, _ := p.calls("/")
 	// 25 ticks take longer than two rounds of polling.
-	agent.AwaitBody("/containerLogs/talker/app", fmt.Sprintf("tick %s\n", p.eval(ticks+".length + 25")))
+	agent.AwaitBody("/containerLogs/talker/app", fmt.Sprintf("tick %s\n", p.eval(ticks+".at(-1) + 25")))
 	if after, _ := p.calls("/"); after != before {
 		p.Errorf("the hidden tab made %d calls", after-before)
 	}
@@ -210,8 +213,8 @@ func agentGoesAndReturns(p *tab, agent *node.Node) {
 	agent.Start()
 	p.await("header", "Agent healthy")
 	p.want(find("#offline")+".innerText", "")
-	p.until(ticks + ".length > " + p.eval(ticks+".length"))
-	p.want("new Set("+ticks+").size === "+ticks+".length", "true")
+	p.until(ticks + ".at(-1) > " + p.eval(ticks+".at(-1)"))
+	p.awaitTicks(1)
 	p.eval("location.hash = ''")
 	p.until("!" + find("#trouble") + ".innerText.includes('Manifest')")
 }

@@ -42,6 +42,7 @@ export function showLog(latest) {
   if (wanted !== subject) {
     pauseLog();
     view.clear();
+    say('Connecting');
     [subject, run] = [wanted, null];
   }
   const id = previous.checked ? status?.lastState?.terminated?.containerID : status?.containerID;

@@ -10,7 +10,7 @@ import { plots } from './plot.js';
 import { podHistory, podStatus } from './pod.js';
 import { podAddress, podList } from './pods.js';
 import { onTokenChange, showSignIn } from './signin.js';
-import { troubleList, troubles } from './trouble.js';
+import { troubleList, troubles, warningList } from './trouble.js';
 import { serviceList, workloadList } from './workloads.js';
 
 // Replies come in bursts, and one drawing does for all of a burst.
@@ -53,7 +53,7 @@ function drawHeader(known, faults) {
   if (offline) health = badge('bad', 'Unreachable');
   render(byId('health'), health);
   render(byId('node'), known && usage.nodeName);
-  render(byId('offline'), offline && html('p', {}, html('b', {}, 'The agent does not answer. '), 'Pods keep running without it. Trying again',
+  render(byId('offline'), offline && html('p', {}, html('b', {}, 'The agent does not answer. '), 'If only the agent is down, its pods still run. Trying again',
     // A screen reader would read the alert out at each tick.
     known && html('span', { 'aria-hidden': 'true' }, `; this is how things stood ${ago(heardAt)}`), '.'));
   document.body.classList.toggle('stale', offline);
@@ -62,7 +62,7 @@ function drawHeader(known, faults) {
 
 function limits() {
   return feeds.access === 'read' && html('div', { id: 'limits', 'data-key': 'limits' },
-    note('You hold the read token. Messages, labels, manifest errors, workloads, Services, events and logs need the admin token: forget this one to enter it.'));
+    note('You hold the read token. Messages, labels, manifest errors, workloads, Services, events and logs need the admin token: press Forget token, below, to enter it.'));
 }
 
 function overview(attention) {
@@ -73,7 +73,8 @@ function overview(attention) {
     section('machine', 'Machine', plots(feeds.usage.node, feeds.machine)),
     workloadList(feeds.workloads),
     serviceList(feeds.services),
-    feeds.access === 'admin' && eventList('events', feeds.events, feeds.pods),
+    warningList(feeds.manifests),
+    feeds.access === 'admin' && eventList(feeds.events, feeds.pods),
   ];
 }
 

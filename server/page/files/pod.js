@@ -1,7 +1,7 @@
 // The view of one pod, around its log.
 
 import { html } from './dom.js';
-import { eventList } from './events.js';
+import { podEventList } from './events.js';
 import { age, ago } from './format.js';
 import { badge, detail, muted, note, section, table } from './parts.js';
 import { plots } from './plot.js';
@@ -22,7 +22,7 @@ export function podHistory(pod, { usage, events, access }) {
   const own = ({ involvedObject: about }) => about.kind === 'Pod' && about.namespace === pod.metadata.namespace && about.name === pod.metadata.name;
   return [
     usage.of(pod).length > 0 && section('pod-usage', 'Resource use', plots(usage.of(pod))),
-    access === 'admin' && eventList('pod-events', events.filter(own), []),
+    access === 'admin' && podEventList(events.filter(own)),
   ];
 }
 
@@ -41,7 +41,7 @@ function facts({ metadata, status }, { message }) {
     value && [html('dt', { 'data-key': term }, term), html('dd', { 'data-key': term }, value)]));
 }
 
-const ending = ({ reason, exitCode, finishedAt, message }) => [`${reason || 'Ended'} with code ${exitCode} ${ago(finishedAt)}`, message && `: ${message}`];
+const ending = ({ reason, exitCode, finishedAt, message }) => [`${reason || 'Ended'} with code ${exitCode}, ${ago(finishedAt)}`, message && `: ${message}`];
 
 function containerState({ state: { running, terminated, waiting }, ready }) {
   if (running) return { tone: ready ? 'good' : 'busy', word: ready ? 'Ready' : 'Not ready', text: `Started ${ago(running.startedAt)}` };

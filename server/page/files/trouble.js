@@ -30,23 +30,29 @@ function ofObject(kind, object, problem) {
   return { key: name, subject: name, ...problem };
 }
 
-function ofManifest({ origin, state, errors, warnings }) {
-  const entry = (tone, word, after) => (problem, i) => ({
-    key: `${word} ${origin} ${i}`,
+function ofProblem(tone, word, problem, i, consequence) {
+  return {
+    key: `${problem.origin} ${i}`,
     tone,
     word,
-    subject: html('code', {}, problem.origin || origin, problem.line && `:${problem.line}`),
-    message: [problem.field && `${problem.field}: `, problem.message, after && html('div', { class: 'muted' }, after)],
-  });
-  return [
-    errors.map((error, i) => entry('bad', 'Manifest error', i === errors.length - 1 && consequences[state])(error, i)),
-    warnings.map(entry('busy', 'Manifest warning')),
-    state === 'pending' && errors.length === 0 && entry('busy', 'Manifest pending')({ message: 'It has not been read yet.' }, 0),
-  ];
+    subject: html('code', {}, problem.origin, problem.line && `:${problem.line}`),
+    message: [problem.field && `${problem.field}: `, problem.message, consequence && html('div', { class: 'muted' }, consequence)],
+  };
 }
 
-export function troubleList(list) {
-  return list.length > 0 && section('trouble', ['Needs attention ', muted(list.length)],
-    html('ul', { class: 'card flush troubles' }, list.map(({ key, tone, word, subject, message }) =>
+function ofManifest({ origin, state, errors }) {
+  if (state === 'pending' && errors.length === 0) return ofProblem('busy', 'Manifest pending', { origin, message: 'It has not been read yet.' }, 0);
+  return errors.map((error, i) => ofProblem('bad', 'Manifest error', error, i, i === errors.length - 1 && consequences[state]));
+}
+
+function list(id, title, entries) {
+  return entries.length > 0 && section(id, [title, ' ', muted(entries.length)],
+    html('ul', { class: 'card flush troubles' }, entries.map(({ key, tone, word, subject, message }) =>
       html('li', { 'data-key': key, class: tone }, html('span', { class: 'subject' }, subject), badge(tone, word), detail(message)))));
 }
+
+export const troubleList = (entries) => list('trouble', 'Needs attention', entries);
+
+// Warnings stand apart: manifests written for a cluster can bring dozens, and they last.
+export const warningList = (manifests) =>
+  list('warnings', 'Manifest warnings', manifests.flatMap(({ warnings }) => warnings.map((warning, i) => ofProblem('busy', 'Warning', warning, i))));

@@ -23,6 +23,10 @@ func statusOf(err error, code int) *metav1.Status {
 	if own, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		status = own.ErrStatus
 	}
+	if status.Code == http.StatusNotFound && status.Details == nil {
+		// kubectl debug reads them unchecked.
+		status.Details = &metav1.StatusDetails{}
+	}
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 	return &status
 }

@@ -19,7 +19,7 @@ build: build-agent
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o bin/criproxy ./cmd/criproxy
 
 build-agent:
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(AGENT)' ./cmd/podagent
+	CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(AGENT)' ./cmd/podagent
 
 # Tarballs, .deb packages and their checksums. ARCHES=amd64 narrows it, and DIST moves it from dist/.
 dist:

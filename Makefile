@@ -18,6 +18,7 @@ TEST = $(GO) test $(RACE) -tags e2e -count=1 -timeout 20m -parallel $(PARALLEL) 
 build: build-agent
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o bin/criproxy ./cmd/criproxy
 
+# gRPC's tracing would bring in templates, which stop the linker from dropping unused methods.
 build-agent:
 	CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(AGENT)' ./cmd/podagent
 

@@ -202,7 +202,8 @@ func (o *oracle) identify(reported []*agent.Pod) {
 			if run.reported = true; pod.ranAt.IsZero() {
 				pod.ranAt = time.Now()
 			}
-			run.exitReported = run.exitReported || (status.State.Running == nil && !run.live())
+			// An end that is first reported after the run's deletion is a guess.
+			run.exitReported = run.exitReported || (status.State.Running == nil && !run.live() && !run.removed)
 		}
 	}
 }

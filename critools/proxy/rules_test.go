@@ -45,7 +45,7 @@ func TestASeedFixesWhichCallsAreHit(t *testing.T) {
 		set := parsed(t, `rules: [{method: Status, error: Aborted, probability: 0.5}, {method: Version, error: Aborted, probability: 0.25, `+more+`}]`)
 		for i := range 1000 {
 			for _, method := range between {
-				set.match(method)
+				_, _ = set.match(method)
 			}
 			if codeFor(set, "Version") != codes.OK {
 				calls = append(calls, i)
@@ -126,8 +126,8 @@ func TestReloadKeepsTheLastGoodRules(t *testing.T) {
 		var lines []string
 		file := rulesFile{path: filepath.Join(t.TempDir(), "rules.yaml"), apply: func(s *ruleSet) { set = s }, log: func(line string) { lines = append(lines, line) }}
 		write := func(content string) { must(t, os.WriteFile(file.path, []byte(content), 0o600)) }
-		pass := func(readings time.Duration) {
-			time.Sleep(readings * readEvery)
+		pass := func(readings int) {
+			time.Sleep(time.Duration(readings) * readEvery)
 			synctest.Wait()
 		}
 		expect := func(what string, code codes.Code, logged ...string) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"sync/atomic"
+	"testing/synctest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -225,4 +227,23 @@ func (p *simProcess) KillPod(ctx context.Context, id container.ID) error {
 
 func (p *simProcess) RemovePod(ctx context.Context, id container.ID) error {
 	return p.change(ctx, "RemovePod", id, p.Runtime.RemovePod)
+}
+
+// simEffects counts the calls that are still to take effect. Unlike a
+// WaitGroup, it can be waited for while the agent begins more.
+type simEffects struct{ pending atomic.Int64 }
+
+func (e *simEffects) Go(effect func()) {
+	e.pending.Add(1)
+	go func() {
+		defer e.pending.Add(-1)
+		effect()
+	}()
+}
+
+// Wait lets virtual time pass until none is under way.
+func (e *simEffects) Wait() {
+	for synctest.Wait(); e.pending.Load() > 0; synctest.Wait() {
+		time.Sleep(50 * time.Millisecond)
+	}
 }

@@ -110,7 +110,7 @@ type simulation struct {
 	root    string
 	user    *simUser
 	// background holds the calls that the machine is still working on.
-	background sync.WaitGroup
+	background simEffects
 
 	// These are nil while no agent runs.
 	agent *agent.Agent

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -122,9 +123,9 @@ func TestTheManualsRulesAreValid(t *testing.T) {
 
 func TestReloadKeepsTheLastGoodRules(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var set *ruleSet
-		var lines []string
-		file := rulesFile{path: filepath.Join(t.TempDir(), "rules.yaml"), apply: func(s *ruleSet) { set = s }, log: func(line string) { lines = append(lines, line) }}
+		var set atomic.Pointer[ruleSet]
+		said := make(chan string, 16)
+		file := rulesFile{path: filepath.Join(t.TempDir(), "rules.yaml"), apply: set.Store, log: func(line string) { said <- line }}
 		write := func(content string) { must(t, os.WriteFile(file.path, []byte(content), 0o600)) }
 		pass := func(readings int) {
 			time.Sleep(time.Duration(readings) * readEvery)
@@ -133,10 +134,13 @@ func TestReloadKeepsTheLastGoodRules(t *testing.T) {
 		expect := func(what string, code codes.Code, logged ...string) {
 			t.Helper()
 			pass(10)
-			if got := codeFor(set, "Version"); got != code || !slices.EqualFunc(lines, logged, strings.Contains) {
+			var lines []string
+			for len(said) > 0 {
+				lines = append(lines, <-said)
+			}
+			if got := codeFor(set.Load(), "Version"); got != code || !slices.EqualFunc(lines, logged, strings.Contains) {
 				t.Fatalf("%s: code %v and lines %q, want %v and %q", what, got, lines, code, logged)
 			}
-			lines = nil
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()

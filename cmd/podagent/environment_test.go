@@ -66,7 +66,7 @@ func TestFlagBeatsVariableBeatsServiceFile(t *testing.T) {
 	file := putFile(t, "env", "PODAGENT_PORT=1\nPODAGENT_MAX_PODS=1\nPODAGENT_REGISTRY_BURST='1'\nPODAGENT_ROOT_DIR=srv/pods\nexport PODAGENT_V=1\nPODAGENT_COLOUR=1\n")
 	t.Setenv("PODAGENT_PORT", "not even a number")
 	t.Setenv("PODAGENT_MAX_PODS", "2")
-	t.Setenv("PODAGENT_ADRESS", "::1")
+	t.Setenv("PODAGENT_ADDRSS", "::1")
 	s, err := parseSettings([]string{"-port=3"}, file)
 	if err != nil {
 		t.Fatal(err)
@@ -76,7 +76,7 @@ func TestFlagBeatsVariableBeatsServiceFile(t *testing.T) {
 	}
 	if want := []string{
 		file + ":5 is ignored: write NAME=value, with no export",
-		"PODAGENT_ADRESS is ignored: did you mean PODAGENT_ADDRESS?",
+		"PODAGENT_ADDRSS is ignored: did you mean PODAGENT_ADDRESS?",
 		"PODAGENT_COLOUR (" + file + ":6) is ignored: podagent -help lists no such flag",
 	}; !slices.Equal(s.warnings, want) {
 		t.Errorf("warnings: %q", s.warnings)

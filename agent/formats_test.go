@@ -257,6 +257,7 @@ func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 		"agent/internal/poddir recordVersion":  "agent/testdata/format*/root.txt pod.json",
 		"agent/internal/services stateVersion": "agent/testdata/format*/root.txt services.json",
 		"agent/source mountFileVersion":        "agent/source/testdata/format*/config-mount.json",
+		"internal/access endpointVersion":      "internal/access/testdata/format*/endpoint.json",
 	}
 	repository, sources := os.DirFS(".."), map[string]string{}
 	err := fs.WalkDir(repository, ".", func(path string, entry fs.DirEntry, err error) error {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	endpointFile   = "endpoint.json"
-	endpointFormat = 1
+	endpointFile    = "endpoint.json"
+	endpointVersion = 1
 )
 
 // Endpoint tells a client on this machine how to reach the agent over TLS. Each
@@ -39,7 +39,7 @@ func (g *Gate) recordEndpoint(config Config, certificate tls.Certificate) {
 	_, address, _ := strings.Cut(g.URL(), "://")
 	path := filepath.Join(config.RootDir, endpointFile)
 	if err == nil {
-		err = statefile.Save(path, endpointFormat, Endpoint{
+		err = statefile.Save(path, endpointVersion, Endpoint{
 			URL: "https://" + address, Hostname: config.Hostname, Chain: certificate.Certificate, CertFile: certFile,
 		})
 	}
@@ -52,7 +52,7 @@ func (g *Gate) recordEndpoint(config Config, certificate tls.Certificate) {
 
 // LoadEndpoint returns what the last agent to serve from rootDir stored.
 func LoadEndpoint(rootDir string) (Endpoint, error) {
-	return statefile.Load[Endpoint](filepath.Join(rootDir, endpointFile), endpointFormat)
+	return statefile.Load[Endpoint](filepath.Join(rootDir, endpointFile), endpointVersion)
 }
 
 // Certificates parses the chain, and returns at least one.

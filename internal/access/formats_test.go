@@ -19,3 +19,18 @@ func TestStoredTokensStayValid(t *testing.T) {
 		}
 	}
 }
+
+func TestEndpointOfFormat1Opens(t *testing.T) {
+	endpoint, err := LoadEndpoint("testdata/format1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	chain, err := endpoint.Certificates()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if endpoint.URL != "https://127.0.0.1:10250" || endpoint.Hostname != "box" ||
+		endpoint.CertFile != "/var/lib/podagent/tls/cert.pem" || chain[0].Subject.CommonName != "box" {
+		t.Errorf("got %+v", endpoint)
+	}
+}

@@ -29,10 +29,24 @@ func (a *age) follow(version *podspec.Version, observed plan.Observed, expired b
 	if a.read.IsZero() || !version.StartTime.Equal(a.start) {
 		a.read, a.spent = now, plausibleAge(version, observed, expired, now)
 	}
-	if start := now.Add(-a.spent).Add(-now.Sub(a.read)).UTC().Round(0); start.Sub(version.StartTime).Abs() > smallestJump {
+	start := now.Add(-a.spent).Add(-now.Sub(a.read)).UTC().Round(0)
+	revives := expired && overdue(version, start, now) && !overdue(version, version.StartTime, now)
+	if revives || start.Sub(version.StartTime).Abs() > smallestJump {
 		version.StartTime = start
 	}
 	a.start = version.StartTime
+}
+
+func overdue(version *podspec.Version, start, now time.Time) bool {
+	deadline := version.Pod.Spec.ActiveDeadlineSeconds
+	return deadline != nil && now.Sub(start) >= podspec.Seconds(*deadline)
+}
+
+// keepExpired is for a version that had passed its deadline when it was stored, whatever the clock says now.
+func keepExpired(version *podspec.Version, now time.Time) {
+	if deadline := version.Pod.Spec.ActiveDeadlineSeconds; deadline != nil && !overdue(version, version.StartTime, now) {
+		version.StartTime = now.Add(-podspec.Seconds(*deadline)).UTC().Round(0)
+	}
 }
 
 // plausibleAge allows for a jump while the agent was away, after which the count begins again unless it had run out.

@@ -8,6 +8,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/plan"
+	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
 )
 
@@ -34,5 +35,33 @@ func TestAgeOfAPodThatIsFoundAgain(t *testing.T) {
 		if got := now.Sub(version.StartTime); got != test.want {
 			t.Errorf("%s: its age is %v; want %v", name, got, test.want)
 		}
+	}
+}
+
+func TestAClockSetBackALittleRevivesNoExpiredPod(t *testing.T) {
+	spec := &corev1.Pod{Spec: corev1.PodSpec{ActiveDeadlineSeconds: new(int64(3600)), Containers: []corev1.Container{{Name: "app"}}}}
+	expired := func(version *podspec.Version, count age) bool {
+		now := time.Now()
+		count.follow(version, plan.Observed{}, true, now)
+		return plan.Decide(plan.Policy{}, plan.Desired{Version: version}, plan.Observed{}, now).Expired
+	}
+
+	stored := memory{pod: pod{dir: poddir.For(t.TempDir(), "uid"), secrets: &podspec.Redactor{}}}
+	record := poddir.Record{Declaration: podspec.Declaration{Pod: spec}, StartTime: time.Now().Add(-40 * time.Minute), Expired: true}
+	if err := stored.dir.Save(record); err != nil {
+		t.Fatal(err)
+	}
+	if version, _ := stored.recall(); !expired(version, age{}) {
+		t.Error("it runs again after the clock was set back while the agent was away")
+	}
+
+	version := podspec.NewVersion(spec, nil, "")
+	version.StartTime = time.Now().Add(-time.Hour + 30*time.Second).Round(0)
+	count := age{start: version.StartTime, read: time.Now(), spent: time.Hour + time.Second}
+	if !expired(version, count) {
+		t.Error("it runs again after the clock was set back by half a minute")
+	}
+	if expired(version.WithRestart("again"), count) {
+		t.Error("a restart does not begin the count again")
 	}
 }

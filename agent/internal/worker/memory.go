@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"time"
 
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
@@ -46,6 +47,9 @@ func (m *memory) recall() (*podspec.Version, plan.Observed) {
 	m.secrets.Learn(record.Config.All()...)
 	version := podspec.NewVersion(record.Pod, record.Config, record.Restart.ID)
 	version.StartTime = record.StartTime
+	if record.Expired {
+		keepExpired(version, time.Now())
+	}
 	maps.Copy(version.Images, record.Images)
 	return version, known
 }

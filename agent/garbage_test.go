@@ -109,6 +109,28 @@ func TestTheRecordOfPulledImages(t *testing.T) {
 	}
 }
 
+func TestAnIdleAgentDoesNotRewriteTheRecordOfPulledImages(t *testing.T) {
+	scenario(t, func(w *world) {
+		record := func() string {
+			w.pass(2 * time.Hour)
+			content, err := os.ReadFile(filepath.Join(w.config.RootDir, "images.json"))
+			w.must(err)
+			return string(content)
+		}
+		w.useImage("unused:1")
+		w.runtime.PublishImage("a:1")
+		w.post(simple("p", "a:1"))
+		w.running("p", "c")
+		before := record()
+		if after := record(); after != before {
+			w.Errorf("the record went from %s to %s", before, after)
+		}
+		if w.send(agent.Delete, simple("p", "a:1")); record() == before {
+			w.Error("the last use of an image was not stored")
+		}
+	}, imageMarks(85, 80))
+}
+
 func TestAHighMarkOf100RemovesNoImage(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.fillImageDisk()

@@ -130,6 +130,8 @@ func (c *Collector) review(ctx context.Context) error {
 	for _, image := range listing {
 		if needed[image.ID] || slices.ContainsFunc(image.Tags, func(tag string) bool { return needed[canonical(tag)] }) {
 			c.ledger.markUsed(image.ID)
+		} else {
+			c.ledger.markUnused(image.ID)
 		}
 	}
 	return nil

@@ -17,8 +17,6 @@ import (
 const (
 	ledgerName    = "images.json"
 	ledgerVersion = 1
-	// saveUseEvery spares flash storage: times of use only order the removals.
-	saveUseEvery = time.Hour
 )
 
 // owned is an image that the agent pulled, as it is stored.
@@ -29,6 +27,8 @@ type owned struct {
 
 	// lookedUp is when it was last handed to a pod, which may not show that yet.
 	lookedUp time.Time
+	// inUse is set from a use until the image is next found unneeded.
+	inUse bool
 }
 
 func (o owned) hasForeignTag(image container.Image) bool {
@@ -41,12 +41,11 @@ type ledger struct {
 
 	mu     sync.Mutex
 	images map[string]owned
-	// changed is set by a new or dropped image, and used by a later time of use.
-	changed, used bool
+	// changed is set by an image that is new, dropped or no longer in use.
+	changed bool
 
 	// saving orders the writes, which lookups need not wait for.
-	saving  sync.Mutex
-	savedAt time.Time
+	saving sync.Mutex
 }
 
 // openLedger returns an empty ledger beside any error.
@@ -55,7 +54,7 @@ func openLedger(path string) (*ledger, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	l := &ledger{path: path, images: map[string]owned{}, savedAt: time.Now()}
+	l := &ledger{path: path, images: map[string]owned{}}
 	for id, image := range stored {
 		if now := time.Now(); image.Used.After(now) {
 			image.Used = now
@@ -69,12 +68,12 @@ func (l *ledger) save() error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	l.mu.Lock()
-	if !l.changed && (!l.used || time.Since(l.savedAt) < saveUseEvery) {
+	if !l.changed {
 		l.mu.Unlock()
 		return nil
 	}
 	images := maps.Clone(l.images)
-	l.changed, l.used, l.savedAt = false, false, time.Now()
+	l.changed = false
 	l.mu.Unlock()
 
 	err := statefile.Save(l.path, ledgerVersion, images)
@@ -101,7 +100,7 @@ func (l *ledger) pulled(ref, id string, before []container.Image) {
 	if name := canonical(ref); !slices.Contains(image.Names, name) {
 		image.Names, l.changed = append(slices.Clip(image.Names), name), true
 	}
-	image.Used, image.lookedUp = time.Now(), time.Now()
+	image.Used, image.lookedUp, image.inUse = time.Now(), time.Now(), true
 	l.images[id] = image
 }
 
@@ -126,11 +125,16 @@ func (l *ledger) drop(id string) {
 }
 
 func (l *ledger) markUsed(id string) {
-	l.update(id, func(image *owned) { image.Used = time.Now() })
+	l.update(id, func(image *owned) { image.Used, image.inUse = time.Now(), true })
 }
 
 func (l *ledger) markLookedUp(id string) {
-	l.update(id, func(image *owned) { image.Used, image.lookedUp = time.Now(), time.Now() })
+	l.update(id, func(image *owned) { image.Used, image.lookedUp, image.inUse = time.Now(), time.Now(), true })
+}
+
+// markUnused has the time of use stored only once that use has ended, so that an idle agent writes nothing.
+func (l *ledger) markUnused(id string) {
+	l.update(id, func(image *owned) { l.changed, image.inUse = l.changed || image.inUse, false })
 }
 
 func (l *ledger) update(id string, change func(*owned)) {
@@ -138,7 +142,7 @@ func (l *ledger) update(id string, change func(*owned)) {
 	defer l.mu.Unlock()
 	if image, ours := l.images[id]; ours {
 		change(&image)
-		l.images[id], l.used = image, true
+		l.images[id] = image
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"podagent/agent/container/fake"
 )
 
 const followRequest = "GET /containerLogs/web/app?follow=true HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -90,4 +92,21 @@ func TestCallsThatNeverEndLeaveRoomForOthers(t *testing.T) {
 			t.Fatal("a client that left keeps its slot")
 		}
 	}
+}
+
+func TestWatchesCountAmongTheCallsThatAreNeverCut(t *testing.T) {
+	s, _ := serveView(t, t.TempDir(), fake.New(), small)
+	watch := func() {
+		conn, got := s.begin("GET /api/v1/pods?watch=1 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		t.Cleanup(func() { _ = conn.Close() })
+		if got.StatusCode != http.StatusOK {
+			t.Fatalf("a watch got %s", got.Status)
+		}
+	}
+	watch()
+	watch()
+	slow, _ := s.begin("POST /manifests HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n")
+	defer slow.Close()
+	s.wantError(http.StatusTooManyRequests, "3 administrative calls", "GET /events")
+	s.want(http.StatusOK, "GET /healthz")
 }

@@ -25,6 +25,13 @@ func (a *api) kubeRoute(r *http.Request) *route {
 				return err
 			}
 			defer a.followers.release()
+			if matched.Level != access.Admin {
+				// Every connection that is never cut needs one of these, or they could fill the server.
+				if err := a.adminCalls.take("administrative calls"); err != nil {
+					return err
+				}
+				defer a.adminCalls.release()
+			}
 			a.connections.trust(c.request)
 			if matched.Debugging {
 				// A pager may stop reading a log for hours; TCP keep-alives find a dead client.

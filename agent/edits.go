@@ -127,6 +127,9 @@ func editable(world *view.World, key manifests.Key, current Object) error {
 		return errclass.Errorf(ErrHeld, "it belongs to %s: change that", ownerOf(current))
 	case current.Holder != "":
 		return errclass.Errorf(ErrHeld, "it is declared by %s: edit it there", current.Holder)
+	case record.Value() == nil:
+		// Only its names and images are shown. Stored, they would replace it with a pod that has nothing else.
+		return errclass.Errorf(ErrHeld, "it was found running with no stored declaration, so there is none to change: post its whole manifest to /manifests, or delete it")
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -57,7 +58,14 @@ func shownAs[T agent.Resource](w *world, kind manifests.Kind, prefix string) (al
 // writeBack stores an object as it is shown, after change.
 func (w *world) writeBack(kind manifests.Kind, name string, change func(*unstructured.Unstructured)) agent.Edited {
 	w.Helper()
-	edited, err := w.Edit(w.Context(), agent.Edit{
+	edited, err := w.edit(kind, name, change)
+	w.must(err)
+	synctest.Wait()
+	return edited
+}
+
+func (w *world) edit(kind manifests.Kind, name string, change func(*unstructured.Unstructured)) (agent.Edited, error) {
+	return w.Edit(w.Context(), agent.Edit{
 		Key: manifests.Key{Kind: kind, Namespace: "default", Name: name},
 		Change: func(current *agent.Object) (*unstructured.Unstructured, error) {
 			encoded, err := json.Marshal(current.Value)
@@ -68,9 +76,6 @@ func (w *world) writeBack(kind manifests.Kind, name string, change func(*unstruc
 			return written, nil
 		},
 	})
-	w.must(err)
-	synctest.Wait()
-	return edited
 }
 
 func TestObjectsKeepTheirIdentity(t *testing.T) {
@@ -165,6 +170,38 @@ func TestWritingBackIsNoEdit(t *testing.T) {
 		}
 		if got := shownAs[*corev1.Secret](w, manifests.KindSecret, "keys")[0]; got.Annotations[corev1.LastAppliedConfigAnnotation] != "{}" || got.Labels["team"] != "a" {
 			w.Errorf("got %+v", got.ObjectMeta)
+		}
+	})
+}
+
+func TestEditLeavesAPodWithNoDeclaration(t *testing.T) {
+	scenario(t, func(w *world) {
+		declared := simple("found", "app:1", "env: [{name: WORD, value: kept}]")
+		w.post(declared)
+		w.expect("found/c", "")
+		w.restart(func() { w.config.RootDir = w.TempDir() })
+		w.pass(time.Minute)
+		_, err := w.edit(manifests.KindPod, "found", func(o *unstructured.Unstructured) { o.SetLabels(map[string]string{"team": "a"}) })
+		if !errors.Is(err, agent.ErrHeld) || !strings.Contains(err.Error(), "/manifests") {
+			w.Errorf("got %v", err)
+		}
+		w.pass(time.Minute)
+		w.expect("", "")
+
+		w.post(declared)
+		w.writeBack(manifests.KindPod, "found", func(o *unstructured.Unstructured) { o.SetLabels(map[string]string{"team": "a"}) })
+		w.expect("", "")
+	})
+}
+
+func TestLoadBalancerKeepsTheNodePort(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.post(service("web", "type: NodePort"))
+		after := w.writeBack(manifests.KindService, "web", func(o *unstructured.Unstructured) {
+			w.must(unstructured.SetNestedField(o.Object, "LoadBalancer", "spec", "type"))
+		}).Value.(*corev1.Service).Spec
+		if after.Type != corev1.ServiceTypeLoadBalancer || after.Ports[0].NodePort != 30000 {
+			w.Errorf("got %+v", after)
 		}
 	})
 }

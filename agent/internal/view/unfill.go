@@ -67,6 +67,10 @@ func unfillService(tree map[string]any, declared, shown *corev1.Service) {
 	if address := text(tree, "spec", "clusterIP"); address == shown.Spec.ClusterIP && address != corev1.ClusterIPNone {
 		unstructured.RemoveNestedField(tree, "spec", "clusterIP")
 	}
+	if text(tree, "spec", "type") == string(corev1.ServiceTypeLoadBalancer) {
+		// That type is given no node ports, so one that is in use stays only by being declared.
+		return
+	}
 	list, _, _ := unstructured.NestedFieldNoCopy(tree, "spec", "ports")
 	ports, _ := list.([]any)
 	for _, item := range ports {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,9 @@ import (
 
 // delete serves one object and a collection alike.
 func (v *View) delete(r *request) error {
+	if err := r.checkReach(); err != nil {
+		return err
+	}
 	options, err := r.deleteOptions()
 	if err != nil {
 		return err
@@ -60,6 +64,26 @@ func (v *View) delete(r *request) error {
 		TypeMeta: plainKind("Status"), Status: metav1.StatusSuccess,
 		Details: &metav1.StatusDetails{Group: r.resource.Group, Kind: r.resource.name, Name: r.name, UID: objects[0].GetUID()},
 	})
+}
+
+// checkReach refuses the slips that would delete a whole collection in place of a part of it.
+func (r *request) checkReach() error {
+	if r.verb != verbDeleteCollection {
+		return nil
+	}
+	if strings.HasSuffix(r.URL.Path, "/") {
+		return badRequestf("the name is missing, so nothing was deleted: give one, or leave out the last slash to delete all %s", r.resource.name)
+	}
+	known := []string{
+		"labelSelector", "fieldSelector", "dryRun", "gracePeriodSeconds", "propagationPolicy", "orphanDependents",
+		"resourceVersion", "resourceVersionMatch", "timeout", "timeoutSeconds", "pretty",
+	}
+	for name := range r.query {
+		if !slices.Contains(known, name) {
+			return badRequestf("cannot use the parameter %q, so nothing was deleted: choose with labelSelector or fieldSelector", name)
+		}
+	}
+	return nil
 }
 
 // deleteOptions joins those of the query and of the body.

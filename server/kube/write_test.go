@@ -251,6 +251,9 @@ func TestRefusedWritesChangeNothing(t *testing.T) {
 			{"DELETE", web + "?orphanDependents=true", "", "", 400, "nothing was deleted"},
 			{"DELETE", heldPod, asJSON, `{"gracePeriodSeconds": -1}`, 400, "gracePeriodSeconds"},
 			{"DELETE", configPath + "?labelSelector=%21%21", "", "", 400, "label selector"},
+			{"DELETE", configPath + "/", "", "", 400, "name is missing"},
+			{"DELETE", configPath + "?labelselector=a%3Db", "", "", 400, "labelselector"},
+			{"DELETE", configPath + "?limit=1", "", "", 400, "nothing was deleted"},
 		} {
 			d.send(c.method, c.path, c.media, c.body, c.code, c.text)
 		}

@@ -89,6 +89,12 @@ func (u *user) file(name, content string) string {
 }
 
 func (u *user) tool(name string, args ...string) *exec.Cmd {
+	// With no server to go to, kubectl would call whatever listens on localhost:8080.
+	config, err := os.ReadFile(u.kubeconfig)
+	u.must(err)
+	if !matches(string(config), `^ +server: https://(127\.0\.0\.\d+|localhost):\d+$`) || !matches(string(config), `^current-context: podagent-`) {
+		u.Fatalf("%s does not lead to an agent on loopback", u.kubeconfig)
+	}
 	ctx, cancel := context.WithTimeout(u.Context(), commandLimit)
 	u.Cleanup(cancel)
 	command := exec.CommandContext(ctx, testkit.Tool(u, name), args...)

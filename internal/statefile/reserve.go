@@ -43,7 +43,11 @@ func reserve(path string, size int64) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(unix.Fallocate(int(file.Fd()), 0, 0, size+reserveStep), file.Close())
+	err = unix.Fallocate(int(file.Fd()), 0, 0, size+reserveStep)
+	if errors.Is(err, errors.ErrUnsupported) {
+		_, err = file.Write(make([]byte, size+reserveStep))
+	}
+	return errors.Join(err, file.Close())
 }
 
 // writeThroughReserve gives no block back, since whatever filled the disk would take it.

@@ -35,8 +35,10 @@ unit:
 	$(GO) test $(TESTFLAGS) ./...
 
 # Every test, with the end-to-end suite first on Docker and then on containerd.
+# The packages in e2e take turns: each fills the machine, and would run another into its deadlines.
 test:
-	PODAGENT_TEST_RUNTIME=docker $(TEST) ./...
+	$(TEST) $$($(GO) list -tags e2e ./... | grep -v '^podagent/e2e')
+	PODAGENT_TEST_RUNTIME=docker $(TEST) -p 1 ./e2e/...
 	@$(MAKE) --no-print-directory test-containerd
 
 # The end-to-end suite on containerds that it starts itself, which takes root.

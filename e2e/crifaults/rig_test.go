@@ -26,7 +26,7 @@ import (
 
 const (
 	// requestTimeout is what a hang costs. Calls on a busy machine must fit in it too.
-	requestTimeout = 4 * time.Second
+	requestTimeout = 8 * time.Second
 	patience       = 90 * time.Second
 	pollInterval   = 100 * time.Millisecond
 	watchInterval  = time.Second

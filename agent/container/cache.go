@@ -126,6 +126,8 @@ func (c *Cache) Get(ctx context.Context, uid types.UID, notBefore time.Time) (Po
 		found, err := c.inspect(ctx, uid, id, entry)
 		switch {
 		case errors.Is(err, ErrNotFound):
+			// Docker lists what it is still creating, so the next listing may look the same.
+			c.Invalidate(uid)
 		case err != nil:
 			return PodStatus{}, err
 		case entry.sandbox:

@@ -70,3 +70,18 @@ func TestCacheAsksOnlyForWhatChanged(t *testing.T) {
 		get("repaired", anyAge, container.StateExited, "SandboxStatus")
 	})
 }
+
+func TestWhatWasListedTooEarlyIsLookedAtAgain(t *testing.T) {
+	ctx, runtime := t.Context(), fake.New()
+	cache := container.NewCache(runtime)
+	if _, err := runtime.RunPod(ctx, container.SandboxConfig{Pod: container.PodIdentity{UID: "1", Name: "web"}}); err != nil {
+		t.Fatal(err)
+	}
+	runtime.FailNext("SandboxStatus", container.ErrNotFound)
+	if status, err := cache.Get(ctx, "1", time.Time{}); err != nil || len(status.Sandboxes) != 0 {
+		t.Fatalf("got %+v, %v", status, err)
+	}
+	if _, changed, err := cache.Relist(ctx); err != nil || len(changed) != 1 {
+		t.Errorf("relist: changed %v, %v", changed, err)
+	}
+}

@@ -167,9 +167,9 @@ func (c *containerd) kill(ids ...string) {
 		c.n.Fatal("there is nothing to kill")
 	}
 	for _, id := range ids {
+		// The kill fails if it is ending already, as after a call of a killed agent.
 		_, err := c.daemon.Ctr("tasks", "kill", "--signal=KILL", id)
-		c.n.must(err)
-		c.n.eventually(id+" is dead", func() bool { return !slices.Contains(c.n.containers(isRunning), id) })
+		c.n.eventually(fmt.Sprintf("%s is dead (the kill's error: %v)", id, err), func() bool { return !slices.Contains(c.n.containers(isRunning), id) })
 	}
 }
 

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"os"
 	"testing"
 	"time"
 
@@ -146,5 +147,20 @@ func TestNewConfigStopsNoJobPodThatIsStarting(t *testing.T) {
 		if started := w.runtime.StartedContainers(); len(started) != 1 {
 			t.Fatalf("started %v", started)
 		}
+	})
+}
+
+func TestAnOldBrokenFileIsNoRenameAfterAnUnreadableSpell(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.writeFile("a.yaml", simple("web", "app:1"))
+		w.writeFile("b.yaml", "name: web\n{")
+		w.pass(time.Minute)
+		w.expect("web/c", "")
+		w.dir.err = os.ErrPermission
+		w.deleteFile("a.yaml")
+		w.dir.err = nil
+		w.rescan()
+		w.pass(time.Minute)
+		w.expect("", "web/c")
 	})
 }

@@ -23,6 +23,8 @@ type feed struct {
 	read     bool
 	err      error
 	units    []*unit
+	// appeared is kept while the source cannot be read, so that its files are not new afterwards.
+	appeared map[string]time.Time
 }
 
 // unit is one file or URL, with what the catalog made of it.
@@ -65,19 +67,18 @@ func (c *Catalog) feed(kind source.Kind) *feed {
 // Observe takes in what a source now holds. It takes effect in Reconcile.
 func (c *Catalog) Observe(kind source.Kind, snapshot source.Snapshot, now time.Time) {
 	f := c.feed(kind)
-	appeared := map[string]time.Time{}
-	for _, u := range f.units {
-		appeared[u.Origin] = u.appeared
-	}
 	var units []*unit
 	if snapshot.Err == nil {
+		appeared := map[string]time.Time{}
 		for _, read := range snapshot.Units {
-			at, known := appeared[read.Origin]
+			at, known := f.appeared[read.Origin]
 			if !known && f.read {
 				at = now
 			}
+			appeared[read.Origin] = at
 			units = append(units, &unit{Unit: read, kind: kind, appeared: at})
 		}
+		f.appeared = appeared
 	}
 	f.read, f.err, f.units = true, snapshot.Err, units
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
+	"podagent/internal/execkill"
 )
 
 const (
@@ -119,7 +120,20 @@ func (r *Runtime) remove(ctx context.Context, id container.ID) error {
 		}
 	})
 	if err = unlessMissing(err); err == nil {
+		r.endHalfStarted(id)
 		r.known.forget(id)
 	}
 	return err
+}
+
+// endHalfStarted kills the process that an engine leaves when it dies in the
+// middle of a start. That process keeps its sandbox's interface on the pod
+// network, where it takes the traffic of the next pod to get the address.
+func (r *Runtime) endHalfStarted(removed container.ID) {
+	if known, _ := r.known.get(removed); known.unstarted || known.died || !isHex(string(removed), idLength) {
+		return
+	}
+	if err := execkill.KillAll(execkill.InCgroupOf(removed)); err != nil {
+		glog.Warningf("Cannot end what is left of container %.12s: %v", removed, err)
+	}
 }

@@ -71,6 +71,15 @@ func Kill(leader, mainPID int, inside func(pid int) bool) error {
 	return nil
 }
 
+// KillAll kills whatever is still inside a container that is gone.
+func KillAll(inside func(pid int) bool) error {
+	table, err := readProcesses(inside)
+	for pid := range table {
+		err = errors.Join(err, killIf(pid, inside))
+	}
+	return err
+}
+
 // killChildrenFirst lets each parent collect its children. Orphans would stay
 // as zombies under a main process that does not reap. It reports whether that
 // has ended the whole command.

@@ -1,7 +1,11 @@
 package execkill
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
+	"syscall"
 	"testing"
 )
 
@@ -16,5 +20,19 @@ func TestNothingNew(t *testing.T) {
 	}
 	if NothingNew(born+1, func(int) bool { return false }) {
 		t.Error("a container out of sight counts as idle")
+	}
+}
+
+func TestKillAllSparesWhatIsOutside(t *testing.T) {
+	left, other := exec.CommandContext(t.Context(), "sleep", "600"), exec.CommandContext(t.Context(), "sleep", "600")
+	if err := errors.Join(left.Start(), other.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if err := KillAll(func(pid int) bool { return pid == left.Process.Pid }); err != nil {
+		t.Error(err)
+	}
+	_ = other.Process.Signal(syscall.SIGTERM)
+	if killed, spared := left.Wait(), other.Wait(); fmt.Sprint(killed, "; ", spared) != "signal: killed; signal: terminated" {
+		t.Errorf("they ended with %v and %v", killed, spared)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -37,6 +38,8 @@ type chaos struct {
 	*rig
 	random   *rand.Rand
 	editions int
+	// portLeaks counts the faults that only a second restart of the engine mended.
+	portLeaks int
 }
 
 func (c *chaos) anyServer() string {
@@ -93,7 +96,23 @@ func (c *chaos) engineDown(liveRestore bool, signal syscall.Signal) {
 		})
 		c.reviveForeign()
 	}
-	c.amidEdit(liveRestore, func() { c.restartEngine(signal, func() {}) })
+	c.amidEdit(liveRestore, func() {
+		c.restartEngine(signal, func() {})
+		if c.enginePortLeaked() {
+			c.portLeaks++
+			c.restartEngine(syscall.SIGTERM, func() {})
+		}
+	})
+}
+
+// enginePortLeaked finds a port that the engine holds for no container, as it can
+// after dying in the start of one. Nothing else listens in its namespace.
+func (c *chaos) enginePortLeaked() (leaked bool) {
+	c.Eventually("the pods are back, or say that a port is held", func() bool {
+		leaked = strings.Contains(c.Get("/pods"), "held by a process")
+		return leaked || c.amissInEngine() == ""
+	})
+	return leaked
 }
 
 func (c *chaos) freezeEngine() {
@@ -147,7 +166,7 @@ func TestChaos(t *testing.T) {
 		for _, kind := range kinds {
 			report += fmt.Sprintf("\n%5d  %s", survived[kind], kind)
 		}
-		t.Log(report)
+		t.Logf("%s\n%d of them needed a second restart of the engine, which had leaked a port", report, c.portLeaks)
 	}()
 	for ; count < total; count++ {
 		kind := kinds[c.random.IntN(len(kinds))]

@@ -3,18 +3,31 @@
 package engine
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // awaitEvent waits until the agent has logged text more often than before the fault.
 func (r *rig) awaitEvent(text string, fault func()) {
 	r.Helper()
-	before := strings.Count(r.Log(), text)
+	// The log leaves out most repeats of an event.
+	count := func() (sum int32) {
+		var events corev1.EventList
+		r.Must(json.Unmarshal([]byte(r.Get("/events")), &events))
+		for _, event := range events.Items {
+			if strings.Contains(event.Message, text) {
+				sum += event.Count
+			}
+		}
+		return sum
+	}
+	before := count()
 	fault()
-	r.Eventually("the agent tells of "+text, func() bool { return strings.Count(r.Log(), text) > before })
-	r.AwaitBody("/events", text)
+	r.Eventually("the agent tells of "+text, func() bool { return count() > before })
 }
 
 // meddle runs a docker command on one container, and expects all else to go on.

@@ -23,7 +23,8 @@ type feed struct {
 	read     bool
 	err      error
 	units    []*unit
-	// appeared is kept while the source cannot be read, so that its files are not new afterwards.
+	// appeared has when each origin was first listed; zero if it was there from the start.
+	// It is kept while the source cannot be read, so that its files are not new afterwards.
 	appeared map[string]time.Time
 }
 
@@ -31,8 +32,6 @@ type feed struct {
 type unit struct {
 	source.Unit
 	kind source.Kind
-	// appeared is when it was first listed; zero if it was there from the start.
-	appeared time.Time
 	// refusal is set when it is valid but would exceed the limit on pods.
 	refusal string
 	// conflicts lists its objects that cannot take force.
@@ -76,7 +75,7 @@ func (c *Catalog) Observe(kind source.Kind, snapshot source.Snapshot, now time.T
 				at = now
 			}
 			appeared[read.Origin] = at
-			units = append(units, &unit{Unit: read, kind: kind, appeared: at})
+			units = append(units, &unit{Unit: read, kind: kind})
 		}
 		f.appeared = appeared
 	}
@@ -189,12 +188,12 @@ func (c *Catalog) released(e entry) bool {
 // brokenRename returns a file that appeared as e's file vanished, is
 // unusable, and has its name in it or no text to tell by. It may be the same file under a new name, and cannot say so.
 func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
-	units := c.feed(e.Source).units
-	if slices.ContainsFunc(units, func(u *unit) bool { return u.holds(e) }) {
+	f := c.feed(e.Source)
+	if slices.ContainsFunc(f.units, func(u *unit) bool { return u.holds(e) }) {
 		return nil
 	}
-	for _, u := range units {
-		if !u.usable() && u.appeared.After(vanished.Add(-removalDelay)) && (u.Err != nil || (!u.valid() && u.Result.MayDeclare(e.Name))) {
+	for _, u := range f.units {
+		if !u.usable() && f.appeared[u.Origin].After(vanished.Add(-removalDelay)) && (u.Err != nil || (!u.valid() && u.Result.MayDeclare(e.Name))) {
 			return u
 		}
 	}

@@ -29,6 +29,7 @@ func SaveReserving[T any](path string, version int, value T, urgent bool) error 
 	case err == nil:
 		// The value is stored either way, and the next save tries again.
 		_ = reserve(path+reserveSuffix, int64(len(data)))
+		_ = leaveRoom(path, int64(len(data)))
 	case urgent && IsFull(err) && writeThroughReserve(path, data) == nil:
 		return nil
 	}
@@ -48,6 +49,15 @@ func reserve(path string, size int64) error {
 		_, err = file.Write(make([]byte, size+reserveStep))
 	}
 	return errors.Join(err, file.Close())
+}
+
+// leaveRoom sets blocks aside beyond a file's end, for when it has become the reserve.
+func leaveRoom(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, size, reserveStep), file.Close())
 }
 
 // writeThroughReserve gives no block back, since whatever filled the disk would take it.

@@ -5,6 +5,7 @@ package statefile
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -22,5 +23,30 @@ func TestRoomIsReservedWithoutFallocate(t *testing.T) {
 	}
 	if info, err := os.Stat(path + reserveSuffix); err != nil || info.Size() <= reserveStep {
 		t.Errorf("the reserve is %v, %v", info, err)
+	}
+}
+
+// The two files change places, so each needs room for a content that has grown.
+func TestUrgentSavesMayGrowOnAFullDisk(t *testing.T) {
+	dir := t.TempDir()
+	if err := unix.Mount("none", dir, "tmpfs", 0, "size=256k"); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }()
+	path := filepath.Join(dir, "state.json")
+	if err := SaveReserving(path, 1, "value", false); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 256<<10), 0o600); !IsFull(err) {
+		t.Fatalf("filling the disk: %v", err)
+	}
+	for size := 5000; size <= 15000; size += 5000 {
+		value := strings.Repeat("x", size)
+		if err := SaveReserving(path, 1, value, true); err != nil {
+			t.Fatalf("saving %d bytes: %v", size, err)
+		}
+		if got, err := Load[string](path, 1); got != value || err != nil {
+			t.Fatalf("Load = %d bytes, %v; want %d", len(got), err, size)
+		}
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"podagent/internal/testkit"
 )
 
 // killWhileWriting kills the agent at a moment when the temporary file exists, and reports whether that was left behind.
@@ -166,4 +168,25 @@ func TestDamagedStateStopsNoPod(t *testing.T) {
 	}
 	r.crash("posted")
 	r.awaitGreeting("posted", "from config")
+}
+
+func TestDamagedImageLedgerStopsNoPod(t *testing.T) {
+	image := testkit.Registry{Runnable: true}.Start(t) + "/app:1"
+	r := newRig(t)
+	r.Start()
+	r.Apply(rig{r.Node, image}.podWith("web", "", "command: [/demo, serve], env: [{name: MESSAGE, value: pulled}]"))
+	ledger := filepath.Join(r.Root, "images.json")
+	r.Eventually("the pull is recorded", func() bool {
+		content, _ := os.ReadFile(ledger)
+		return bytes.Contains(content, []byte(image))
+	})
+	undisturbed := r.witness("web")
+	r.Stop()
+	r.Must(os.WriteFile(ledger, []byte(`{"version": 1, "da`), 0o600))
+	r.Start()
+	r.AwaitBody("/events", "images.json.damaged")
+	r.awaitGreeting("web", "pulled")
+	undisturbed()
+	r.crash("web")
+	r.awaitGreeting("web", "pulled")
 }

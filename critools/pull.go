@@ -1,6 +1,7 @@
 package critools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,7 +93,7 @@ func authFor(host string, login registrylogin.Login) *runtimeapi.AuthConfig {
 func (r *Runtime) pull(ctx context.Context, request *runtimeapi.PullImageRequest) error {
 	image := request.GetImage().GetImage()
 	earlier := r.stalls.of(image)
-	patience := 2 * r.changeTimeout << earlier
+	patience := cmp.Or(r.options.PullStallTimeout, 2*r.changeTimeout) << earlier
 	stalled := fmt.Errorf("no sign of progress for %v; check the network and the registry", patience)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -41,6 +41,8 @@ type Options struct {
 	PodCIDR netip.Prefix
 	// Timeout, unless zero, replaces the times allowed for a query and for a change.
 	Timeout time.Duration
+	// PullStallTimeout is how long a pull may go without progress; zero is twice the time for a change.
+	PullStallTimeout time.Duration
 }
 
 // Runtime runs one agent's pods through CRI.

@@ -25,6 +25,7 @@ type settings struct {
 
 	config, manifestURL                    string
 	fileCheckFrequency, httpCheckFrequency time.Duration
+	pullDeadline                           time.Duration
 	enableServer, runOnce, printVersion    bool
 
 	// serviceFile is the installed service's environment file, if it was read.
@@ -50,6 +51,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.agent.MaxPods, "max_pods", 250, "most pods that may be declared")
 	f.BoolVar(&s.agent.AllowPrivileged, "allow_privileged", false, "accept privileged containers")
 	f.Float64Var(&s.agent.RegistryQPS, "registry_qps", 0, "most image pulls begun in a second; 0 is no limit")
+	f.DurationVar(&s.pullDeadline, "image_pull_progress_deadline", 0, "time that a pull may go without progress (default 2m on Docker, 4m on a CRI runtime)")
 	f.IntVar(&s.agent.RegistryBurst, "registry_burst", 10, "pulls that may begin at once under -registry_qps")
 	f.DurationVar(&s.agent.MinContainerAge, "minimum_container_ttl_duration", 0, "time for which an exited container is kept in any case")
 	f.IntVar(&s.agent.MaxDeadContainers, "maximum_dead_containers_per_container", 2, "exited instances of each container that are kept")
@@ -60,7 +62,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "`image` for pod sandboxes, in place of the built-in one")
 	f.StringVar(&s.cri.Endpoint, "container_runtime_endpoint", "", "`socket` of a CRI runtime to use in place of Docker, such as unix:///run/containerd/containerd.sock")
 	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` that the CRI runtime is told to give pods their addresses from")
-	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime; a pull may go twice as long without progress (default 30s for a query, 2m for a change)")
+	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime (default 30s for a query, 2m for a change)")
 
 	f.BoolVar(&s.enableServer, "enable_server", true, "serve the HTTP API")
 	f.StringVar(&s.server.Address, "address", "127.0.0.1", "`IP` address to serve on; any but loopback needs TLS and a token")
@@ -103,6 +105,7 @@ func (s *settings) validate() error {
 		{s.agent.MaxBackoff > 0, "-max_backoff must be above zero"},
 		{s.agent.MaxPods > 0, "-max_pods must be above zero"},
 		{s.agent.RegistryQPS >= 0, "-registry_qps must not be negative"},
+		{s.pullDeadline >= 0, "-image_pull_progress_deadline must not be negative"},
 		{s.agent.RegistryBurst > 0, "-registry_burst must be above zero"},
 		{s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"},
 		{s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"},

@@ -23,7 +23,7 @@ such as PODAGENT_ROOT_DIR for -root_dir; the command line wins.
 var flagGroups = []struct{ title, names string }{
 	{"Manifests", "config manifest_url file_check_frequency http_check_frequency max_pods allow_privileged runonce"},
 	{"Pods", "root_dir hostname_override sync_frequency max_backoff maximum_dead_containers_per_container minimum_container_ttl_duration"},
-	{"Images", "registry_qps registry_burst image_gc_high_threshold image_gc_low_threshold"},
+	{"Images", "registry_qps registry_burst image_pull_progress_deadline image_gc_high_threshold image_gc_low_threshold"},
 	{"Docker", "docker_endpoint network_container_image"},
 	{"containerd and other CRI runtimes", "container_runtime_endpoint pod_cidr runtime_request_timeout"},
 	{"API", "enable_server address port enable_debugging_handlers require_token tls_cert_file tls_private_key_file node_log_dir"},

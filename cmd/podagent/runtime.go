@@ -24,6 +24,7 @@ type containerRuntime interface {
 // openRuntime does not connect yet. It needs the resolved root directory.
 func (s *settings) openRuntime() (containerRuntime, error) {
 	s.docker.Owner, s.cri.Owner = s.agent.RootDir, s.agent.RootDir
+	s.docker.PullStallTimeout, s.cri.PullStallTimeout = s.pullDeadline, s.pullDeadline
 	if s.cri.Endpoint != "" {
 		return critools.New(s.cri)
 	}

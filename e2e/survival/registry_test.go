@@ -51,14 +51,14 @@ func TestRegistryFaults(t *testing.T) {
 				if len(blob) > layerSize {
 					_, _ = w.Write(blob[:layerSize])
 					blob = blob[layerSize:]
-					select {
-					case <-mended:
-					case <-request.Context().Done():
+					// Only a pull that is given up and begun again gets the rest.
+					if !over(mended) {
+						<-request.Context().Done()
 					}
 				}
 				_, _ = w.Write(blob)
 			}}
-		}, []string{"pulling image"}},
+		}, []string{"no progress for 5s"}},
 		// The engine has answered 200 before it fetches a layer.
 		"error in the stream": {func(mended chan struct{}) testkit.Registry {
 			return testkit.Registry{ServeBlob: func(w http.ResponseWriter, _ *http.Request, blob []byte) {
@@ -75,7 +75,7 @@ func TestRegistryFaults(t *testing.T) {
 			registry := test.registry(mended)
 			registry.Runnable = true
 			host := registry.Start(t)
-			r := newRig(t, "-max_backoff=2s")
+			r := newRig(t, "-max_backoff=2s", "-image_pull_progress_deadline=5s")
 			r.Start()
 			r.Apply(r.pod("web", "old"))
 			r.awaitGreeting("web", "old")

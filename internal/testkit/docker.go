@@ -43,6 +43,10 @@ func removeAll(t testing.TB, list []string, remove ...string) {
 			return
 		}
 		_, err := docker(append(remove, ids...)...)
+		if time.Now().After(deadline) && err != nil && onlyMiscounted(ids, err) {
+			t.Logf("Docker keeps the empty network %v, whose endpoints it has miscounted", ids)
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Errorf("cannot clean up %v within %v; last error: %v", ids, patience, err)
 			return
@@ -51,6 +55,16 @@ func removeAll(t testing.TB, list []string, remove ...string) {
 			time.Sleep(pollInterval)
 		}
 	}
+}
+
+// onlyMiscounted recognises a fault of Docker 20.10 after much churn: it will
+// not remove a network on which it lists no endpoint.
+func onlyMiscounted(networks []string, refusal error) bool {
+	if !strings.Contains(refusal.Error(), "has active endpoints") {
+		return false
+	}
+	endpoints, err := docker(append([]string{"network", "inspect", "--format={{range .Containers}}{{.Name}}{{end}}"}, networks...)...)
+	return err == nil && endpoints == ""
 }
 
 func docker(args ...string) (string, error) {

@@ -51,7 +51,7 @@ LONG = $(GO) test -tags e2e -count=1 -timeout 0 -v
 
 chaos:
 	PODAGENT_SIM_HISTORIES=10000 PODAGENT_SIM_SEED=$(SEED) $(LONG) -run '^TestSimulation$$' ./agent
-	PODAGENT_CHAOS_FAULTS=200 PODAGENT_CHAOS_SEED=$(SEED) $(LONG) -run '^TestChaos$$' ./e2e/engine
+	PODAGENT_CHAOS_FAULTS=200 PODAGENT_CHAOS_SEED=$(SEED) $(LONG) -parallel 4 -run '^TestChaos$$' ./e2e/engine
 
 soak:
 	PODAGENT_SOAK_PODS=2000 $(LONG) -run '^TestSoakOnDocker$$' ./e2e/soak

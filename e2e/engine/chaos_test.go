@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -19,6 +20,8 @@ import (
 const (
 	faultsVariable, defaultFaults = "PODAGENT_CHAOS_FAULTS", 8
 	seedVariable, defaultSeed     = "PODAGENT_CHAOS_SEED", 1
+	// faultsPerEngine spreads a long run over engines, since each mostly waits.
+	faultsPerEngine = 50
 )
 
 func number(t *testing.T, variable string, otherwise int) int {
@@ -96,8 +99,12 @@ func (c *chaos) engineDown(liveRestore bool, signal syscall.Signal) {
 		})
 		c.reviveForeign()
 	}
-	c.amidEdit(liveRestore, func() {
-		c.restartEngine(signal, func() {})
+	c.engineDies(liveRestore, func() { c.restartEngine(signal, func() {}) })
+}
+
+func (c *chaos) engineDies(othersSurvive bool, fault func()) {
+	c.amidEdit(othersSurvive, func() {
+		fault()
 		if c.enginePortLeaked() {
 			c.portLeaks++
 			c.restartEngine(syscall.SIGTERM, func() {})
@@ -125,7 +132,7 @@ func (c *chaos) faults() map[string]func() {
 	return map[string]func(){
 		"edit":                              func() { c.amidEdit(true, func() {}) },
 		"agent: kill -9":                    func() { c.amidEdit(true, func() { c.Kill(); c.Start() }) },
-		"reboot":                            func() { c.amidEdit(false, c.reboot) },
+		"reboot":                            func() { c.engineDies(false, c.reboot) },
 		"engine: restart":                   func() { c.engineDown(false, syscall.SIGTERM) },
 		"engine: kill -9":                   func() { c.engineDown(false, syscall.SIGKILL) },
 		"engine: restart with live-restore": func() { c.engineDown(true, syscall.SIGTERM) },
@@ -154,26 +161,46 @@ func (c *chaos) faults() map[string]func() {
 	}
 }
 
-func TestChaos(t *testing.T) {
-	total, seed := number(t, faultsVariable, defaultFaults), number(t, seedVariable, defaultSeed)
-	c := &chaos{rig: newRig(t, true, "-sync_frequency=1s"), random: rand.New(rand.NewPCG(uint64(seed), 0)), editions: 1}
-	c.populate()
+// tally sums what the engines of a run survived.
+type tally struct {
+	sync.Mutex
+	survived         map[string]int
+	count, portLeaks int
+}
 
-	faults, survived, count := c.faults(), map[string]int{}, 0
-	kinds := slices.Sorted(maps.Keys(faults))
-	defer func() {
-		report := fmt.Sprintf("%d of %d faults survived on Docker with %s=%d", count, total, seedVariable, seed)
-		for _, kind := range kinds {
-			report += fmt.Sprintf("\n%5d  %s", survived[kind], kind)
+func TestChaos(t *testing.T) {
+	t.Parallel()
+	total, seed := number(t, faultsVariable, defaultFaults), number(t, seedVariable, defaultSeed)
+	sum := &tally{survived: map[string]int{}}
+	t.Cleanup(func() {
+		report := fmt.Sprintf("%d of %d faults survived on Docker with %s=%d", sum.count, total, seedVariable, seed)
+		for _, kind := range slices.Sorted(maps.Keys(sum.survived)) {
+			report += fmt.Sprintf("\n%5d  %s", sum.survived[kind], kind)
 		}
-		t.Logf("%s\n%d of them needed a second restart of the engine, which had leaked a port", report, c.portLeaks)
-	}()
-	for ; count < total; count++ {
+		t.Logf("%s\n%d of them needed a second restart of the engine, which had leaked a port", report, sum.portLeaks)
+	})
+	for first := 0; first < total; first += faultsPerEngine {
+		t.Run(fmt.Sprint("engine ", first/faultsPerEngine+1), func(t *testing.T) {
+			c := &chaos{rig: newRig(t, true, "-sync_frequency=1s"), random: rand.New(rand.NewPCG(uint64(seed), uint64(first))), editions: 1}
+			c.populate()
+			c.strike(min(faultsPerEngine, total-first), sum)
+		})
+	}
+}
+
+func (c *chaos) strike(times int, sum *tally) {
+	faults := c.faults()
+	kinds := slices.Sorted(maps.Keys(faults))
+	for i := range times {
 		kind := kinds[c.random.IntN(len(kinds))]
-		c.step(fmt.Sprint(count+1, " ", kind), func() {
+		c.portLeaks = 0
+		c.step(fmt.Sprint(i+1, " ", kind), func() {
 			c.reviveForeign()
 			faults[kind]()
 		})
-		survived[kind]++
+		sum.Lock()
+		sum.survived[kind]++
+		sum.count, sum.portLeaks = sum.count+1, sum.portLeaks+c.portLeaks
+		sum.Unlock()
 	}
 }

@@ -55,7 +55,7 @@ func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
 	}
 	tokenVolumes := blankTokenVolumes(scope, &pod.Spec)
 	defaults.Pod(pod)
-	validate.Pod(pod, scope, p.options.AllowPrivileged)
+	validate.Pod(pod, scope, p.permits())
 	dropVolumes(&pod.Spec, tokenVolumes)
 	p.pods++
 	p.declare(scope, Object{Pod: pod})
@@ -100,6 +100,9 @@ func (p *parser) addClaim(scope *report.Scope) {
 
 func (p *parser) declare(scope *report.Scope, object Object) {
 	object.Line = scope.Root().Line
+	if p.options.Cluster {
+		object.takeClusterFields(scope.Root())
+	}
 	p.objects = append(p.objects, object)
 	identity := object.Key().String()
 	if object.Pod != nil {

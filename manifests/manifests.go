@@ -11,6 +11,7 @@ import (
 
 	"podagent/manifests/internal/document"
 	"podagent/manifests/internal/report"
+	"podagent/manifests/internal/validate"
 )
 
 // MaxSize is the largest file or request body, in bytes.
@@ -26,6 +27,9 @@ type Options struct {
 	AllowPrivileged bool
 	// MaxPods bounds the sum of PodCount in one input; zero is no bound.
 	MaxPods int
+	// Cluster is for input to or from the registry. Replicas may then share a
+	// host port, and a pod's machine and an object's resource version are read.
+	Cluster bool
 }
 
 // Result is what an input declares. With any error it holds no objects.
@@ -92,6 +96,10 @@ type parser struct {
 	unnamed int
 	// lines says where each identity was first declared.
 	lines map[string]int
+}
+
+func (p *parser) permits() validate.Permits {
+	return validate.Permits{Privileged: p.options.AllowPrivileged, Cluster: p.options.Cluster}
 }
 
 func (p *parser) input(data []byte) {

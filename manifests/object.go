@@ -75,7 +75,10 @@ func (k Key) String() string {
 // agent's stored format.
 type Object struct {
 	// Line is where the declaration starts.
-	Line      int                           `json:"-"`
+	Line int `json:"-"`
+	// Early is set, with Options.Cluster only, if it was declared in a shape of 2014.
+	Early bool `json:"-"`
+
 	Pod       *corev1.Pod                   `json:"pod,omitempty"`
 	ConfigMap *corev1.ConfigMap             `json:"configMap,omitempty"`
 	Secret    *corev1.Secret                `json:"secret,omitempty"`

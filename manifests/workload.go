@@ -111,7 +111,7 @@ func (p *parser) addWorkload(scope *report.Scope, object Object) {
 	spec := &object.Template().Spec
 	tokenVolumes := blankTokenVolumes(scope.Part(template), spec)
 	validate.Workload(object.Value(), validate.Pods{
-		Template: object.Template(), Path: template, Count: object.PodCount(), AllowPrivileged: p.options.AllowPrivileged,
+		Template: object.Template(), Path: template, Count: object.PodCount(), Permits: p.permits(),
 	}, scope)
 	dropVolumes(spec, tokenVolumes)
 	if set := object.StatefulSet; set != nil {

@@ -29,6 +29,9 @@ type converter struct {
 // Convert returns the v1 Pod, which has no name if the input has no id.
 func (p *Pod) Convert(scope *report.Scope) *corev1.Pod {
 	pod := p.DesiredState.Manifest.convert(scope, report.At("desiredState", "manifest"))
+	if pod.Labels != nil {
+		scope.Warnf(report.At("metadata", "labels"), "ignored: a Pod's labels stand beside its desiredState")
+	}
 	pod.Namespace, pod.Labels, pod.Annotations = p.Namespace, p.Labels, p.Annotations
 	for _, key := range []string{"namespace", "labels", "annotations"} {
 		scope.Spell(report.At("metadata", key), report.At(key))
@@ -61,7 +64,8 @@ func (m *Manifest) convert(scope *report.Scope, at *report.Path) *corev1.Pod {
 		}
 	}
 	c := converter{scope: scope, manifest: at, pod: &corev1.Pod{}, volumeNames: map[string]bool{}, hostVolumes: map[string]string{}}
-	c.pod.Name, c.pod.UID = m.ID, types.UID(m.UUID)
+	c.pod.Name, c.pod.UID, c.pod.Labels = m.ID, types.UID(m.UUID), m.Labels
+	scope.Spell(report.At("metadata", "labels"), at.Key("labels"))
 	c.pod.Spec.TerminationGracePeriodSeconds = new(gracePeriodSeconds)
 	c.restartPolicy(m.RestartPolicy)
 	for i, declared := range m.Volumes {

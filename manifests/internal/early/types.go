@@ -45,6 +45,8 @@ type Manifest struct {
 	RestartPolicy restartPolicy `json:"restartPolicy"`
 	Volumes       []volume      `json:"volumes"`
 	Containers    []container   `json:"containers"`
+	// Labels is the registry's addition, by which Services find a machine's pods.
+	Labels map[string]string `json:"labels"`
 }
 
 type restartPolicy struct {

@@ -40,6 +40,8 @@ const (
 	noAliases   = "a Service cannot stand for another name; give the pods that name, or use hostAliases"
 	linuxOnly   = "it applies only to Windows"
 
+	plainScheduler = "the scheduler goes by host ports, CPU and memory alone; nodeName chooses a machine"
+
 	defaultProfile = `={"type":"RuntimeDefault"}`
 )
 

@@ -19,28 +19,35 @@ type validator struct {
 	rollsBack bool
 	service   *corev1.ServiceSpec
 	// The rest is set for a pod or a template only.
-	spec            *corev1.PodSpec
-	allowPrivileged bool
-	containerNames  map[string]*report.Path
-	volumeNames     map[string]*report.Path
+	spec           *corev1.PodSpec
+	permits        Permits
+	containerNames map[string]*report.Path
+	volumeNames    map[string]*report.Path
 	// volumesUnknown is set when some volume's name could not be read.
 	volumesUnknown bool
 	hostPorts      map[hostPort]*report.Path
 	firstHostPort  *report.Path
 }
 
+// Permits is what a pod may ask for where it is to run.
+type Permits struct {
+	Privileged bool
+	// Cluster stands for several machines and a scheduler.
+	Cluster bool
+}
+
 // Pod reports every problem of pod to scope.
-func Pod(pod *corev1.Pod, scope *report.Scope, allowPrivileged bool) {
-	v := podValidator(&pod.Spec, scope, allowPrivileged)
+func Pod(pod *corev1.Pod, scope *report.Scope, permits Permits) {
+	v := podValidator(&pod.Spec, scope, permits)
 	v.rollsBack = true
 	v.metadata(&pod.ObjectMeta)
 	v.podSpec(nil)
 	v.support(reflect.ValueOf(pod), nil)
 }
 
-func podValidator(spec *corev1.PodSpec, scope *report.Scope, allowPrivileged bool) *validator {
+func podValidator(spec *corev1.PodSpec, scope *report.Scope, permits Permits) *validator {
 	return &validator{
-		Scope: scope, spec: spec, allowPrivileged: allowPrivileged,
+		Scope: scope, spec: spec, permits: permits,
 		containerNames: map[string]*report.Path{}, volumeNames: map[string]*report.Path{}, hostPorts: map[hostPort]*report.Path{},
 	}
 }

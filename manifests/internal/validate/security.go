@@ -73,7 +73,7 @@ func (v *validator) containerSecurity(context *corev1.SecurityContext, path *rep
 	if !isTrue(context.Privileged) {
 		return
 	}
-	if !v.allowPrivileged {
+	if !v.permits.Privileged {
 		v.Errorf(path.Key("privileged"), "privileged containers are not allowed without -allow_privileged")
 	}
 	if allowed := context.AllowPrivilegeEscalation; allowed != nil && !*allowed {

@@ -75,6 +75,10 @@ func (v *validator) support(value reflect.Value, path *report.Path) {
 		case rule.verdict == honoured:
 			v.support(field, path.Key(name))
 		case rule.verdict == unused, isOneOf(field, quiet):
+		case rule.reason == oneMachine && v.permits.Cluster:
+			if name != "nodeName" {
+				v.ignore(path.Key(name), plainScheduler)
+			}
 		case rule.verdict == harmless:
 			v.ignore(path.Key(name), rule.reason)
 		case rule.verdict == pending:

@@ -22,8 +22,8 @@ type Pods struct {
 	// Path is where the workload has the template.
 	Path *report.Path
 	// Count is how many run at once.
-	Count           int
-	AllowPrivileged bool
+	Count   int
+	Permits Permits
 }
 
 // workload checks the object itself, and has another validator for its template.
@@ -36,8 +36,8 @@ type workload struct {
 // Workload reports every problem of a defaulted workload to scope.
 func Workload(object metav1.Object, pods Pods, scope *report.Scope) {
 	w := workload{
-		validator: &validator{Scope: scope}, Pods: pods,
-		pod: podValidator(&pods.Template.Spec, scope.Part(pods.Path), pods.AllowPrivileged),
+		validator: &validator{Scope: scope, permits: pods.Permits}, Pods: pods,
+		pod: podValidator(&pods.Template.Spec, scope.Part(pods.Path), pods.Permits),
 	}
 	if !scope.Has(pods.Path) {
 		w.Errorf(pods.Path, "is required")
@@ -76,7 +76,7 @@ func Workload(object metav1.Object, pods Pods, scope *report.Scope) {
 	w.metadata(meta)
 	w.pod.rollsBack = w.rollsBack
 	w.pod.templateMetadata(&pods.Template.ObjectMeta, meta.Namespace)
-	if port := w.pod.firstHostPort; port != nil && pods.Count > 1 {
+	if port := w.pod.firstHostPort; port != nil && pods.Count > 1 && !pods.Permits.Cluster {
 		w.pod.Errorf(port.Key("hostPort"), "%d pods cannot share a port of this one machine; %s, and publish it with a Service of type NodePort or LoadBalancer",
 			pods.Count, hostPortRemedy(&pods.Template.Spec))
 	}

@@ -2,13 +2,9 @@ package server
 
 import (
 	"cmp"
-	"errors"
-	"io"
 	"net/http"
-	"os"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"podagent/agent"
 	"podagent/internal/access"
@@ -25,43 +21,6 @@ type call struct {
 	caller  access.Caller
 	query   query
 	body    []byte
-}
-
-// readBody takes the bytes as they are, whatever the content type says. Only
-// after their end does net/http notice a client that hangs up.
-func (c *call) readBody() error {
-	if c.request.ContentLength == 0 {
-		return nil
-	}
-	limit := c.route.maxBody
-	var err error
-	if c.request.ContentLength <= limit {
-		c.body, err = io.ReadAll(io.LimitReader(c.request.Body, limit+1))
-	}
-	tooLarge := max(c.request.ContentLength, int64(len(c.body))) > limit
-	if tooLarge {
-		c.drain()
-	}
-	switch {
-	case tooLarge && limit == 0:
-		return statusErrorf(http.StatusBadRequest, "this route takes no body: put its parameters in the query")
-	case tooLarge:
-		return statusErrorf(http.StatusRequestEntityTooLarge, "cannot take a body of more than %s on this route", resource.NewQuantity(limit, resource.BinarySI).String()+"B")
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return statusErrorf(http.StatusRequestTimeout, "cannot read the body: it came too slowly")
-	case err != nil:
-		return statusErrorf(http.StatusBadRequest, "cannot read the body: %v", err)
-	}
-	return nil
-}
-
-// drain reads a refused body that is already on its way, within reason. Closing
-// on unread bytes resets the connection, and the client would miss the answer.
-func (c *call) drain() {
-	const most = 16 << 20
-	if c.request.Header.Get("Expect") == "" && c.request.ContentLength > 0 && c.request.ContentLength <= most {
-		_, _ = io.Copy(io.Discard, c.request.Body)
-	}
 }
 
 // podRef names a pod as a request does.

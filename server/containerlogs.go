@@ -20,10 +20,10 @@ func (a *api) containerLogs(c *call) error {
 		return err
 	}
 	if options.Follow {
-		if err := a.followers.take("followed logs"); err != nil {
+		if err := a.followers.Take("followed logs"); err != nil {
 			return err
 		}
-		defer a.followers.release()
+		defer a.followers.Release()
 	}
 	ctx := c.request.Context()
 	log, err := a.agent.Logs(ctx, pod, c.vars["container"], previous, options)

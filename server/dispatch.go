@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"runtime/debug"
@@ -15,7 +14,9 @@ import (
 	"github.com/gorilla/mux"
 
 	"podagent/internal/access"
+	"podagent/internal/podview"
 	"podagent/internal/safetext"
+	"podagent/internal/serving"
 	"podagent/server/kube"
 )
 
@@ -28,16 +29,16 @@ type api struct {
 	// view is nil for a backend that has no objects to show.
 	view *kube.View
 
-	connections           connections
-	adminCalls, followers slots
+	connections           *serving.Connections
+	adminCalls, followers serving.Slots
 }
 
 func newAPI(server *Server, backend Agent) *api {
 	a := &api{Server: server, agent: backend, router: mux.NewRouter(), routes: map[*mux.Route]*route{}}
-	a.connections = connections{limit: server.limits.connections, trusted: map[net.Conn]bool{}}
-	a.adminCalls, a.followers = make(slots, server.limits.adminCalls), make(slots, server.limits.followers)
+	a.connections = serving.NewConnections(server.limits.connections)
+	a.adminCalls, a.followers = make(serving.Slots, server.limits.adminCalls), make(serving.Slots, server.limits.followers)
 	if objects, ok := backend.(kube.Agent); ok {
-		a.view = kube.New(objects, redactPod)
+		a.view = kube.New(objects, podview.Redact)
 	}
 	for _, row := range routes() {
 		for _, path := range row.paths {
@@ -99,13 +100,13 @@ func (a *api) dispatch(c *call) (err error) {
 		return err
 	}
 	if c.route.level == access.Admin {
-		if err := a.adminCalls.take("administrative calls"); err != nil {
+		if err := a.adminCalls.Take("administrative calls"); err != nil {
 			return err
 		}
-		defer a.adminCalls.release()
-		a.connections.trust(c.request)
+		defer a.adminCalls.Release()
+		a.connections.Trust(c.request)
 	}
-	if err := c.readBody(); err != nil {
+	if c.body, err = serving.ReadBody(c.request, c.route.maxBody); err != nil {
 		return err
 	}
 	return c.route.handle(a, c)

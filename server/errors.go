@@ -3,25 +3,17 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/internal/access"
+	"podagent/internal/serving"
 	"podagent/manifests"
 )
 
-// statusError is a failure that the server itself finds.
-type statusError struct {
-	status  int
-	message string
-}
-
-func (e *statusError) Error() string { return e.message }
-
 func statusErrorf(status int, format string, args ...any) error {
-	return &statusError{status: status, message: fmt.Sprintf(format, args...)}
+	return serving.Errorf(status, format, args...)
 }
 
 type errorBody struct {
@@ -45,13 +37,13 @@ func writeError(r *reply, err error) {
 
 func statusOf(err error) int {
 	var (
-		own     *statusError
+		own     *serving.Error
 		refusal *access.Refusal
 		invalid *agent.InvalidError
 	)
 	switch {
 	case errors.As(err, &own):
-		return own.status
+		return own.Status
 	case errors.As(err, &refusal):
 		return refusal.Status
 	case errors.As(err, &invalid):

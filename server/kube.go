@@ -21,18 +21,18 @@ func (a *api) kubeRoute(r *http.Request) *route {
 	row.handle = func(a *api, c *call) error {
 		// The view has a limit of its own for the read token, which must not use up these.
 		if matched.Lasting && c.caller.Level == access.Admin {
-			if err := a.followers.take("watches and streams"); err != nil {
+			if err := a.followers.Take("watches and streams"); err != nil {
 				return err
 			}
-			defer a.followers.release()
+			defer a.followers.Release()
 			if matched.Level != access.Admin {
 				// Every connection that is never cut needs one of these, or they could fill the server.
-				if err := a.adminCalls.take("administrative calls"); err != nil {
+				if err := a.adminCalls.Take("administrative calls"); err != nil {
 					return err
 				}
-				defer a.adminCalls.release()
+				defer a.adminCalls.Release()
 			}
-			a.connections.trust(c.request)
+			a.connections.Trust(c.request)
 			if matched.Debugging {
 				// A pager may stop reading a log for hours; TCP keep-alives find a dead client.
 				c.reply.writeTimeout = 0

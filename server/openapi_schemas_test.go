@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/agent"
+	"podagent/internal/podview"
 	"podagent/server/monitoring"
 )
 
@@ -102,7 +103,7 @@ func (d description) compare(t *testing.T, where string, schema describedSchema,
 func TestOpenAPISchemasMatchTheReplies(t *testing.T) {
 	d := readDescription()
 	for name, reply := range map[string]any{
-		"Error": errorBody{}, "WriteResult": writeResult{}, "PodInfoEntry": containerInfo{},
+		"Error": errorBody{}, "WriteResult": writeResult{}, "PodInfoEntry": podview.ContainerInfo{},
 		"Manifest": agent.Manifest{}, "Workload": agent.Workload{}, "Service": agent.Service{}, "Claim": agent.Claim{},
 		"PodList": corev1.PodList{}, "EventList": corev1.EventList{},
 		"MachineInfo": cadvisor.MachineInfo{}, "ContainerInfo": cadvisor.ContainerInfo{}, "Summary": monitoring.Summary{},

@@ -10,6 +10,7 @@ import (
 
 	"podagent/agent"
 	"podagent/internal/access"
+	"podagent/internal/podview"
 )
 
 func v1Kind(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
@@ -36,7 +37,7 @@ func (a *api) getPod(c *call) error {
 func showPod(pod *agent.Pod, caller access.Caller) corev1.Pod {
 	shown := *pod.Object
 	if caller.Level < access.Admin {
-		shown = redactPod(pod.Object)
+		shown = podview.Redact(pod.Object)
 	}
 	shown.TypeMeta = v1Kind("Pod")
 	return shown

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"podagent/internal/serving"
 )
 
 const plainText = "text/plain; charset=utf-8"
@@ -25,10 +27,7 @@ type reply struct {
 }
 
 func newReply(w http.ResponseWriter, writeTimeout time.Duration) *reply {
-	// Logs and command output are other people's text: no browser may run it.
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
-	w.Header().Set("Cache-Control", "no-store")
+	serving.Protect(w.Header())
 	return &reply{ResponseWriter: w, control: http.NewResponseController(w), writeTimeout: writeTimeout}
 }
 
@@ -99,4 +98,12 @@ func orEmpty[T any](list []T) []T {
 		return []T{}
 	}
 	return list
+}
+
+func mapList[T any](list []T, change func(T) T) []T {
+	var changed []T
+	for _, item := range list {
+		changed = append(changed, change(item))
+	}
+	return changed
 }

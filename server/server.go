@@ -3,20 +3,16 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"time"
 
-	"github.com/golang/glog"
 	cadvisor "github.com/google/cadvisor/info/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/internal/access"
+	"podagent/internal/serving"
 	"podagent/manifests"
 )
 
@@ -76,16 +72,8 @@ type Config struct {
 	RuntimeSocket string
 }
 
-// timeouts keep slow and idle clients from holding connections.
-type timeouts struct {
-	header, request, idle time.Duration
-	// write bounds each write of a reply, not the whole of it.
-	write time.Duration
-	// shutdown is the time that replies under way get to finish.
-	shutdown time.Duration
-}
-
-const maxHeaderBytes = 64 << 10
+// timeouts are those of serving.Timeouts.
+type timeouts struct{ header, request, idle, write, shutdown time.Duration }
 
 // Server holds the API's port.
 type Server struct {
@@ -111,12 +99,9 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	usual := serving.DefaultTimeouts()
 	return &Server{config: config, gate: gate, limits: defaultLimits, timeouts: timeouts{
-		header:   10 * time.Second,
-		request:  time.Minute,
-		idle:     2 * time.Minute,
-		write:    time.Minute,
-		shutdown: 500 * time.Millisecond,
+		header: usual.Header, request: usual.Request, idle: usual.Idle, write: usual.Write, shutdown: usual.Shutdown,
 	}}, nil
 }
 
@@ -126,43 +111,13 @@ func (s *Server) URL() string { return s.gate.URL() }
 // Serve answers requests until ctx ends, then frees the port and returns nil.
 func (s *Server) Serve(ctx context.Context, backend Agent) error {
 	api := newAPI(s, backend)
-	server := &http.Server{
-		Handler: api,
-		// Ending ctx ends followed logs, waits and commands.
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return s.gate.ConnContext(withConn(ctx, conn), conn)
+	return serving.Server{
+		Gate: s.gate, Handler: api, Connections: api.connections,
+		Timeouts: serving.Timeouts{
+			Header: s.timeouts.header, Request: s.timeouts.request, Idle: s.timeouts.idle,
+			Write: s.timeouts.write, Shutdown: s.timeouts.shutdown,
 		},
-		ConnState:         api.connections.track,
-		ReadHeaderTimeout: s.timeouts.header,
-		ReadTimeout:       s.timeouts.request,
-		IdleTimeout:       s.timeouts.idle,
-		WriteTimeout:      s.timeouts.write,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          glog.NewStandardLogger("WARNING"),
-
-		DisableGeneralOptionsHandler: true,
-	}
-	defer func() { _ = server.Close() }()
-	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(s.gate) }()
-	select {
-	case err := <-stopped:
-		return s.failure(err)
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeouts.shutdown)
-	defer cancel()
-	// Whatever outlasts the grace is cut by Close.
-	_ = server.Shutdown(grace)
-	// Shutdown does not know of upgraded connections, whose commands are yet to be killed.
-	api.followers.drain(grace)
-	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
-		return s.failure(err)
-	}
-	return nil
-}
-
-func (s *Server) failure(err error) error {
-	return fmt.Errorf("cannot serve the API on %s: %w", s.gate.Addr(), err)
+		// The commands of upgraded connections are yet to be killed.
+		Drain: api.followers.Drain,
+	}.Serve(ctx)
 }

@@ -1,14 +1,15 @@
-package server
+// Package podview words a pod for the clients of both the agent and the registry.
+package podview
 
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// redactPod is a pod as the read token sees it. Secrets turn up in env,
+// Redact is a pod as the read token sees it. Secrets turn up in env,
 // commands, probes, annotations and messages, so it copies what is known to be
 // safe, and a field that the API gains stays out.
-func redactPod(pod *corev1.Pod) corev1.Pod {
+func Redact(pod *corev1.Pod) corev1.Pod {
 	return corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:              pod.Name,
@@ -19,7 +20,7 @@ func redactPod(pod *corev1.Pod) corev1.Pod {
 		},
 		Spec: corev1.PodSpec{
 			InitContainers: mapList(pod.Spec.InitContainers, redactContainer),
-			Containers:     orEmpty(mapList(pod.Spec.Containers, redactContainer)),
+			Containers:     append([]corev1.Container{}, mapList(pod.Spec.Containers, redactContainer)...),
 			RestartPolicy:  pod.Spec.RestartPolicy,
 			NodeName:       pod.Spec.NodeName,
 		},

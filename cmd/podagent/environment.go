@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"podagent/internal/cmdline"
 	"podagent/internal/rootdir"
 	"podagent/internal/spelling"
 	"podagent/internal/systemd"
@@ -62,7 +63,7 @@ func (env environment) apply(flags *flag.FlagSet) (origins map[string]string, er
 			set.value = "/" + set.value
 		}
 		if cause := flags.Set(f.Name, set.value); cause != nil {
-			err = fmt.Errorf("invalid value %q for %s: %w%s", set.value, set.origin, cause, valueHint(f))
+			err = fmt.Errorf("invalid value %q for %s: %w%s", set.value, set.origin, cause, cmdline.ValueHint(f))
 		}
 	})
 	return origins, err

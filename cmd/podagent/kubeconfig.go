@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"podagent/internal/access"
+	"podagent/internal/cmdline"
 	"podagent/internal/kubeconfig"
 	"podagent/internal/rootdir"
 )
@@ -31,7 +32,7 @@ func runKubeconfig(args []string, stdout, stderr io.Writer) int {
 	readOnly := flags.Bool("read_only", false, "use the read token in place of the admin token")
 	flags.StringVar(&options.Server, "server", "", "`URL` by which kubectl reaches the agent, from another machine or through a tunnel")
 	flags.BoolVar(&options.Link, "link", false, "name the files of the certificate and token in place of copying them, and so follow their renewal")
-	err := flags.Parse(underscoreFlags(flags, args))
+	err := cmdline.Parse(flags, args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
 		_, _ = io.WriteString(stdout, kubeconfigUsage)

@@ -9,11 +9,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/golang/glog"
 
+	"podagent/internal/cmdline"
 	"podagent/internal/safetext"
 )
 
@@ -77,12 +77,4 @@ func printLine(out io.Writer, format string, args ...any) {
 	_, _ = fmt.Fprintln(out, safetext.Line(fmt.Sprintf(format, args...)))
 }
 
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "dev"
-}
+func buildVersion() string { return cmdline.Version(version) }

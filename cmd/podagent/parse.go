@@ -8,8 +8,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"podagent/internal/cmdline"
 )
 
 // parseFlags reads the daemon's settings: the command line, and then the environment.
@@ -42,14 +43,8 @@ func parseCommand(name, usage string, args []string, stdout, stderr io.Writer) (
 func parseSettings(args []string, file string) (*settings, error) {
 	s := &settings{}
 	flags := s.allFlags()
-	if err := flags.Parse(underscoreFlags(flags, args)); err != nil {
-		hint := ""
-		flags.VisitAll(func(f *flag.Flag) {
-			if strings.Contains(err.Error(), " -"+f.Name+": ") {
-				hint = valueHint(f)
-			}
-		})
-		return nil, fmt.Errorf("%w%s", err, hint)
+	if err := cmdline.Parse(flags, args); err != nil {
+		return nil, err
 	}
 	if flags.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q (a command comes first, a manifest path goes after -config, and a switch is written -flag=false)", flags.Arg(0))
@@ -68,15 +63,8 @@ func parseSettings(args []string, file string) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	// glog would write files to the temporary directory unasked.
-	choseFiles := false
-	flags.Visit(func(given *flag.Flag) {
-		choseFiles = choseFiles || given.Name == "logtostderr" || given.Name == "log_dir"
-	})
-	if !choseFiles {
-		if err := flags.Set("logtostderr", "true"); err != nil {
-			return nil, err
-		}
+	if err := cmdline.LogToStderr(flags); err != nil {
+		return nil, err
 	}
 	return s, withOrigins(s.validate(), origins)
 }
@@ -94,36 +82,10 @@ func withOrigins(err error, origins map[string]string) error {
 	return err
 }
 
-func valueHint(f *flag.Flag) string {
-	switch kind, _ := flag.UnquoteUsage(f); kind {
-	case "duration":
-		return " (a time needs a unit, as in 10s)"
-	case "percent":
-		return " (give a whole number, with no % sign)"
-	case "int":
-		return " (give a whole number)"
-	case "":
-		return " (give true or false)"
-	}
-	return ""
-}
-
 func (s *settings) warn(stderr io.Writer) {
 	for _, warning := range s.warnings {
 		printLine(stderr, "podagent: warning: %s", warning)
 	}
-}
-
-// underscoreFlags rewrites -a-b as -a_b where that names a flag, and leaves values alone.
-func underscoreFlags(flags *flag.FlagSet, args []string) []string {
-	args = slices.Clone(args)
-	for i, arg := range args {
-		written, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if name := strings.ReplaceAll(written, "-", "_"); strings.HasPrefix(arg, "-") && flags.Lookup(name) != nil {
-			args[i] = strings.Replace(arg, written, name, 1)
-		}
-	}
-	return args
 }
 
 // findRootDir is for a command that takes only -root_dir of the agent's flags.

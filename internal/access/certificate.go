@@ -1,32 +1,25 @@
 package access
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/golang/glog"
 
+	"podagent/internal/certs"
 	"podagent/internal/statefile"
 )
 
 func loadCertificate(config Config, bound netip.Addr) (tls.Certificate, error) {
 	if config.TLSCertFile == "" && config.TLSKeyFile == "" {
-		return selfSigned(filepath.Join(config.RootDir, "tls"), requiredNames(config, bound))
+		return selfSigned(filepath.Join(config.RootDir, "tls"), certs.Names(config.Hostname, config.Address, bound.WithZone("").String()))
 	}
 	if config.TLSCertFile == "" || config.TLSKeyFile == "" {
 		return tls.Certificate{}, errors.New("cannot use a certificate without its key, or a key alone: set both -tls_cert_file and -tls_private_key_file")
@@ -38,30 +31,6 @@ func loadCertificate(config Config, bound netip.Addr) (tls.Certificate, error) {
 	return certificate, nil
 }
 
-// requiredNames are those that a stored certificate must cover to be kept.
-func requiredNames(config Config, bound netip.Addr) []string {
-	names := []string{"localhost", "127.0.0.1", "::1"}
-	for _, name := range []string{config.Hostname, config.Address, bound.WithZone("").String()} {
-		name = strings.TrimSuffix(strings.ToLower(name), ".")
-		if fitsCertificate(name) && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func fitsCertificate(name string) bool {
-	if ip := net.ParseIP(name); ip != nil {
-		return !ip.IsUnspecified()
-	}
-	for label := range strings.SplitSeq(name, ".") {
-		if label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
-			return false
-		}
-	}
-	return true
-}
-
 // selfSigned keeps the stored certificate while it is usable, because clients
 // hold copies of it.
 func selfSigned(dir string, names []string) (tls.Certificate, error) {
@@ -71,12 +40,13 @@ func selfSigned(dir string, names []string) (tls.Certificate, error) {
 		err = checkUsable(stored.Leaf, names)
 	}
 	if err == nil {
-		return stored, keepPrivate(keyFile)
+		return stored, certs.KeepPrivate(keyFile)
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		glog.Warningf("Renewing %s, so clients need a new copy: %v", certFile, err)
 	}
-	certPEM, keyPEM, err := generate(append(names, interfaceAddresses()...))
+	// The addresses are a convenience. They come and go, so they are never a reason to renew.
+	certPEM, keyPEM, err := generate(append(names, certs.InterfaceAddresses()...))
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("cannot make a certificate: %w", err)
 	}
@@ -102,48 +72,6 @@ func checkUsable(certificate *x509.Certificate, names []string) error {
 	return nil
 }
 
-// interfaceAddresses are covered as a convenience. They come and go, so they
-// are never a reason to renew.
-func interfaceAddresses() []string {
-	addresses, _ := net.InterfaceAddrs()
-	var names []string
-	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-			names = append(names, network.IP.String())
-		}
-	}
-	return names
-}
-
 func generate(names []string) (certPEM, keyPEM []byte, err error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	template := &x509.Certificate{
-		// A name of its own, so that several machines' certificates can share a bundle.
-		Subject: pkix.Name{CommonName: "self-signed " + rand.Text()},
-		// Fixed dates: a box with no clock battery starts in any year.
-		NotBefore:             time.Unix(0, 0),
-		NotAfter:              time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC),
-		KeyUsage:              x509.KeyUsageDigitalSignature,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		BasicConstraintsValid: true,
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if ip := net.ParseIP(name); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, name)
-		}
-	}
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	if err != nil {
-		return nil, nil, err
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, nil, err
-	}
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), nil
+	return certs.Make("self-signed", certs.Server(names), nil)
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"podagent/internal/certs"
 )
 
 var trustedSelf = fmt.Sprintf("200 uid %d", os.Geteuid())
@@ -127,7 +129,7 @@ func TestOtherAddressesNeedTLSAndAToken(t *testing.T) {
 }
 
 func ownIPv4Address() string {
-	for _, address := range interfaceAddresses() {
+	for _, address := range certs.InterfaceAddresses() {
 		if net.ParseIP(address).To4() != nil {
 			return address
 		}

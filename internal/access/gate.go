@@ -4,15 +4,13 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"path/filepath"
 	"strconv"
-	"syscall"
 )
 
 // Config says where to listen and whom to trust.
@@ -46,7 +44,7 @@ type Gate struct {
 
 // Listen binds the port, and makes the tokens and the certificate if need be.
 func Listen(config Config) (*Gate, error) {
-	listener, err := bind(config.Address, config.Port)
+	listener, err := Bind(cmp.Or(config.Address, "127.0.0.1"), config.Port, "-address", "-port")
 	if err != nil {
 		return nil, err
 	}
@@ -69,36 +67,6 @@ func (g *Gate) loadSecrets(config Config) error {
 	}
 	g.recordEndpoint(config, certificate)
 	return nil
-}
-
-func bind(address string, port int) (*net.TCPListener, error) {
-	if port < 0 || port > 65535 {
-		return nil, fmt.Errorf("cannot listen on port %d: set -port to a number from 0 to 65535", port)
-	}
-	if address == "" {
-		address = "127.0.0.1"
-	}
-	where := net.JoinHostPort(address, strconv.Itoa(port))
-	local, err := net.ResolveTCPAddr("tcp", where)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %q: %w; set -address to an IP address, with no port", address, err)
-	}
-	network := "tcp"
-	if local.IP.To4() != nil {
-		network = "tcp4" // or 0.0.0.0 would open every IPv6 address too
-	}
-	listener, err := net.ListenTCP(network, local)
-	switch {
-	case err == nil:
-		return listener, nil
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("cannot listen on %s: the port is taken; stop its holder (ss -ltnp 'sport = :%d' names it) or choose another with -port", where, port)
-	case errors.Is(err, syscall.EADDRNOTAVAIL):
-		return nil, fmt.Errorf("cannot listen on %s: this machine has no such address; set -address to one of its own, or to 0.0.0.0", where)
-	case errors.Is(err, syscall.EACCES):
-		return nil, fmt.Errorf("cannot listen on %s: permission denied; choose a -port above 1023", where)
-	}
-	return nil, fmt.Errorf("cannot listen on %s: %w", where, err)
 }
 
 // URL is where a program on this machine calls the API.

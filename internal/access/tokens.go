@@ -13,6 +13,7 @@ import (
 
 	"github.com/golang/glog"
 
+	"podagent/internal/certs"
 	"podagent/internal/statefile"
 )
 
@@ -54,7 +55,7 @@ func loadToken(path string) (token, error) {
 	secret := strings.TrimSpace(string(data))
 	switch {
 	case err == nil && isUsableToken(secret):
-		err = keepPrivate(path)
+		err = certs.KeepPrivate(path)
 	case err == nil:
 		// A damaged file must not keep an unattended machine from starting.
 		glog.Warningf("Replacing %s: a token is one word of at least %d ASCII characters", path, minTokenLength)
@@ -71,15 +72,6 @@ func loadToken(path string) (token, error) {
 
 func isUsableToken(secret string) bool {
 	return len(secret) >= minTokenLength && !strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
-func keepPrivate(path string) error {
-	info, err := os.Stat(path)
-	if err != nil || info.Mode().Perm()&0o077 == 0 {
-		return err
-	}
-	glog.Warningf("%s was open to other users: setting its mode to 0600", path)
-	return os.Chmod(path, 0o600)
 }
 
 // bearer finds the caller that a request's Authorization headers prove.

@@ -10,10 +10,12 @@ import (
 )
 
 // Find returns the path that Lock would take, and makes nothing.
-func Find(path string) (string, error) {
+func Find(path string) (string, error) { return find(agent, path) }
+
+func find(program, path string) (string, error) {
 	var err error
 	if path == "" {
-		if path, err = defaultPath(os.Geteuid()); err != nil {
+		if path, err = defaultPath(program, os.Geteuid()); err != nil {
 			return "", err
 		}
 	}

@@ -12,8 +12,12 @@ import (
 	"syscall"
 )
 
-// System is the default for root.
-const System = "/var/lib/podagent"
+const (
+	agent        = "podagent"
+	systemParent = "/var/lib/"
+	// System is the agent's default for root.
+	System = systemParent + agent
+)
 
 // Dir is a root directory that this process alone uses.
 type Dir struct {
@@ -25,8 +29,11 @@ type Dir struct {
 
 // Lock takes the directory at path, or the user's default if path is empty.
 // The kernel frees the lock when the process ends, however it ends.
-func Lock(path string) (*Dir, error) {
-	path, err := resolve(path)
+func Lock(path string) (*Dir, error) { return LockFor(agent, path) }
+
+// LockFor is Lock with the default of the program of that name.
+func LockFor(program, path string) (*Dir, error) {
+	path, err := resolve(program, path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the root directory: %w; choose a writable one with -root_dir", err)
 	}
@@ -37,7 +44,7 @@ func Lock(path string) (*Dir, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		defer func() { _ = lock.Close() }()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("root directory %s is locked by %s: stop that, or choose another with -root_dir", path, holder(lock))
+			return nil, fmt.Errorf("root directory %s is locked by %s: stop that, or choose another with -root_dir", path, holder(program, lock))
 		}
 		return nil, fmt.Errorf("cannot lock root directory %s: %w; choose one on a local disk with -root_dir", path, err)
 	}
@@ -50,17 +57,17 @@ func Lock(path string) (*Dir, error) {
 // Unlock gives the directory up.
 func (d *Dir) Unlock() { _ = d.lock.Close() }
 
-func holder(lock io.Reader) string {
+func holder(program string, lock io.Reader) string {
 	const longestPID = 16
 	text, _ := io.ReadAll(io.LimitReader(lock, longestPID))
 	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-		return "another podagent (process " + strconv.Itoa(pid) + ")"
+		return "another " + program + " (process " + strconv.Itoa(pid) + ")"
 	}
-	return "another podagent"
+	return "another " + program
 }
 
-func resolve(path string) (string, error) {
-	path, err := Find(path)
+func resolve(program, path string) (string, error) {
+	path, err := find(program, path)
 	if err != nil {
 		return "", err
 	}
@@ -71,15 +78,15 @@ func resolve(path string) (string, error) {
 }
 
 // Default returns the directory that this user's agent takes when given none.
-func Default() (string, error) { return defaultPath(os.Geteuid()) }
+func Default() (string, error) { return defaultPath(agent, os.Geteuid()) }
 
-func defaultPath(uid int) (string, error) {
+func defaultPath(program string, uid int) (string, error) {
 	if uid == 0 {
-		return System, nil
+		return systemParent + program, nil
 	}
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "podagent"), nil
+		return filepath.Join(state, program), nil
 	}
 	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state", "podagent"), err
+	return filepath.Join(home, ".local", "state", program), err
 }

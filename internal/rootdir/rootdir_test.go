@@ -39,8 +39,11 @@ func TestDefaultPath(t *testing.T) {
 		{1000, "relative", "/home/u/.local/state/podagent"},
 	} {
 		t.Setenv("XDG_STATE_HOME", test.state)
-		if got, err := defaultPath(test.uid); got != test.want || err != nil {
+		if got, err := defaultPath(agent, test.uid); got != test.want || err != nil {
 			t.Errorf("%+v: got %q, %v", test, got, err)
+		}
+		if got, err := defaultPath("podregistry", test.uid); got != filepath.Join(filepath.Dir(test.want), "podregistry") || err != nil {
+			t.Errorf("podregistry, %+v: got %q, %v", test, got, err)
 		}
 	}
 }

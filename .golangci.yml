@@ -96,6 +96,16 @@ linters:
           files: ["$all", "!${base-path}/critools/**", "!${base-path}/e2e/**"]
           deny:
             - {pkg: k8s.io/cri-api, desc: only critools uses the CRI API}
+        etcd-server:
+          files: ["$all", "!$test", "!${base-path}/internal/etcdserver/**", "!${base-path}/internal/testkit/etcdtest/**"]
+          deny:
+            - {pkg: go.etcd.io/etcd/server, desc: only etcdserver and etcdtest embed etcd}
+        single-node:
+          files: ["${base-path}/cmd/podagent/**", "${base-path}/agent/**", "${base-path}/server/**", "!$test"]
+          deny:
+            - {pkg: podagent/internal/etcdserver, desc: the agent is only a client of etcd}
+            - {pkg: podagent/internal/testkit/etcdtest, desc: the agent is only a client of etcd}
+            - {pkg: podagent/registry, desc: the agent shares only internal/cluster with the registry}
         footprint:
           files: ["$all"]
           deny:

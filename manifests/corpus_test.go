@@ -50,15 +50,16 @@ func TestRealManifests(t *testing.T) {
 }
 
 func TestExamplesHaveNoProblems(t *testing.T) {
-	paths, _ := filepath.Glob("examples/*")
-	if len(paths) == 0 {
+	paths, _ := filepath.Glob("examples/*.yaml")
+	forRegistry, _ := filepath.Glob("examples/two-tier/*")
+	if len(paths) == 0 || len(forRegistry) == 0 {
 		t.Fatal("found no examples")
 	}
-	for _, path := range paths {
+	for _, path := range append(paths, forRegistry...) {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		parseCleanly(t, string(data), Options{FileName: path})
+		parseCleanly(t, string(data), Options{FileName: path, Cluster: slices.Contains(forRegistry, path)})
 	}
 }

@@ -26,6 +26,7 @@ type command struct {
 
 var commands = []command{
 	{"serve", "[ADDR]", "serve /, /slow/DURATION, /healthz, /readyz and /files/PATH for ever, on :8080 by default", serve},
+	{"front", "URL [ADDR]", "answer / with the hostname and what URL answers, for ever, on :8080 by default", front},
 	{"grpc", "[ADDR]", `serve gRPC health checks of "", "up" and "down" for ever, on :9090 by default`, grpc},
 	{"get", "URL", "print a response's body; fail unless its status is 2xx", get},
 	{"udp-echo", "ADDR", "answer each datagram with the hostname and its text, for ever", udpEcho},

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 )
@@ -14,6 +15,7 @@ const (
 	unhealthyFile  = "/unhealthy"
 	readyFile      = "/tmp/ready"
 	httpTimeout    = 30 * time.Second
+	backTimeout    = 5 * time.Second
 )
 
 func serve(args []string) error {
@@ -23,6 +25,36 @@ func serve(args []string) error {
 	}
 	handler := site(hostname, os.Getenv("MESSAGE"), unhealthyFile, readyFile)
 	return listen(&http.Server{Handler: handler, ReadHeaderTimeout: httpTimeout}, args, defaultAddress)
+}
+
+func front(args []string) error {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	if _, err := url.ParseRequestURI(args[0]); err != nil {
+		return err
+	}
+	return listen(&http.Server{Handler: frontSite(hostname, args[0]), ReadHeaderTimeout: httpTimeout}, args[1:], defaultAddress)
+}
+
+// frontSite connects anew for each request, so that a Service's pods take turns.
+func frontSite(hostname, back string) http.Handler {
+	client := http.Client{Timeout: backTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	routes := http.NewServeMux()
+	routes.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
+		response, err := client.Get(back)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		defer func() { _ = response.Body.Close() }()
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		w.WriteHeader(response.StatusCode)
+		_, _ = fmt.Fprintf(w, "%s got: ", hostname)
+		_, _ = io.Copy(w, response.Body)
+	})
+	return routes
 }
 
 // listen serves on the address in args, if there is one.

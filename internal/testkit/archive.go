@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 // demoArchive returns the test image as `docker save` would write it, with the
 // given name and default command. It follows the Dockerfile of internal/demo,
 // and needs no Docker.
-func demoArchive(name, command string) (archive []byte, id string, err error) {
+func demoArchive(name string, command ...string) (archive []byte, id string, err error) {
 	program, _, err := demoProgram()
 	if err != nil {
 		return nil, "", err
@@ -28,9 +29,13 @@ func demoArchive(name, command string) (archive []byte, id string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
+	words, err := json.Marshal(command)
+	if err != nil {
+		return nil, "", err
+	}
 	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]},
-		"config":{"Entrypoint":["/demo"],"Cmd":[%q],"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`,
-		runtime.GOARCH, sha256.Sum256(layer), command)
+		"config":{"Entrypoint":["/demo"],"Cmd":%s,"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`,
+		runtime.GOARCH, sha256.Sum256(layer), words)
 	manifest := fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, name)
 	archive, err = tarOf(tarEntry{"layer.tar", 0o644, layer}, tarEntry{"config.json", 0o644, config}, tarEntry{"manifest.json", 0o644, manifest})
 	return archive, fmt.Sprintf("sha256:%x", sha256.Sum256(config)), err

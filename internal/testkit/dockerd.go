@@ -208,9 +208,9 @@ func (d *Dockerd) docker(input []byte, args ...string) (string, error) {
 	return output(command)
 }
 
-// LoadDemo adds the test image under a name with a tag, and with a default command of one word.
-func (d *Dockerd) LoadDemo(name, command string) error {
-	archive, _, err := demoArchive(name, command)
+// LoadDemo adds the test image under a name with a tag, and with a default command.
+func (d *Dockerd) LoadDemo(name string, command ...string) error {
+	archive, _, err := demoArchive(name, command...)
 	if err == nil {
 		_, err = d.docker(archive, "load")
 	}

@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -36,6 +38,15 @@ func Within(t testing.TB, limit time.Duration, what string, condition func() boo
 		// A long wait should leave the CPU to what it waits for.
 		time.Sleep(min(pollInterval+waited/20, 5*pollInterval))
 	}
+}
+
+// LastLines returns the end of a log, or all of it for a count of 0.
+func LastLines(log string, count int) string {
+	lines := slices.Collect(strings.Lines(log))
+	if count == 0 || count >= len(lines) {
+		return log
+	}
+	return strings.Join(lines[len(lines)-count:], "")
 }
 
 var givenPorts sync.Map

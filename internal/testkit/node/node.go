@@ -42,6 +42,8 @@ type Node struct {
 	Machine Machine
 	// SendToken is for an agent that cannot see the test's process, and so does not trust it.
 	SendToken bool
+	// LogLines is how much of the log's end a failed test prints. 0 is all of it.
+	LogLines int
 	// URL changes with each start.
 	URL string
 
@@ -59,7 +61,7 @@ func New(t testing.TB, flags ...string) *Node {
 	t.Cleanup(func() {
 		n.Kill()
 		if t.Failed() {
-			t.Logf("the agent's log:\n%s", n.Log())
+			t.Logf("the agent's log:\n%s", testkit.LastLines(n.Log(), n.LogLines))
 		}
 		n.Must(testkit.RemoveTree(dir))
 	})

@@ -15,12 +15,19 @@ import (
 // idleWarnings come at every start, about parts of etcd that are not in use.
 var idleWarnings = []string{"Running http and grpc server on single port", "simple token is not cryptographically signed"}
 
-// newLogger passes etcd's warnings and errors to glog. After a fatal one, zap exits with status 1.
-func newLogger() *zap.Logger {
+// newLogger passes etcd's warnings and errors to glog.
+func newLogger(dir string) *zap.Logger {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message", ConsoleSeparator: " ", EncodeDuration: zapcore.StringDurationEncoder})
 	core := zapcore.NewCore(encoder, glogWriter{}, zapcore.WarnLevel)
 	// A slow disk gives a warning for every request, so repeats are thinned out.
-	return zap.New(zapcore.NewSamplerWithOptions(core, 10*time.Second, 3, 0))
+	return zap.New(zapcore.NewSamplerWithOptions(core, 10*time.Second, 3, 0), zap.WithFatalHook(exit{dir}), zap.WithPanicHook(exit{dir}))
+}
+
+// exit ends the program with status 1 and advice, where etcd would panic on a goroutine of its own.
+type exit struct{ dir string }
+
+func (e exit) OnWrite(entry *zapcore.CheckedEntry, _ []zapcore.Field) {
+	glog.Exitf("The embedded etcd cannot go on: %s; check that the disk of %q has room, and if its files are damaged, restore them from a backup", safetext.Line(entry.Message), e.dir)
 }
 
 type glogWriter struct{}

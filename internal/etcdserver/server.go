@@ -85,20 +85,14 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-func startMember(ctx context.Context, dir, clientURL string) (etcd *embed.Etcd, err error) {
-	defer func() {
-		// That is how etcd reports most damage to its files.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("cannot start etcd from %s: %v; if its files are damaged, restore them from a backup", dir, cause)
-		}
-	}()
+func startMember(ctx context.Context, dir, clientURL string) (*embed.Etcd, error) {
 	advertised, err := url.Parse(clientURL)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use -etcd_address: %w", err)
 	}
 	config := embed.NewConfig()
 	config.Name, config.Dir = "podregistry", dir
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(newLogger())
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(newLogger(dir))
 	config.ListenClientUrls, config.ListenPeerUrls = nil, nil
 	config.AdvertiseClientUrls = []url.URL{*advertised}
 	// A member must have a peer URL, and stores it. Nothing can listen on this one.
@@ -110,7 +104,8 @@ func startMember(ctx context.Context, dir, clientURL string) (etcd *embed.Etcd, 
 	config.SnapshotCount, config.SnapshotCatchUpEntries = 500, 10
 	config.BootstrapDefragThresholdMegabytes = 256
 	config.WarningApplyDuration, config.WarningUnaryRequestDuration = time.Second, 2*time.Second
-	if etcd, err = embed.StartEtcd(config); err != nil {
+	etcd, err := embed.StartEtcd(config)
+	if err != nil {
 		return nil, fmt.Errorf("cannot start etcd from %s: %w", dir, err)
 	}
 	select {

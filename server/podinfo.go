@@ -18,7 +18,9 @@ func (a *api) podInfo(c *call) error {
 	}
 	status := &pod.Object.Status
 	info := podview.Info(status)
-	info[container.SandboxName] = podview.Describe(&pod.Sandbox)
+	if info[container.SandboxName] == nil {
+		info[container.SandboxName] = podview.Describe(&pod.Sandbox)
+	}
 	info[container.SandboxName].PodIP = status.PodIP
 	return c.reply.sendJSON(http.StatusOK, info)
 }

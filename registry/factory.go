@@ -1,0 +1,106 @@
+package registry
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/internal/cluster"
+	"podagent/internal/errclass"
+	"podagent/manifests"
+)
+
+// factory makes the manifests of one machine's list.
+type factory struct {
+	// address is the machine's, or else its name.
+	address  string
+	services []Service
+}
+
+// factoryReads are the ranges that a factory is made from.
+func factoryReads(machine string) []clientv3.Op {
+	return []clientv3.Op{under(cluster.ServicesPrefix), one(cluster.MachinesPrefix + machine)}
+}
+
+func (v *view) factory(machine string) factory {
+	return factory{cmp.Or(v.reports.rows[machine].Address, machine), sorted(v.services.rows, nil)}
+}
+
+// build returns the stored value and the list entry of a pod on this machine.
+// A pod keeps the variables that it has, since new ones would restart it.
+func (f factory) build(record podRecord) ([]byte, entry, error) {
+	pod := record.V1
+	if links := pod.Spec.EnableServiceLinks; links != nil && !*links {
+		record.Variables = nil
+	} else if record.Variables == nil {
+		record.Variables = f.variables(pod.Namespace)
+	}
+	record.Unplaced = ""
+	value, err := record.encode()
+	if err != nil {
+		return nil, entry{}, err
+	}
+	text, err := manifests.ListEntry(withVariables(pod, record.Variables))
+	if err != nil {
+		return nil, entry{}, err
+	}
+	if err = kindPod.checkSize(pod.Name, value); err == nil && len(text) >= maxList {
+		err = errclass.Errorf(ErrInvalid, "cannot store pod %q: its manifest takes %d KiB, and a machine's whole list may take %d KiB; make it smaller", pod.Name, kib(len(text)), kib(maxList))
+	}
+	if err != nil && len(record.Variables) > 1 {
+		err = errclass.Errorf(ErrInvalid, "%w, or do without its %d service variables by enableServiceLinks: false", err, len(record.Variables))
+	}
+	return value, entry{string(text), pod.Name, pod.UID, cluster.Needs(&pod.Spec).Ports}, err
+}
+
+// variables gives a Service's name as its host: the agent leads that to the local gateway.
+func (f factory) variables(namespace string) []corev1.EnvVar {
+	env := []corev1.EnvVar{{Name: "SERVICE_HOST", Value: f.address}}
+	for _, service := range f.services {
+		if service.Object.Namespace != namespace {
+			continue
+		}
+		host := service.Object.Name
+		add := func(suffix, value string) {
+			env = append(env, corev1.EnvVar{Name: strings.ToUpper(strings.ReplaceAll(host+suffix, "-", "_")), Value: value})
+		}
+		add("_SERVICE_HOST", host)
+		for i, port := range service.Object.Spec.Ports {
+			number, scheme := strconv.Itoa(int(port.Port)), strings.ToLower(string(port.Protocol))
+			url := scheme + "://" + host + ":" + number
+			if i == 0 {
+				add("_SERVICE_PORT", number)
+				add("_PORT", url)
+			}
+			if port.Name != "" {
+				add("_SERVICE_PORT_"+port.Name, number)
+			}
+			link := "_PORT_" + number + "_" + scheme
+			add(link, url)
+			add(link+"_PROTO", scheme)
+			add(link+"_PORT", number)
+			add(link+"_ADDR", host)
+		}
+	}
+	return env
+}
+
+// withVariables puts them before each container's own, which win and may refer to them.
+func withVariables(pod *corev1.Pod, variables []corev1.EnvVar) *corev1.Pod {
+	pod = pod.DeepCopy()
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			own := containers[i].Env
+			unused := func(variable corev1.EnvVar) bool {
+				return slices.ContainsFunc(own, func(e corev1.EnvVar) bool { return e.Name == variable.Name }) &&
+					!slices.ContainsFunc(own, func(e corev1.EnvVar) bool { return strings.Contains(e.Value, "$("+variable.Name+")") })
+			}
+			containers[i].Env = append(slices.DeleteFunc(slices.Clone(variables), unused), own...)
+		}
+	}
+	return pod
+}

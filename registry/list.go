@@ -1,0 +1,211 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/internal/cluster"
+	"podagent/internal/errclass"
+	"podagent/manifests"
+)
+
+// entry is one item of a machine's list, with what a new one must not clash with.
+type entry struct {
+	text string
+	// id and uid are empty unless it is a pod.
+	id    string
+	uid   types.UID
+	ports []cluster.HostPort
+}
+
+// entryHead finds an identity in every shape of pod, valid or not.
+type entryHead struct {
+	Kind     string
+	ID       looseText
+	UID      looseText
+	UUID     looseText
+	Metadata struct{ Name, UID looseText }
+
+	DesiredState struct{ Manifest struct{ ID, UUID looseText } }
+}
+
+// looseText takes a number too, as manifests does.
+type looseText string
+
+func (l *looseText) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(l)) != nil {
+		*l = looseText(data)
+	}
+	return nil
+}
+
+func readEntry(text []byte) entry {
+	e := entry{text: string(text)}
+	var head entryHead
+	// An entry that makes no sense is kept, and its agent says what is wrong.
+	_ = json.Unmarshal(text, &head)
+	if head.Kind == "" || head.Kind == "Pod" || head.Kind == "ContainerManifest" {
+		inner := head.DesiredState.Manifest
+		e.id = string(cmp.Or(head.Metadata.Name, head.ID, inner.ID))
+		e.uid = types.UID(cmp.Or(head.Metadata.UID, head.UID, head.UUID, inner.UUID))
+	}
+	if mayHoldPorts(text) {
+		for _, pod := range parse(text).Pods() {
+			e.ports = append(e.ports, cluster.Needs(&pod.Spec).Ports...)
+		}
+	}
+	return e
+}
+
+// mayHoldPorts spares most pods from being decoded for their host ports.
+func mayHoldPorts(text []byte) bool {
+	text = bytes.ToLower(text)
+	return bytes.Contains(text, []byte("hostport")) || bytes.Contains(text, []byte("hostnetwork"))
+}
+
+func parse(text []byte) manifests.Result {
+	return manifests.Parse(text, manifests.Options{Origin: "the list", AllowPrivileged: true, Cluster: true})
+}
+
+// hosts has what this process remembers of each machine that it wrote to.
+type hosts struct {
+	mutex  sync.Mutex
+	byName map[string]*host
+}
+
+// host belongs to whoever has its turn.
+type host struct {
+	turn turn
+	// entries is what value holds. They save decoding the whole list for each write.
+	value   []byte
+	entries []entry
+}
+
+func (h *hosts) get(machine string) *host {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.byName == nil {
+		h.byName = map[string]*host{}
+	}
+	if h.byName[machine] == nil {
+		h.byName[machine] = &host{turn: newTurn()}
+	}
+	return h.byName[machine]
+}
+
+func (h *hosts) forget(machine string) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	delete(h.byName, machine)
+}
+
+func (h *host) read(value []byte) ([]entry, error) {
+	if !bytes.Equal(value, h.value) {
+		items, err := splitList(value)
+		if err != nil {
+			return nil, err
+		}
+		known := make(map[string]entry, len(h.entries))
+		for _, e := range h.entries {
+			known[e.text] = e
+		}
+		h.value, h.entries = value, make([]entry, len(items))
+		for i, item := range items {
+			e, found := known[string(item)]
+			if !found {
+				e = readEntry(item)
+			}
+			h.entries[i] = e
+		}
+	}
+	return slices.Clone(h.entries), nil
+}
+
+// list is a machine's list while a transaction edits it.
+type list struct {
+	machine string
+	host    *host
+	stored  cell
+	entries []entry
+	// unreadable is set if stored is no list. There are then no entries.
+	unreadable error
+}
+
+func (l *list) size() int {
+	size := len("[]")
+	for _, e := range l.entries {
+		size += len(e.text) + len(",")
+	}
+	return size
+}
+
+// set adds a pod's entry, or with replace puts it in the place of the one with its UID.
+func (l *list) set(added entry, replace bool) error {
+	if l.unreadable != nil {
+		return l.unreadable
+	}
+	refuse := func(format string, args ...any) error {
+		return errclass.Errorf(ErrConflict, "cannot put pod %q on %s: "+format, append([]any{added.id, l.machine}, args...)...)
+	}
+	own, growth := -1, len(added.text)+len(",")
+	for i, e := range l.entries {
+		switch {
+		case replace && own < 0 && e.uid == added.uid:
+			own, growth = i, len(added.text)-len(e.text)
+			continue
+		case e.id == added.id:
+			return refuse("its list already has a pod of that id; choose another")
+		case e.uid == added.uid:
+			return refuse("pod %q there has the UID %q; leave the UID out", e.id, e.uid)
+		}
+		for _, port := range added.ports {
+			if slices.ContainsFunc(e.ports, port.Overlaps) {
+				return refuse("host port %d/%s is held by pod %q", port.Port, port.Protocol, e.id)
+			}
+		}
+	}
+	if size := l.size() + growth; size > maxList && growth > 0 {
+		return refuse("its list would take %d KiB, and etcd's request size leaves room for %d KiB; use another machine, or delete pods from this one", kib(size), kib(maxList))
+	}
+	if own >= 0 {
+		l.entries[own] = added
+	} else {
+		l.entries = append(l.entries, added)
+	}
+	return nil
+}
+
+// remove takes out a pod's entry, which is found by id if its UID is unknown.
+func (l *list) remove(id string, uid types.UID) error {
+	// A broken list only stands in the way if the pod would run on once it is mended.
+	if l.unreadable != nil && bytes.Contains(l.stored.value, []byte(cmp.Or(string(uid), id))) {
+		return l.unreadable
+	}
+	l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return e.id == id && (uid == "" || e.uid == uid) })
+	return nil
+}
+
+// save adds the list to the transaction.
+func (l *list) save(t *txn) {
+	t.unchanged(l.stored)
+	if l.unreadable != nil {
+		return
+	}
+	value := append(make([]byte, 0, l.size()), '[')
+	for i, e := range l.entries {
+		if i > 0 {
+			value = append(value, ',')
+		}
+		value = append(value, e.text...)
+	}
+	value = append(value, ']')
+	l.host.value, l.host.entries = value, l.entries
+	if !bytes.Equal(value, l.stored.value) && (l.stored.exists() || len(l.entries) > 0) {
+		t.put(l.stored.key, value)
+	}
+}

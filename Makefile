@@ -14,9 +14,10 @@ TEST = $(GO) test $(RACE) -tags e2e -count=1 -timeout 20m -parallel $(PARALLEL) 
 
 .PHONY: build build-agent dist install unit test test-containerd chaos soak fuzz lint bench run down clean
 
-# bin/podagent and bin/criproxy: static and stripped.
+# bin/podagent, bin/podregistry and bin/criproxy: static and stripped.
 build: build-agent
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o bin/criproxy ./cmd/criproxy
+	CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/podregistry ./cmd/podregistry
 
 # gRPC's tracing would bring in templates, which stop the linker from dropping unused methods.
 build-agent:

@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/catalog"
@@ -50,6 +48,8 @@ type Config struct {
 	// RootDir is absolute, free of symlinks, and used by no other agent.
 	RootDir  string
 	Hostname string
+	// NodeIP, if set, is the machine's address, in place of that on its default route.
+	NodeIP string
 	// Version is the agent's, as the node shows it.
 	Version string
 	Runtime container.Runtime
@@ -92,7 +92,7 @@ type Agent struct {
 	claims           *claims.Store
 	imageGC          *imagegc.Collector
 	services         *services.Manager
-	declaredServices atomic.Pointer[[]*corev1.Service]
+	declaredServices atomic.Pointer[[]services.Service]
 
 	// parsing takes posts in turn, since the largest needs much memory for a moment.
 	parsing sync.Mutex
@@ -263,7 +263,7 @@ func (a *Agent) keepCatalog(ctx context.Context) {
 func (a *Agent) reconcile() {
 	due := a.catalog.Reconcile(time.Now())
 	a.steer()
-	declaredServices := a.catalog.Services()
+	declaredServices := a.settleServices()
 	finished := a.fleet.finished()
 	a.observer.unsaved = status.Trouble{}
 	if err := a.catalog.Flush(finished); err != nil {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type monitor struct {
 	runtime container.Runtime
 	events  events.Subject
 	started time.Time
+	nodeIP  string
 
 	mu      sync.Mutex
 	current status.Host
@@ -41,7 +43,7 @@ type monitor struct {
 
 func newMonitor(config Config, subject events.Subject) *monitor {
 	now := time.Now()
-	return &monitor{runtime: config.Runtime, events: subject, started: now, turned: now, current: status.Host{Name: config.Hostname}, err: worker.ErrNotListed}
+	return &monitor{runtime: config.Runtime, events: subject, started: now, nodeIP: config.NodeIP, turned: now, current: status.Host{Name: config.Hostname}, err: worker.ErrNotListed}
 }
 
 func (m *monitor) host() (status.Host, error) {
@@ -61,7 +63,7 @@ func (m *monitor) checked() bool {
 func (m *monitor) identify(ctx context.Context) error {
 	host, outage := m.host()
 	if outage != nil || host.IP == "" || time.Since(m.addressRead) >= addressEvery {
-		ip := hostnet.PrimaryIP()
+		ip := cmp.Or(m.nodeIP, hostnet.PrimaryIP())
 		m.mu.Lock()
 		m.current.IP, m.moved, m.addressRead = ip, m.moved || ip != host.IP, time.Now()
 		m.mu.Unlock()

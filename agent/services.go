@@ -1,8 +1,6 @@
 package agent
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/services"
@@ -13,6 +11,16 @@ type Service = services.Status
 
 // Services returns them all, sorted.
 func (a *Agent) Services() []Service { return a.services.Statuses() }
+
+// settleServices gives each Service its ports and gateway in the catalog. It needs a.mu.
+func (a *Agent) settleServices() []services.Service {
+	var declared []services.Service
+	for _, object := range a.catalog.Services() {
+		peering, unpublished := a.catalog.Peering(object)
+		declared = append(declared, services.Service{Object: object, Peering: peering, Unpublished: unpublished})
+	}
+	return declared
+}
 
 // world is what the Services depend on. It takes no lock that a write holds.
 func (a *Agent) world() services.World {
@@ -36,15 +44,14 @@ func (a *Agent) world() services.World {
 		}
 		world.Pods = append(world.Pods, backend)
 	})
-	for _, object := range declared {
-		world.Services = append(world.Services, a.withGateway(object))
+	for _, service := range declared {
+		world.Services = append(world.Services, a.withGateway(service))
 	}
 	return world
 }
 
-func (a *Agent) withGateway(object *corev1.Service) services.Service {
-	service := services.Service{Object: object}
-	report := a.fleet.report(catalog.PodKey(object.Namespace, podspec.GatewayName(object.Name)))
+func (a *Agent) withGateway(service services.Service) services.Service {
+	report := a.fleet.report(catalog.PodKey(service.Object.Namespace, podspec.GatewayName(service.Object.Name)))
 	if report != nil && report.Object.DeletionTimestamp == nil {
 		service.Gateway, service.Reason, service.Message = report.Observed.LiveSandbox(), report.Unsettled.Reason, report.Unsettled.Message
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/images"
@@ -84,8 +82,8 @@ func (a *Agent) workloadStanding(key catalog.Key) standing {
 
 func (a *Agent) serviceStanding(key catalog.Key) standing {
 	declared := *a.declaredServices.Load()
-	i := slices.IndexFunc(declared, func(service *corev1.Service) bool {
-		return service.Namespace == key.Namespace && service.Name == key.Name
+	i := slices.IndexFunc(declared, func(service services.Service) bool {
+		return service.Object.Namespace == key.Namespace && service.Object.Name == key.Name
 	})
 	if i < 0 {
 		return removedMeanwhile
@@ -95,7 +93,7 @@ func (a *Agent) serviceStanding(key catalog.Key) standing {
 	}
 	for _, current := range a.services.Statuses() {
 		switch {
-		case current.Object != declared[i]:
+		case current.Object != declared[i].Object:
 		case current.Settled:
 			return standing{}
 		case current.Reason != "":

@@ -12,7 +12,9 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent"
+	"podagent/agent/membership"
 	"podagent/agent/source"
+	"podagent/agent/source/etcd"
 	"podagent/internal/rootdir"
 	"podagent/internal/safetext"
 	"podagent/internal/systemd"
@@ -37,6 +39,13 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	}
 	if s.agent.Sources, err = s.sources(); err != nil {
 		return err
+	}
+	link, err := s.joinCluster()
+	if err != nil {
+		return err
+	}
+	if link != nil {
+		defer link.Close()
 	}
 	runtime, err := s.openRuntime()
 	if err != nil {
@@ -71,6 +80,9 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	if s.runOnce {
 		return reportOnce(ctx, pods, stdout)
 	}
+	if link != nil {
+		running.Go(func() { membership.Run(ctx, link, pods) })
+	}
 	// The first requests are held back until adopted pods have their status.
 	adopting, cancel := context.WithTimeout(ctx, patience)
 	pods.WaitAdopted(adopting)
@@ -84,8 +96,28 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	return nil
 }
 
+func (s *settings) parseOptions() manifests.Options {
+	return manifests.Options{AllowPrivileged: s.agent.AllowPrivileged, MaxPods: s.agent.MaxPods}
+}
+
+// joinCluster adds etcd to the agent's sources. It returns nil without -etcd_servers.
+func (s *settings) joinCluster() (*etcd.Link, error) {
+	if s.etcd.Servers == "" {
+		return nil, nil
+	}
+	link, err := etcd.Dial(s.etcd, s.agent.Hostname, s.nodeIP)
+	if err != nil {
+		return nil, err
+	}
+	if s.nodeIP.IsValid() {
+		s.agent.NodeIP = s.nodeIP.String()
+	}
+	s.agent.Sources = append(s.agent.Sources, etcd.NewSource(link, s.parseOptions()))
+	return link, nil
+}
+
 func (s *settings) sources() ([]source.Source, error) {
-	options := manifests.Options{AllowPrivileged: s.agent.AllowPrivileged, MaxPods: s.agent.MaxPods}
+	options := s.parseOptions()
 	var sources []source.Source
 	if s.config != "" {
 		path, err := filepath.Abs(s.config)

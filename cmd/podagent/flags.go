@@ -12,6 +12,7 @@ import (
 	"podagent/agent"
 	"podagent/critools"
 	"podagent/dockertools"
+	"podagent/internal/cluster"
 	"podagent/internal/rootdir"
 	"podagent/server"
 )
@@ -22,6 +23,8 @@ type settings struct {
 	server server.Config
 	docker dockertools.Options
 	cri    critools.Options
+	etcd   cluster.Connection
+	nodeIP netip.Addr
 
 	config, manifestURL                    string
 	fileCheckFrequency, httpCheckFrequency time.Duration
@@ -64,6 +67,12 @@ func (s *settings) flags() *flag.FlagSet {
 	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` that the CRI runtime is told to give pods their addresses from")
 	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime (default 30s for a query, 2m for a change)")
 
+	f.StringVar(&s.etcd.Servers, "etcd_servers", "", "`URLs` of an etcd to take pods and Services from, joined by commas")
+	f.StringVar(&s.etcd.CAFile, "etcd_cafile", "", "`file` with the authority that signed etcd's certificate")
+	f.StringVar(&s.etcd.CertFile, "etcd_certfile", "", "`file` with the certificate to show to etcd")
+	f.StringVar(&s.etcd.KeyFile, "etcd_keyfile", "", "`file` with the key of -etcd_certfile")
+	f.TextVar(&s.nodeIP, "node_ip", netip.Addr{}, "IPv4 `address` at which other machines reach this one (default the one that leads to etcd)")
+
 	f.BoolVar(&s.enableServer, "enable_server", true, "serve the HTTP API")
 	f.StringVar(&s.server.Address, "address", "127.0.0.1", "`IP` address to serve on; any but loopback needs TLS and a token")
 	f.IntVar(&s.server.Port, "port", 10250, "port to serve on")
@@ -84,7 +93,7 @@ var glogFlags = map[string]string{
 }
 
 // pathFlags name files, relative to the working directory.
-var pathFlags = []string{"config", "root_dir", "tls_cert_file", "tls_private_key_file", "log_dir"}
+var pathFlags = []string{"config", "root_dir", "tls_cert_file", "tls_private_key_file", "log_dir", "etcd_cafile", "etcd_certfile", "etcd_keyfile"}
 
 func (s *settings) allFlags() *flag.FlagSet {
 	flags := s.flags()
@@ -120,13 +129,15 @@ func (s *settings) validate() error {
 		{s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"},
 		{(s.server.TLSCertFile == "") == (s.server.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"},
 		{isDirectoryOrUnset(flag.Lookup("log_dir").Value.String()), "-log_dir must be a directory that exists"},
-		{!s.runOnce || s.config != "" || s.manifestURL != "", "-runonce needs -config or -manifest_url"},
+		{!s.runOnce || s.config != "" || s.manifestURL != "" || s.etcd.Servers != "", "-runonce needs -config or -manifest_url, or -etcd_servers"},
+		{!s.nodeIP.IsValid() || s.etcd.Servers != "", "-node_ip needs -etcd_servers"},
+		{!s.nodeIP.IsValid() || s.nodeIP.Is4() && !s.nodeIP.IsUnspecified() && !s.nodeIP.IsMulticast(), "-node_ip must be an IPv4 address of this machine, such as 10.0.0.2"},
 	} {
 		if !rule.holds {
 			return errors.New(rule.text)
 		}
 	}
-	return nil
+	return s.etcd.Check()
 }
 
 func isDirectoryOrUnset(path string) bool {

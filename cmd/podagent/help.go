@@ -26,6 +26,7 @@ var flagGroups = []struct{ title, names string }{
 	{"Images", "registry_qps registry_burst image_pull_progress_deadline image_gc_high_threshold image_gc_low_threshold"},
 	{"Docker", "docker_endpoint network_container_image"},
 	{"containerd and other CRI runtimes", "container_runtime_endpoint pod_cidr runtime_request_timeout"},
+	{"More than one machine", "etcd_servers etcd_cafile etcd_certfile etcd_keyfile node_ip"},
 	{"API", "enable_server address port enable_debugging_handlers require_token tls_cert_file tls_private_key_file node_log_dir"},
 	{"Logging and version", "v log_dir version"},
 }

@@ -16,13 +16,14 @@ import (
 // to save it.
 const removalDelay = 2 * time.Second
 
-// feed is the latest word of a directory or URL.
+// feed is the latest word of a directory, a URL or etcd.
 type feed struct {
 	kind     source.Kind
 	location string
 	read     bool
 	err      error
 	units    []*unit
+	gaps     []source.Gap
 	// appeared has when each origin was first listed; zero if it was there from the start.
 	// It is kept while the source cannot be read, so that its files are not new afterwards.
 	appeared map[string]time.Time
@@ -79,7 +80,7 @@ func (c *Catalog) Observe(kind source.Kind, snapshot source.Snapshot, now time.T
 		}
 		f.appeared = appeared
 	}
-	f.read, f.err, f.units = true, snapshot.Err, units
+	f.read, f.err, f.units, f.gaps = true, snapshot.Err, units, snapshot.Gaps
 }
 
 // Read reports whether every source has been heard from.
@@ -167,16 +168,17 @@ func (c *Catalog) refuseExcess(units []*unit) {
 // unread, unreadable or invalid tells nothing.
 func (c *Catalog) released(e entry) bool {
 	f := c.feed(e.Source)
-	if f == nil || !f.read || f.err != nil || c.steered(e) {
+	if f == nil || !f.read || f.err != nil || c.steered(e) || f.foreign(e.Origin) {
 		return false
 	}
 	if e.Origin == "" {
 		// It may have come from any of the files.
-		return !slices.ContainsFunc(f.units, func(u *unit) bool { return !u.usable() }) && !c.awaitsItsTurn(e)
+		mayHold := func(u *unit) bool { return !u.usable() && (u.Entry.Name == "" || u.Entry.Name == e.Name) }
+		return !slices.ContainsFunc(f.units, mayHold) && len(f.gaps) == 0 && !c.awaitsItsTurn(e)
 	}
 	i := slices.IndexFunc(f.units, func(u *unit) bool { return u.Origin == e.Origin })
 	if i < 0 {
-		return true
+		return c.gap(f, e.Origin) == nil
 	}
 	if !f.units[i].usable() {
 		return false
@@ -189,7 +191,8 @@ func (c *Catalog) released(e entry) bool {
 // unusable, and has its name in it or no text to tell by. It may be the same file under a new name, and cannot say so.
 func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
 	f := c.feed(e.Source)
-	if slices.ContainsFunc(f.units, func(u *unit) bool { return u.holds(e) }) {
+	// An origin in etcd is named after its object, so a new one is another object's.
+	if f.kind == source.KindEtcd || slices.ContainsFunc(f.units, func(u *unit) bool { return u.holds(e) }) {
 		return nil
 	}
 	for _, u := range f.units {
@@ -206,7 +209,7 @@ func (c *Catalog) drop(s *state, key Key) *unit {
 	if u := c.heir(key); u != nil {
 		object, _ := u.find(key)
 		if _, taken := s.uidHolder(object); !taken {
-			s.put(u.kind, u.Origin, object, nil)
+			s.putFrom(u, object)
 			return u
 		}
 	}
@@ -228,7 +231,8 @@ func (c *Catalog) heir(key Key) *unit {
 
 // unheld reports whether an object's holder can no longer speak for it.
 func (c *Catalog) unheld(e entry) bool {
-	return !c.steered(e) && (e.Origin == "" || (e.Source != source.KindAPI && c.feed(e.Source) == nil))
+	f := c.feed(e.Source)
+	return !c.steered(e) && (e.Origin == "" || (e.Source != source.KindAPI && (f == nil || f.foreign(e.Origin))))
 }
 
 func (c *Catalog) claim(u *unit, object manifests.Object) {
@@ -238,7 +242,7 @@ func (c *Catalog) claim(u *unit, object manifests.Object) {
 	if held && (c.steered(holder) || (!u.holds(holder) && !c.unheld(holder))) {
 		refusal = fmt.Sprintf("%s is already declared by %s, which keeps it: rename or remove one of them", describe(key), holder.holderName())
 	} else if holder, refusal = c.objection(object); refusal == "" {
-		c.put(u.kind, u.Origin, object, nil)
+		c.putFrom(u, object)
 		delete(c.releasedAt, key)
 		return
 	}

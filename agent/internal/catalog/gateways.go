@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,17 +26,25 @@ func (c *Catalog) Services() []*corev1.Service {
 		}
 	}
 	slices.SortFunc(keys, compareKeys)
-	var services []*corev1.Service
 	for _, key := range keys {
-		e := c.entries[key]
-		if e.filled == nil {
+		if e := c.entries[key]; e.filled == nil {
 			c.fillNodePorts(&e)
 			c.entries[key] = e
 		}
+	}
+	var services []*corev1.Service
+	rivals := sync.OnceValue(c.rivals)
+	for _, key := range keys {
+		e := c.entries[key]
+		ports := publishedPorts(e.filled)
+		if e.yielded = nil; e.Peering != nil {
+			ports, e.yielded = giveWay(append(ports, peerPorts(e)...), rivals())
+		}
+		c.entries[key] = e
 		services = append(services, e.filled)
 		gateway := PodKey(key.Namespace, podspec.GatewayName(key.Name))
 		if e.Service.Spec.ClusterIP != corev1.ClusterIPNone {
-			c.putOwned(e, workloads.Pod{Object: podspec.Gateway(key.Namespace, key.Name, publishedPorts(e.filled))})
+			c.putOwned(e, workloads.Pod{Object: podspec.Gateway(key.Namespace, key.Name, ports)})
 		} else if _, exists := c.entries[gateway]; exists {
 			c.remove(gateway)
 		}

@@ -30,6 +30,8 @@ type Report struct {
 	Objects  []string
 	Errors   []manifests.Problem
 	Warnings []manifests.Problem
+	// Entry is its unit's.
+	Entry source.Entry
 }
 
 type place struct {
@@ -40,7 +42,7 @@ type place struct {
 // Reports covers every source, every file, and every origin that holds an object.
 func (c *Catalog) Reports() []Report {
 	var reports []Report
-	held := map[place][]string{}
+	held, yielded := map[place][]string{}, map[place][]manifests.Problem{}
 	for _, key := range slices.SortedFunc(maps.Keys(c.entries), compareKeys) {
 		e := c.entries[key]
 		if c.steered(e) || podspec.IsGateway(e.Name) {
@@ -51,6 +53,9 @@ func (c *Catalog) Reports() []Report {
 		} else {
 			at := place{e.Source, e.Origin}
 			held[at] = append(held[at], key.String())
+			for _, port := range e.yielded {
+				yielded[at] = append(yielded[at], manifests.Problem{Origin: e.Origin, Message: port.String()})
+			}
 		}
 	}
 	for _, f := range c.feeds {
@@ -68,12 +73,17 @@ func (c *Catalog) Reports() []Report {
 	for at, objects := range held {
 		reports = append(reports, c.absent(at, objects))
 	}
+	for i, report := range reports {
+		if more := yielded[place{report.Source, report.Origin}]; more != nil {
+			reports[i].Warnings = slices.Concat(report.Warnings, more)
+		}
+	}
 	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Origin, b.Origin)) })
 	return reports
 }
 
 func (u *unit) report(objects []string) Report {
-	report := Report{Source: u.kind, Origin: u.Origin, State: Applied, Objects: objects}
+	report := Report{Source: u.kind, Origin: u.Origin, State: Applied, Objects: objects, Entry: u.Entry}
 	if u.Err != nil {
 		return report.unusable(u.Err.Error())
 	}
@@ -100,8 +110,14 @@ func (c *Catalog) absent(at place, objects []string) Report {
 		return report.unusable("these were found in use with no stored declaration: declare them again, or delete them through the API")
 	case f == nil:
 		return report.unusable("the agent was started without this source: give its flag again, or delete what it declared through the API")
+	case f.foreign(at.origin):
+		return report.unusable("this is from the list of another host name: give that as -hostname_override, or delete what it declared through the API")
 	case f.err != nil:
 		return report.unusable(f.err.Error())
+	default:
+		if err := c.gap(f, at.origin); err != nil {
+			return report.unusable(err.Error())
+		}
 	}
 	return report
 }

@@ -82,6 +82,9 @@ type entry struct {
 	// NodePorts holds those that a Service was given, by "port/protocol", and filled is the Service with them.
 	NodePorts map[string]int32 `json:"nodePorts,omitempty"`
 	filled    *corev1.Service
+	// Peering is set for a Service of the registry, and yielded holds the host ports that it leaves to others.
+	Peering source.Peering `json:"peering,omitempty"`
+	yielded []yield
 
 	// data is set for a ConfigMap or a Secret.
 	data *podspec.Data
@@ -202,6 +205,9 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 	}
 	if kind != source.KindAPI {
 		e.Applied = ""
+	}
+	if kind != source.KindEtcd {
+		e.Peering = nil
 	}
 	if e.owned() {
 		// If it stays a workload's, putOwned says so again.

@@ -32,7 +32,7 @@ type Rules struct {
 	Routes    []Route
 }
 
-// Route spreads one port over its endpoints, which are sorted.
+// Route spreads one port over its endpoints, which are sorted. One that is repeated gets a larger share.
 type Route struct {
 	Protocol  corev1.Protocol
 	Port      uint16

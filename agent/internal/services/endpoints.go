@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"podagent/agent/source"
 )
 
 func hasGateway(service *corev1.Service) bool {
@@ -69,6 +71,19 @@ func routes(service *corev1.Service, pods []Backend) []Route {
 		}
 		slices.SortFunc(endpoints, netip.AddrPort.Compare)
 		all[i] = Route{Protocol: protocol(port.Protocol), Port: uint16(port.Port), Endpoints: slices.Compact(endpoints)}
+	}
+	return all
+}
+
+// withPeers adds other machines to the routes of a Service's ports, and appends a route for each
+// peer port. Those lead to this machine's pods alone, so no connection is passed on twice.
+func withPeers(local []Route, peering source.Peering) []Route {
+	all := local
+	for i, peer := range peering[:min(len(peering), len(local))] {
+		if peer.Port != 0 {
+			all = append(all, Route{Protocol: all[i].Protocol, Port: uint16(peer.Port), Endpoints: all[i].Endpoints})
+		}
+		all[i].Endpoints = slices.SortedFunc(slices.Values(slices.Concat(all[i].Endpoints, peer.Remote)), netip.AddrPort.Compare)
 	}
 	return all
 }

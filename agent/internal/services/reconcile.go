@@ -86,7 +86,7 @@ func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time
 	needed := len(m.book.Addresses) > 0
 	entries := m.sortedEntries()
 	for _, e := range entries {
-		e.wanted = Rules{Routes: routes(e.Object, e.pods)}
+		e.wanted = Rules{Routes: withPeers(routes(e.Object, e.pods), e.Peering)}
 		if hasGateway(e.Object) {
 			k := keyOf(e.Object.Namespace, e.Object.Name)
 			m.book.assign(k, sandboxes)
@@ -120,7 +120,7 @@ func (m *Manager) takeIn(world World) {
 			m.subnetChecked = m.subnetChecked && len(m.book.Addresses) > 0
 		}
 		if world.Blind {
-			e.Object = service.Object
+			e.Object, e.Peering, e.Unpublished = service.Object, service.Peering, service.Unpublished
 			continue
 		}
 		if !sameSandbox(e.Gateway, service.Gateway) {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/agent/source"
 )
 
 // World is everything that Services depend on, at one moment.
@@ -22,6 +23,9 @@ type World struct {
 type Service struct {
 	// Object is defaulted, and has its node ports filled in.
 	Object *corev1.Service
+	// Peering is set for a Service of the registry, and Unpublished holds the host ports that it leaves to others.
+	Peering     source.Peering
+	Unpublished []corev1.ContainerPort
 	// Gateway is zero unless that sandbox runs. One that is headless has none.
 	Gateway container.SandboxStatus
 	// Reason and Message say what keeps the gateway from being as declared.

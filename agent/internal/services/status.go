@@ -66,9 +66,16 @@ func (m *Manager) status(e *entry) Status {
 	}
 	for i, port := range service.Spec.Ports {
 		status.Ports[i] = portStatus(service.Spec.Type, port, e.wanted.Routes[i].Endpoints)
-		if len(e.pods) == 0 {
+		status.Ports[i].HostPorts = slices.DeleteFunc(status.Ports[i].HostPorts, func(hostPort int32) bool {
+			return slices.ContainsFunc(e.Unpublished, func(left corev1.ContainerPort) bool {
+				return left.HostPort == hostPort && left.Protocol == port.Protocol
+			})
+		})
+		switch {
+		case len(status.Ports[i].Endpoints) > 0:
+		case len(e.pods) == 0:
 			status.Ports[i].Message = e.unserved
-		} else if len(status.Ports[i].Endpoints) == 0 {
+		default:
 			status.Ports[i].Message = fmt.Sprintf("no ready pod has a %s port named %q", protocol(port.Protocol), port.TargetPort.StrVal)
 		}
 	}

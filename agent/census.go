@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/worker"
+	"podagent/agent/source"
+)
+
+// Census is what a cluster needs to know of this machine. What it points to is shared.
+type Census struct {
+	Version         string
+	AllowPrivileged bool
+	MaxPods         int
+	Unhealthy       error
+
+	// Read is set once etcd has been heard from, and Err while it cannot be used.
+	Read bool
+	Err  error
+	// Listed holds the pods of the machine's list, by name, and those that are leaving it.
+	Listed map[string]ListedPod
+	// Others holds what takes room beside those and the registry's Services, and
+	// OtherPods is what that counts for against MaxPods.
+	Others    []*corev1.PodSpec
+	OtherPods int
+}
+
+// ListedPod is how an entry of the machine's list stands.
+type ListedPod struct {
+	UID     types.UID
+	Status  corev1.PodStatus
+	Leaving bool
+	// Refused says why the entry is not taken.
+	Refused string
+	// Unseen is set until the agent has looked at the pod. Its status then says nothing.
+	Unseen bool
+}
+
+// Census is for an agent that has etcd among its sources. Changed tells when to take another.
+func (a *Agent) Census() Census {
+	census := Census{Version: a.config.Version, AllowPrivileged: a.config.AllowPrivileged, MaxPods: a.config.MaxPods, Listed: map[string]ListedPod{}}
+	if a.monitor.checked() || time.Since(a.monitor.started) > stuckAfter {
+		census.Unhealthy = a.Healthy()
+	}
+	a.mu.Lock()
+	shares, origins, reports := a.catalog.Shares(), a.catalog.Reports(), a.fleet.reports()
+	a.mu.Unlock()
+	census.Read, census.Err, census.OtherPods = shares.Read, shares.Err, shares.OtherPods
+
+	for _, report := range reports {
+		pod, leaving := report.Object, report.Object.DeletionTimestamp != nil
+		fromList := shares.Listed[catalog.KeyOf(report.PodIdentity)] || leaving && report.Source == string(source.KindEtcd) && report.Owner == catalog.Key{}
+		switch gateway := podspec.IsGateway(report.Name); {
+		case gateway && (shares.Peered[report.Owner] || leaving):
+		case fromList && !gateway:
+			// Of pods in several namespaces, a stable choice keeps the status from flapping.
+			if other, taken := census.Listed[report.Name]; !taken || report.UID < other.UID {
+				unseen := report.Unseen && (census.Unhealthy == nil && report.Unsettled.Reason != reasonHeld || report.Unsettled.Reason == worker.ReasonStarting)
+				census.Listed[report.Name] = ListedPod{UID: report.UID, Status: pod.Status, Leaving: leaving, Unseen: unseen}
+			}
+		case pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed:
+			census.Others = append(census.Others, &pod.Spec)
+		}
+	}
+	for _, origin := range origins {
+		if entry := origin.Entry; entry.Name != "" && len(origin.Errors) > 0 {
+			pod, runs := census.Listed[entry.Name]
+			if !runs || entry.UID != "" && entry.UID != pod.UID {
+				pod = ListedPod{UID: entry.UID, Status: corev1.PodStatus{Phase: corev1.PodPending}}
+			}
+			pod.Refused = origin.Errors[0].String()
+			census.Listed[entry.Name] = pod
+		}
+	}
+	return census
+}
+
+// Warn records a warning about the machine, as an event and in the log.
+func (a *Agent) Warn(reason, message string) { a.events.Node().Warningf(reason, "%s", message) }

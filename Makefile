@@ -67,6 +67,8 @@ lint:
 bench: build
 	CGO_ENABLED=0 $(GO) build -o bin/bench ./bench
 	bin/bench -agent bin/podagent $(BENCHFLAGS)
+	CGO_ENABLED=0 $(GO) build -o bin/bench-registry ./bench/registry
+	bin/bench-registry -registry bin/podregistry
 
 # The demo: an agent in the background on manifests/examples.
 run: build

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"podagent/manifests"
@@ -22,8 +21,6 @@ type collection[T any] struct {
 	get            func(*registry.Registry, context.Context, string) (T, error)
 	create, update func(*call, manifests.Object) (T, error)
 	declared       func(T) manifests.Object
-	// restore is manifests.Restore, or wraps it.
-	restore func(edited, stored manifests.Object) (manifests.Object, error)
 	// show words objects for the caller, with their present state.
 	show func(*call, []T) ([]document, error)
 }
@@ -37,15 +34,12 @@ func (k collection[T]) serveList(c *call) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(stored, func(a, b T) int { return strings.Compare(k.id(a), k.id(b)) })
 	items, err := k.show(c, stored)
 	if err != nil {
 		return err
 	}
 	return c.sendList(http.StatusOK, string(k.kind), items)
 }
-
-func (k collection[T]) id(stored T) string { return k.declared(stored).Key().Name }
 
 func (k collection[T]) serveOne(c *call) error {
 	stored, err := k.get(c.Registry, c.ctx, c.id)
@@ -97,7 +91,7 @@ func (k collection[T]) createAll(c *call) ([]T, error) {
 			}
 			return nil, &partialError{fmt.Errorf("stopped at %q, object %d of %d: %w; %s", object.Key().Name, len(ids)+1, len(objects), err, before), ids}
 		}
-		created, ids = append(created, stored), append(ids, k.id(stored))
+		created, ids = append(created, stored), append(ids, object.Key().Name)
 	}
 	return created, nil
 }
@@ -152,7 +146,7 @@ func (k collection[T]) replace(c *call, edited manifests.Object) (updated T, err
 			// No other writer caused that conflict, so it would come again.
 			break
 		}
-		complete, restoreErr := k.restore(edited, stored)
+		complete, restoreErr := manifests.Restore(edited, stored)
 		if restoreErr != nil {
 			return updated, invalidError{problemf(edited.Line, "", "%v", restoreErr)}
 		}

@@ -26,7 +26,6 @@ var controllers = collection[*controller]{
 		return c.Registry.UpdateController(c.ctx, o.ReplicationController)
 	},
 	declared: func(rc *controller) manifests.Object { return manifests.Object{ReplicationController: rc} },
-	restore:  manifests.Restore,
 	show:     showControllers,
 }
 

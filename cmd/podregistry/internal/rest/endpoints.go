@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -33,7 +32,6 @@ func listEndpoints(c *call) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(stored, func(a, b registry.Endpoints) int { return strings.Compare(a.ID, b.ID) })
 	items := make([]document, len(stored))
 	for i := range stored {
 		items[i] = showEndpoints(stored[i])

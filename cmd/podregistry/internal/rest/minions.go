@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"podagent/internal/cluster"
 	"podagent/manifests"
@@ -41,7 +40,6 @@ func listMinions(c *call) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(machines, func(a, b registry.Machine) int { return strings.Compare(a.Name, b.Name) })
 	items := make([]document, len(machines))
 	for i := range machines {
 		items[i] = showMinion(machines[i])

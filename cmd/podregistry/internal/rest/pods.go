@@ -27,7 +27,6 @@ var pods = collection[registry.Pod]{
 	create:   func(c *call, o manifests.Object) (registry.Pod, error) { return c.Registry.CreatePod(c.ctx, o.Pod) },
 	update:   func(c *call, o manifests.Object) (registry.Pod, error) { return c.Registry.UpdatePod(c.ctx, o.Pod) },
 	declared: func(pod registry.Pod) manifests.Object { return manifests.Object{Pod: pod.Object} },
-	restore:  manifests.Restore,
 	show:     showPods,
 }
 

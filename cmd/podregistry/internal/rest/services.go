@@ -20,7 +20,6 @@ var services = collection[registry.Service]{
 		return c.Registry.UpdateService(c.ctx, o.Service)
 	},
 	declared: func(service registry.Service) manifests.Object { return manifests.Object{Service: service.Object} },
-	restore:  restoreService,
 	show:     showServices,
 }
 
@@ -70,26 +69,6 @@ func showServices(c *call, stored []registry.Service) ([]document, error) {
 		items[i] = &earlyService{EarlyService: manifests.ServiceToEarly(&shown), CurrentState: state}
 	}
 	return items, nil
-}
-
-// restoreService carries the node ports over by itself. 2014 cannot say them,
-// so they would otherwise stand in the way of every edit of a port.
-func restoreService(edited, stored manifests.Object) (manifests.Object, error) {
-	if !edited.Early {
-		return edited, nil
-	}
-	bare := stored.Service.DeepCopy()
-	for i := range bare.Spec.Ports {
-		bare.Spec.Ports[i].NodePort = 0
-	}
-	restored, err := manifests.Restore(edited, manifests.Object{Service: bare})
-	if err != nil {
-		return manifests.Object{}, err
-	}
-	for i := range min(len(restored.Service.Spec.Ports), len(stored.Service.Spec.Ports)) {
-		restored.Service.Spec.Ports[i].NodePort = stored.Service.Spec.Ports[i].NodePort
-	}
-	return restored, nil
 }
 
 func deleteService(c *call) error {

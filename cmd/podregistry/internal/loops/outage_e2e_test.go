@@ -16,9 +16,9 @@ import (
 )
 
 func TestAnOutageOfEtcdMovesNothing(t *testing.T) {
-	const grace, settle = 100 * time.Millisecond, 5 * time.Second
+	const grace = 100 * time.Millisecond
 	r := newRig(t, "a", "b", "c")
-	r.start("one", grace, settle)
+	r.start("one", grace, cluster.LeaseTTL)
 	r.createWeb(3, plainSpec)
 	r.awaitLayout("a b c")
 	// A move shows that the leader is past its own settling.

@@ -71,6 +71,7 @@ func (w *writer) carryOut(ctx context.Context, d decisions) (failed bool) {
 	defer giveUp()
 	for i, t := range tasks {
 		if slots <- struct{}{}; starting.Err() != nil {
+			tasks = tasks[:i]
 			break
 		}
 		writing.Go(func() {
@@ -85,8 +86,8 @@ func (w *writer) carryOut(ctx context.Context, d decisions) (failed bool) {
 		return false
 	}
 
-	for i, err := range results {
-		failed = w.note(tasks[i].name, err) || failed
+	for i, t := range tasks {
+		failed = w.note(t.name, results[i]) || failed
 	}
 	for i, err := range placed {
 		if err != nil && !errors.Is(err, registry.ErrUnavailable) {

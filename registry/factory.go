@@ -54,7 +54,7 @@ func (f factory) build(record podRecord) ([]byte, entry, error) {
 	if err != nil && len(record.Variables) > 1 {
 		err = errclass.Errorf(ErrInvalid, "%w, or do without its %d service variables by enableServiceLinks: false", err, len(record.Variables))
 	}
-	return value, entry{string(text), pod.Name, pod.UID, cluster.Needs(&pod.Spec).Ports}, err
+	return value, entry{string(text), countValues(text), pod.Name, pod.UID, cluster.Needs(&pod.Spec).Ports}, err
 }
 
 // variables gives a Service's name as its host: the agent leads that to the local gateway.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,6 +16,8 @@ import (
 // entry is one item of a machine's list, with what a new one must not clash with.
 type entry struct {
 	text string
+	// values is at least the number of keys and values in text.
+	values int
 	// id and uid are empty unless it is a pod.
 	id    string
 	uid   types.UID
@@ -45,7 +46,7 @@ func (l *looseText) UnmarshalJSON(data []byte) error {
 }
 
 func readEntry(text []byte) entry {
-	e := entry{text: string(text)}
+	e := entry{text: string(text), values: countValues(text)}
 	var head entryHead
 	// An entry that makes no sense is kept, and its agent says what is wrong.
 	_ = json.Unmarshal(text, &head)
@@ -62,6 +63,14 @@ func readEntry(text []byte) entry {
 	return e
 }
 
+func countValues(text []byte) int {
+	values := 1
+	for _, opener := range []byte(",:[{") {
+		values += bytes.Count(text, []byte{opener})
+	}
+	return values
+}
+
 // mayHoldPorts spares most pods from being decoded for their host ports.
 func mayHoldPorts(text []byte) bool {
 	text = bytes.ToLower(text)
@@ -70,60 +79,6 @@ func mayHoldPorts(text []byte) bool {
 
 func parse(text []byte) manifests.Result {
 	return manifests.Parse(text, manifests.Options{Origin: "the list", AllowPrivileged: true, Cluster: true})
-}
-
-// hosts has what this process remembers of each machine that it wrote to.
-type hosts struct {
-	mutex  sync.Mutex
-	byName map[string]*host
-}
-
-// host belongs to whoever has its turn.
-type host struct {
-	turn turn
-	// entries is what value holds. They save decoding the whole list for each write.
-	value   []byte
-	entries []entry
-}
-
-func (h *hosts) get(machine string) *host {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.byName == nil {
-		h.byName = map[string]*host{}
-	}
-	if h.byName[machine] == nil {
-		h.byName[machine] = &host{turn: newTurn()}
-	}
-	return h.byName[machine]
-}
-
-func (h *hosts) forget(machine string) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	delete(h.byName, machine)
-}
-
-func (h *host) read(value []byte) ([]entry, error) {
-	if !bytes.Equal(value, h.value) {
-		items, err := splitList(value)
-		if err != nil {
-			return nil, err
-		}
-		known := make(map[string]entry, len(h.entries))
-		for _, e := range h.entries {
-			known[e.text] = e
-		}
-		h.value, h.entries = value, make([]entry, len(items))
-		for i, item := range items {
-			e, found := known[string(item)]
-			if !found {
-				e = readEntry(item)
-			}
-			h.entries[i] = e
-		}
-	}
-	return slices.Clone(h.entries), nil
 }
 
 // list is a machine's list while a transaction edits it.
@@ -152,7 +107,7 @@ func (l *list) set(added entry, replace bool) error {
 	refuse := func(format string, args ...any) error {
 		return errclass.Errorf(ErrConflict, "cannot put pod %q on %s: "+format, append([]any{added.id, l.machine}, args...)...)
 	}
-	own, growth := -1, len(added.text)+len(",")
+	own, growth, values := -1, len(added.text)+len(","), added.values
 	for i, e := range l.entries {
 		switch {
 		case replace && own < 0 && e.uid == added.uid:
@@ -163,6 +118,7 @@ func (l *list) set(added entry, replace bool) error {
 		case e.uid == added.uid:
 			return refuse("pod %q there has the UID %q; leave the UID out", e.id, e.uid)
 		}
+		values += e.values
 		for _, port := range added.ports {
 			if slices.ContainsFunc(e.ports, port.Overlaps) {
 				return refuse("host port %d/%s is held by pod %q", port.Port, port.Protocol, e.id)
@@ -171,6 +127,9 @@ func (l *list) set(added entry, replace bool) error {
 	}
 	if size := l.size() + growth; size > maxList && growth > 0 {
 		return refuse("its list would take %d KiB, and etcd's request size leaves room for %d KiB; use another machine, or delete pods from this one", kib(size), kib(maxList))
+	}
+	if values >= maxValues && growth > 0 {
+		return refuse("its list would have %d JSON values, and an agent reads %d; use another machine, or delete pods from this one", values, maxValues)
 	}
 	if own >= 0 {
 		l.entries[own] = added

@@ -23,6 +23,9 @@ const (
 	maxObject = 200 << 10
 )
 
+// maxValues is the most keys and values that manifests.Parse reads of one list.
+const maxValues = 250_000
+
 // podRecord is what is read back of a stored pod. The value has the members of 2014 too.
 type podRecord struct {
 	V1         *corev1.Pod `json:"v1"`

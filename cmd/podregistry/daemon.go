@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	case err = <-served:
 	case err = <-etcd.Failed():
 		stop()
-		<-served
+		err = cmp.Or(err, <-served)
 	}
 	return err
 }

@@ -12,8 +12,9 @@ import (
 	"podagent/internal/safetext"
 )
 
-// idleWarnings come at every start, about parts of etcd that are not in use.
-var idleWarnings = []string{"Running http and grpc server on single port", "simple token is not cryptographically signed"}
+// idleWarnings come with a healthy start. Two are about parts of etcd that are not in use,
+// and the last is from a check that runs before a new database's first commit, and again later.
+var idleWarnings = []string{"Running http and grpc server on single port", "simple token is not cryptographically signed", "missing term information"}
 
 // newLogger passes etcd's warnings and errors to glog.
 func newLogger(dir string) *zap.Logger {
@@ -34,7 +35,7 @@ type glogWriter struct{}
 
 func (glogWriter) Write(entry []byte) (int, error) {
 	line := strings.TrimSpace(string(entry))
-	if !slices.ContainsFunc(idleWarnings, func(idle string) bool { return strings.HasPrefix(line, idle) }) {
+	if !slices.ContainsFunc(idleWarnings, func(idle string) bool { return strings.Contains(line, idle) }) {
 		glog.Warningf("etcd: %s", safetext.Line(line))
 	}
 	return len(entry), nil

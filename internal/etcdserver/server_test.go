@@ -197,7 +197,10 @@ func TestStopOfEtcdIsReported(t *testing.T) {
 	server, _ := start(t, t.TempDir())
 	server.etcd.Server.HardStop()
 	select {
-	case <-server.Failed():
+	case err := <-server.Failed():
+		if !strings.Contains(err.Error(), "has stopped") {
+			t.Error(err)
+		}
 	case <-bounded(t).Done():
 		t.Error("no failure was reported")
 	}

@@ -75,8 +75,8 @@ type Config struct {
 	// are removed down to ImageGCLow. Zero or 100 removes none.
 	ImageGCHigh, ImageGCLow int
 
-	// dataPath replaces the kernel's in tests.
-	dataPath services.DataPath
+	// DataPath replaces the kernel's in tests.
+	DataPath services.DataPath
 }
 
 // Agent is safe for concurrent use. Its queries answer from memory.
@@ -126,7 +126,7 @@ func New(config Config) (*Agent, error) {
 	a.monitor = newMonitor(config, a.events.Node())
 	var err error
 	a.services, err = services.New(services.Config{
-		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events, World: a.world, DataPath: config.dataPath,
+		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events, World: a.world, DataPath: config.DataPath,
 		NamesChanged: func() { a.fleet.renamed.raise() },
 		Changed:      func() { a.fleet.changed.raise() },
 	})

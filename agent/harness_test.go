@@ -80,7 +80,7 @@ func scenario(t *testing.T, test func(w *world), options ...func(*agent.Config))
 		w.runtime.AddImage("app:1")
 		w.runtime.AddImage("app:2")
 		w.config = agent.Config{RootDir: t.TempDir(), Hostname: "box", Runtime: w.runtime, Sources: []source.Source{w.dir}, MaxDeadContainers: 2}
-		w.config.SetDataPath(&w.path)
+		w.config.DataPath = &w.path
 		for _, option := range options {
 			option(&w.config)
 		}

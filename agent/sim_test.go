@@ -198,7 +198,7 @@ func (s *simulation) startAgent() {
 	s.dir = &simDirectory{snapshots: make(chan source.Snapshot, 1)}
 	s.showDirectory()
 	config := agent.Config{RootDir: s.root, Hostname: "box", Runtime: process, Sources: []source.Source{s.dir}, MaxDeadContainers: simMaxDead, MaxBackoff: simMaxBackoff}
-	config.SetDataPath(&fakepath.Path{})
+	config.DataPath = &fakepath.Path{}
 	started, err := agent.New(config)
 	if err != nil {
 		s.t.Fatalf("seed %d: the agent does not start: %v", s.seed, err)

@@ -423,7 +423,7 @@ components:
       type: object
       required: [source, origin, state, objects, errors, warnings]
       properties:
-        source: {type: string, examples: [file, http, api]}
+        source: {type: string, examples: [file, http, api, etcd]}
         origin: {type: string}
         state: {type: string, enum: [applied, conflict, stale, failed, pending]}
         objects: *names
@@ -479,7 +479,7 @@ components:
               protocol: {type: string}
               port: {type: integer}
               hostPorts: {type: array, items: {type: integer}}
-              endpoints: {type: array, items: {type: string}}
+              endpoints: {type: array, items: {type: string}, description: "With -etcd_servers also those on other machines, once for each pod."}
               message: {type: string, description: Why there are no endpoints.}
     Claim:
       type: object

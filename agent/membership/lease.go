@@ -43,7 +43,13 @@ func (l *lease) session(ctx context.Context) error {
 	events, stop := etcdwatch.Watch(ctx, l.link.Client, revision, etcdwatch.Key(l.key()))
 	defer stop()
 	for {
-		if err := l.renew(ctx); err != nil {
+		// Calls go to the members in turn, so one that has gone silent is passed over.
+		for range l.link.Client.Endpoints() {
+			if err = l.renew(ctx); !errors.Is(err, context.DeadlineExceeded) {
+				break
+			}
+		}
+		if err != nil {
 			return err
 		}
 		if !l.rest(events) {

@@ -33,6 +33,8 @@ type reporter struct {
 	pods *agent.Agent
 	// introduced is called once the description is stored.
 	introduced func()
+	// hardware is zero until it has been read, which is too slow to repeat.
+	hardware cluster.Resources
 	// stored mirrors the machine's keys. written is the revision of the latest change that the reporter made to each.
 	stored  map[string][]byte
 	written map[string]int64

@@ -35,12 +35,15 @@ func (r *reporter) wanted(ctx context.Context) map[string][]byte {
 }
 
 func (r *reporter) machine(ctx context.Context, census agent.Census) cluster.Machine {
+	if r.hardware.Memory == 0 {
+		r.hardware.MilliCPU = 1000 * int64(runtime.NumCPU())
+		if info, err := r.pods.MachineInfo(); err == nil {
+			r.hardware = cluster.Resources{MilliCPU: 1000 * int64(info.NumCores), Memory: int64(info.MemoryCapacity)}
+		}
+	}
 	machine := cluster.Machine{
 		Address: r.link.Address(ctx).String(), Version: census.Version, AllowPrivileged: census.AllowPrivileged,
-		Capacity: cluster.Resources{MilliCPU: 1000 * int64(runtime.NumCPU()), Pods: census.MaxPods},
-	}
-	if info, err := r.pods.MachineInfo(); err == nil {
-		machine.Capacity.MilliCPU, machine.Capacity.Memory = 1000*int64(info.NumCores), int64(info.MemoryCapacity)
+		Capacity: cluster.Resources{MilliCPU: r.hardware.MilliCPU, Memory: r.hardware.Memory, Pods: census.MaxPods},
 	}
 	for _, spec := range census.Others {
 		machine.Local = machine.Local.Plus(cluster.Needs(spec))

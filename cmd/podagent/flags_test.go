@@ -37,12 +37,16 @@ func TestCommandLineReplies(t *testing.T) {
 		"-image_gc_high_threshold=101": {exitMisused, "from 1 to 100"},
 		"-image_gc_high_threshold=70":  {exitMisused, "-image_gc_low_threshold is 80"},
 		"-image_gc_low_threshold=70%":  {exitMisused, "with no % sign"},
-		"-runonce":                     {exitMisused, "needs -config"},
-		"-pod_cidr=10.1.0.0/16":        {exitMisused, "needs -container_runtime_endpoint"},
-		"-root_dir=/dev/null/":         {exitFailed, "choose a writable one with -root_dir"},
+		"-etcd_servers 10.0.0.1":       {exitMisused, "must list URLs"},
+		"-etcd_cafile ca.crt":          {exitMisused, "need -etcd_servers"},
+		"-node_ip 10.0.0.2":            {exitMisused, "needs -etcd_servers"},
+		"-etcd_servers http://127.0.0.1:1 -node_ip ::1": {exitMisused, "must be an IPv4 address"},
+		"-runonce":              {exitMisused, "needs -config"},
+		"-pod_cidr=10.1.0.0/16": {exitMisused, "needs -container_runtime_endpoint"},
+		"-root_dir=/dev/null/":  {exitFailed, "choose a writable one with -root_dir"},
 	} {
 		var out strings.Builder
-		if code := run([]string{args}, nil, &out, &out); code != want.code || !strings.Contains(out.String(), want.text) {
+		if code := run(strings.Fields(args), nil, &out, &out); code != want.code || !strings.Contains(out.String(), want.text) {
 			t.Errorf("%s: exit %d, %q; want %+v", args, code, out.String(), want)
 		}
 	}

@@ -70,6 +70,13 @@ func (p *Path) Programs() int {
 	return p.programs
 }
 
+// Rules returns what a gateway was last told.
+func (p *Path) Rules(gateway container.ID) services.Rules {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.rules[gateway]
+}
+
 // Endpoints returns each "ip:port" that a gateway sends to, port by port.
 func (p *Path) Endpoints(gateway container.ID) []string {
 	p.mu.Lock()

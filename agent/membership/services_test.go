@@ -1,0 +1,65 @@
+package membership_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/internal/cluster"
+)
+
+func TestServiceAcrossMachines(t *testing.T) {
+	m := newStore(t).machine("box")
+	m.putService("web", corev1.ServiceTypeClusterIP, 80)
+	m.list(entry("a", "u1"))
+	m.untilReady("a")
+	own := m.status("a").Status.PodIP + ":8080"
+	m.untilRoutes(fmt.Sprintf("[{TCP 80 [%s]} {TCP 32767 [%[1]s]}]", own))
+	gateway := m.gateway()
+	running, _ := m.runtime.Running("a", "c")
+	if env := fmt.Sprint(m.runtime.Config(running.ID).Env); !strings.Contains(env, "WEB_SERVICE_PORT") || strings.Contains(env, "32767") {
+		t.Errorf("the variables should have the port, and not the peer port: %s", env)
+	}
+
+	m.put(cluster.EndpointsPrefix+"web", `{"endpoints": ["10.0.0.2:32767", "10.0.0.1:32767", "10.0.0.2:32767"]}`)
+	const remote = "10.0.0.2:32767 10.0.0.2:32767"
+	m.untilRoutes(fmt.Sprintf("[{TCP 80 [%s %s]} {TCP 32767 [%[2]s]}]", remote, own))
+	if ports := m.Services()[0].Ports; len(ports) != 1 || len(ports[0].Endpoints) != 3 || len(ports[0].HostPorts) != 0 {
+		t.Errorf("the Service shows %+v", ports)
+	}
+
+	m.path.SetConnections(own)
+	m.list()
+	m.untilRoutes("[{TCP 80 [" + remote + "]} {TCP 32767 []}]")
+	m.until("the pod is reported as leaving", func() bool { return m.status("a").Leaving })
+	if !m.runs("a") {
+		t.Error("the pod was stopped with a connection open")
+	}
+	m.path.SetConnections()
+	m.until("the drained pod stops", func() bool { return !m.runs("a") })
+	if m.gateway() != gateway || !slices.Equal(m.published(), []int32{32767}) {
+		t.Errorf("the gateway was replaced, or publishes %v", m.published())
+	}
+}
+
+func TestPodsHostPortWinsOverAService(t *testing.T) {
+	m := newStore(t).machine("box")
+	m.putService("web", corev1.ServiceTypeLoadBalancer, 9000)
+	m.until("the port is published", func() bool { return slices.Equal(m.published(), []int32{9000, 32767}) })
+
+	m.list(entry("a", "u1", `"ports": [{"containerPort": 8080, "hostPort": 9000}]`))
+	m.untilReady("a")
+	m.until("the port is given up", func() bool { return slices.Equal(m.published(), []int32{32767}) })
+	if want := "host port 9000/tcp is not published on this machine, because pod default/a has it"; !strings.Contains(m.warnings(), want) {
+		t.Errorf("warnings: %s", m.warnings())
+	}
+	if shown := m.Services()[0].Ports[0].HostPorts; len(shown) > 0 {
+		t.Errorf("the Service shows the host ports %v", shown)
+	}
+
+	m.list()
+	m.until("the port is taken back", func() bool { return slices.Equal(m.published(), []int32{9000, 32767}) })
+}

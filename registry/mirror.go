@@ -64,6 +64,7 @@ func (m *Mirror) follow(ctx context.Context, v *view) {
 	defer cancel()
 	w := &watch{clientv3.NewWatcher(m.registry.client), cancel}
 	defer w.Close()
+	from := v.revision + 1
 	m.update(func() {
 		if m.view != nil && m.view.revision > v.revision {
 			m.rewoundFrom = m.view.revision
@@ -71,7 +72,7 @@ func (m *Mirror) follow(ctx context.Context, v *view) {
 		m.view, m.watch = v, w
 	})
 	defer m.update(func() { m.watch = nil })
-	for reply := range w.Watch(ctx, cluster.Root, clientv3.WithPrefix(), clientv3.WithRev(v.revision+1)) {
+	for reply := range w.Watch(ctx, cluster.Root, clientv3.WithPrefix(), clientv3.WithRev(from)) {
 		if reply.Err() != nil {
 			return
 		}

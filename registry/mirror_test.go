@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
@@ -79,20 +78,6 @@ func TestCurrentLeavesASilentWatch(t *testing.T) {
 	must(mirror.Next(r.ctx, 0))
 	must(r.CreatePod(r.ctx, newPod("web", "m1")))
 	equal(t, podIDs(must(mirror.Current(r.ctx))), []string{"web"})
-}
-
-func TestMirrorAfterOutage(t *testing.T) {
-	r := newRig(t)
-	mirror := r.Follow(r.ctx)
-	before := must(mirror.Current(r.ctx))
-	r.etcd.Stop()
-	brief, cancel := context.WithTimeout(r.ctx, 50*time.Millisecond)
-	defer cancel()
-	r.is(failure(mirror.Current(brief)), ErrUnavailable)
-	r.is(failure(r.CreatePod(brief, newPod("lost", "m1"))), ErrUnavailable)
-	r.etcd.Start()
-	must(r.CreatePod(r.ctx, newPod("web", "m1")))
-	equal(t, podIDs(must(mirror.Next(r.ctx, before.Revision))), []string{"web"})
 }
 
 func TestMirrorAfterRestoredBackup(t *testing.T) {

@@ -66,7 +66,7 @@ type Unit struct {
 	// Entry is set for a pod in a list in etcd, even one that is refused.
 	Entry Entry
 	// Peering is set for a Service of the registry. No manifest can say this.
-	Peering Peering
+	Peering *Peering
 }
 
 // Entry says which pod an entry of a list is for. Its UID may be empty.

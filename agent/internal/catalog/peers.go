@@ -17,9 +17,13 @@ import (
 // putFrom is put for a unit's object. A change of peering alone is no edit of the object.
 func (s *state) putFrom(u *unit, object manifests.Object) {
 	s.put(u.kind, u.Origin, object, nil)
+	var peering source.Peering
+	if u.Peering != nil {
+		peering = *u.Peering
+	}
 	same := func(a, b source.Peer) bool { return a.Port == b.Port && slices.Equal(a.Remote, b.Remote) }
-	if e := s.entries[object.Key()]; !slices.EqualFunc(e.Peering, u.Peering, same) {
-		e.Peering = u.Peering
+	if e := s.entries[object.Key()]; !slices.EqualFunc(e.Peering, peering, same) {
+		e.Peering = peering
 		s.entries[object.Key()], s.changed = e, true
 	}
 }

@@ -67,9 +67,10 @@ func (s *services) unit(origin string, spec, storedEndpoints []byte, own netip.A
 	if err := json.Unmarshal(storedEndpoints, &endpoints); err != nil {
 		return unit, fmt.Errorf(`cannot read its endpoints: %w; write them as {"endpoints": ["10.0.0.2:80"]}`, err)
 	}
-	unit.Peering = make(source.Peering, len(service.Spec.Ports))
+	peering := make(source.Peering, len(service.Spec.Ports))
+	unit.Peering = &peering
 	for i, port := range service.Spec.Ports {
-		peer, listed := &unit.Peering[i], endpoints.Ports[port.Name]
+		peer, listed := &peering[i], endpoints.Ports[port.Name]
 		if i == 0 {
 			listed = endpoints.Endpoints
 		}

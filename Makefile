@@ -71,7 +71,7 @@ bench: build
 	bin/bench-registry -registry bin/podregistry
 
 # The demo: an agent in the background on manifests/examples.
-run: build
+run: build-agent
 	@GO='$(GO)' PORT='$(PORT)' bash scripts/demo.sh up
 
 down:

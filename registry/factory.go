@@ -33,7 +33,10 @@ func (v *view) factory(machine string) factory {
 // build returns the stored value and the list entry of a pod on this machine.
 // A pod keeps the variables that it has, since new ones would restart it.
 func (f factory) build(record podRecord) ([]byte, entry, error) {
-	pod := record.V1
+	pod, ports := record.V1, cluster.Needs(&record.V1.Spec).Ports
+	if err := f.checkPeerPorts(pod.Name, ports); err != nil {
+		return nil, entry{}, err
+	}
 	if links := pod.Spec.EnableServiceLinks; links != nil && !*links {
 		record.Variables = nil
 	} else if record.Variables == nil {
@@ -54,7 +57,19 @@ func (f factory) build(record podRecord) ([]byte, entry, error) {
 	if err != nil && len(record.Variables) > 1 {
 		err = errclass.Errorf(ErrInvalid, "%w, or do without its %d service variables by enableServiceLinks: false", err, len(record.Variables))
 	}
-	return value, entry{string(text), countValues(text), pod.Name, pod.UID, cluster.Needs(&pod.Spec).Ports}, err
+	return value, entry{string(text), countValues(text), pod.Name, pod.UID, ports}, err
+}
+
+// checkPeerPorts keeps a pod from getting the traffic that other machines send to a Service.
+func (f factory) checkPeerPorts(id string, wanted []cluster.HostPort) error {
+	for _, service := range f.services {
+		for i, port := range service.Object.Spec.Ports {
+			if i < len(service.PeerPorts) && slices.ContainsFunc(wanted, cluster.HostPort{Port: service.PeerPorts[i], Protocol: port.Protocol}.Overlaps) {
+				return errclass.Errorf(ErrConflict, "cannot store pod %q: host port %d/%s is the peer port of service %q; choose another", id, service.PeerPorts[i], port.Protocol, service.Object.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // variables gives a Service's name as its host: the agent leads that to the local gateway.

@@ -80,3 +80,11 @@ func TestPortsRunOut(t *testing.T) {
 	err := p.allocate(&Service{Object: newService("web", corev1.ServiceTypeClusterIP, 80)}, Service{Object: &corev1.Service{}})
 	rig{t: t}.is(err, ErrConflict, "all taken")
 }
+
+func TestPodCannotTakeAPeerPort(t *testing.T) {
+	r := newRig(t)
+	peer := must(r.CreateService(r.ctx, newService("web", corev1.ServiceTypeClusterIP, 80))).PeerPorts[0]
+	r.is(failure(r.CreatePod(r.ctx, newPod("p", "a", peer))), ErrConflict, `peer port of service "web"`)
+	must(r.CreatePod(r.ctx, newPod("p", "a", 80)))
+	r.is(failure(r.UpdatePod(r.ctx, newPod("p", "a", peer))), ErrConflict, `peer port of service "web"`)
+}

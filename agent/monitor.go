@@ -10,9 +10,9 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/events"
-	"podagent/agent/internal/hostnet"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/worker"
+	"podagent/internal/hostnet"
 )
 
 // stuckAfter is how long a relist may take before the agent calls itself unhealthy.

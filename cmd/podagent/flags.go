@@ -1,18 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"net/netip"
-	"os"
 	"time"
 
 	"podagent/agent"
 	"podagent/critools"
 	"podagent/dockertools"
 	"podagent/internal/cluster"
+	"podagent/internal/cmdline"
 	"podagent/internal/rootdir"
 	"podagent/server"
 )
@@ -84,22 +85,12 @@ func (s *settings) flags() *flag.FlagSet {
 	return f
 }
 
-// glogFlags are taken over from the global set, where other libraries leave flags too.
-var glogFlags = map[string]string{
-	"v":       "`level` of detail in the log",
-	"log_dir": "`directory` for log files, in place of standard error",
-	"vmodule": "", "logtostderr": "", "alsologtostderr": "", "stderrthreshold": "",
-	"log_backtrace_at": "", "log_link": "", "logbuflevel": "",
-}
-
 // pathFlags name files, relative to the working directory.
 var pathFlags = []string{"config", "root_dir", "tls_cert_file", "tls_private_key_file", "log_dir", "etcd_cafile", "etcd_certfile", "etcd_keyfile"}
 
 func (s *settings) allFlags() *flag.FlagSet {
 	flags := s.flags()
-	for name, usage := range glogFlags {
-		flags.Var(flag.Lookup(name).Value, name, usage)
-	}
+	cmdline.AddLogFlags(flags)
 	return flags
 }
 
@@ -128,7 +119,6 @@ func (s *settings) validate() error {
 		{!s.cri.PodCIDR.IsValid() || s.cri.PodCIDR.Addr().Is4() && s.cri.PodCIDR == s.cri.PodCIDR.Masked() && s.cri.PodCIDR.Bits() <= 28, "-pod_cidr must be an IPv4 subnet of /28 or larger, such as 10.88.0.0/16"},
 		{s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"},
 		{(s.server.TLSCertFile == "") == (s.server.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"},
-		{isDirectoryOrUnset(flag.Lookup("log_dir").Value.String()), "-log_dir must be a directory that exists"},
 		{!s.runOnce || s.config != "" || s.manifestURL != "" || s.etcd.Servers != "", "-runonce needs -config or -manifest_url, or -etcd_servers"},
 		{!s.nodeIP.IsValid() || s.etcd.Servers != "", "-node_ip needs -etcd_servers"},
 		{!s.nodeIP.IsValid() || s.nodeIP.Is4() && !s.nodeIP.IsUnspecified() && !s.nodeIP.IsMulticast(), "-node_ip must be an IPv4 address of this machine, such as 10.0.0.2"},
@@ -137,10 +127,5 @@ func (s *settings) validate() error {
 			return errors.New(rule.text)
 		}
 	}
-	return s.etcd.Check()
-}
-
-func isDirectoryOrUnset(path string) bool {
-	info, err := os.Stat(path)
-	return path == "" || (err == nil && info.IsDir())
+	return cmp.Or(s.etcd.Check(), cmdline.CheckLogDir())
 }

@@ -17,8 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"podagent/agent/internal/hostnet"
 	"podagent/internal/errclass"
+	"podagent/internal/hostnet"
 )
 
 const (

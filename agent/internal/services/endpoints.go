@@ -8,7 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"podagent/internal/targetport"
 
 	"podagent/agent/source"
 )
@@ -92,18 +93,5 @@ func protocol(declared corev1.Protocol) corev1.Protocol { return cmp.Or(declared
 
 // targetPort is zero if the pod has no such port.
 func targetPort(port corev1.ServicePort, pod *corev1.Pod) uint16 {
-	target := port.TargetPort
-	if target.Type == intstr.Int && target.IntVal != 0 {
-		return uint16(target.IntVal)
-	}
-	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
-		for i := range containers {
-			for _, declared := range containers[i].Ports {
-				if protocol(declared.Protocol) == protocol(port.Protocol) && (target.Type == intstr.Int || declared.Name == target.StrVal) {
-					return uint16(declared.ContainerPort)
-				}
-			}
-		}
-	}
-	return 0
+	return uint16(targetport.Of(port, &pod.Spec))
 }

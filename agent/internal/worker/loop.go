@@ -14,12 +14,12 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
-	"podagent/agent/internal/hostnet"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/volumes"
+	"podagent/internal/hostnet"
 )
 
 // recheck is how often a worker looks again at what no event tells of.

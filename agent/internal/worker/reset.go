@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/hostnet"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/probe"
+	"podagent/internal/hostnet"
 )
 
 // resetRounds is more than the teardown of any pod takes, beyond one for each sidecar.

@@ -12,8 +12,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"podagent/agent/internal/hostnet"
 	"podagent/internal/cluster"
+	"podagent/internal/hostnet"
 )
 
 const (

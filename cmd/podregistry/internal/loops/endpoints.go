@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"podagent/internal/targetport"
 	"podagent/registry"
 )
 
@@ -79,39 +79,16 @@ func addresses(v view, pods []registry.Pod, port corev1.ServicePort, peerPort in
 
 // machinePort is where a pod's machine leads to its target port, or zero if it has none.
 func machinePort(spec *corev1.PodSpec, port corev1.ServicePort, peerPort int32) int32 {
-	var declared []corev1.ContainerPort
-	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
-		for i := range containers {
-			for _, each := range containers[i].Ports {
-				if protocol(each.Protocol) == protocol(port.Protocol) {
-					declared = append(declared, each)
-				}
-			}
-		}
-	}
-	target := targetPort(port.TargetPort, declared)
+	target := targetport.Of(port, spec)
 	if target == 0 || spec.HostNetwork {
 		return target
 	}
-	for _, each := range declared {
+	for _, each := range targetport.Declared(port, spec) {
 		if each.ContainerPort == target && each.HostPort != 0 && (each.HostIP == "" || each.HostIP == "0.0.0.0") {
 			return each.HostPort
 		}
 	}
 	return peerPort
-}
-
-// targetPort must choose as the agents' gateways do: zero stands for the first port.
-func targetPort(target intstr.IntOrString, declared []corev1.ContainerPort) int32 {
-	if target.Type == intstr.Int && target.IntVal != 0 {
-		return target.IntVal
-	}
-	for _, each := range declared {
-		if target.Type == intstr.Int || each.Name == target.StrVal {
-			return each.ContainerPort
-		}
-	}
-	return 0
 }
 
 func protocol(declared corev1.Protocol) corev1.Protocol { return cmp.Or(declared, corev1.ProtocolTCP) }

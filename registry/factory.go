@@ -33,10 +33,7 @@ func (v *view) factory(machine string) factory {
 // build returns the stored value and the list entry of a pod on this machine.
 // A pod keeps the variables that it has, since new ones would restart it.
 func (f factory) build(record podRecord) ([]byte, entry, error) {
-	pod, ports := record.V1, cluster.Needs(&record.V1.Spec).Ports
-	if err := f.checkPeerPorts(pod.Name, ports); err != nil {
-		return nil, entry{}, err
-	}
+	pod := record.V1
 	if links := pod.Spec.EnableServiceLinks; links != nil && !*links {
 		record.Variables = nil
 	} else if record.Variables == nil {
@@ -47,25 +44,33 @@ func (f factory) build(record podRecord) ([]byte, entry, error) {
 	if err != nil {
 		return nil, entry{}, err
 	}
-	text, err := manifests.ListEntry(withVariables(pod, record.Variables))
-	if err != nil {
+	listed, err := entryOf(record)
+	if err = cmp.Or(err, f.checkReserved(pod.Name, listed.ports)); err != nil {
 		return nil, entry{}, err
 	}
-	if err = kindPod.checkSize(pod.Name, value); err == nil && len(text) >= maxList {
-		err = errclass.Errorf(ErrInvalid, "cannot store pod %q: its manifest takes %d KiB, and a machine's whole list may take %d KiB; make it smaller", pod.Name, kib(len(text)), kib(maxList))
+	if err = kindPod.checkSize(pod.Name, value); err == nil && len(listed.text) >= maxList {
+		err = errclass.Errorf(ErrInvalid, "cannot store pod %q: its manifest takes %d KiB, and a machine's whole list may take %d KiB; make it smaller", pod.Name, kib(len(listed.text)), kib(maxList))
 	}
 	if err != nil && len(record.Variables) > 1 {
 		err = errclass.Errorf(ErrInvalid, "%w, or do without its %d service variables by enableServiceLinks: false", err, len(record.Variables))
 	}
-	return value, entry{string(text), countValues(text), pod.Name, pod.UID, ports}, err
+	return value, listed, err
 }
 
-// checkPeerPorts keeps a pod from getting the traffic that other machines send to a Service.
-func (f factory) checkPeerPorts(id string, wanted []cluster.HostPort) error {
+func entryOf(record podRecord) (entry, error) {
+	pod := record.V1
+	text, err := manifests.ListEntry(withVariables(pod, record.Variables))
+	return entry{string(text), countValues(text), pod.Name, pod.UID, cluster.Needs(&pod.Spec).Ports}, err
+}
+
+// checkReserved keeps a pod from getting the traffic of a Service's node port or peer port.
+func (f factory) checkReserved(id string, wanted []cluster.HostPort) error {
 	for _, service := range f.services {
 		for i, port := range service.Object.Spec.Ports {
-			if i < len(service.PeerPorts) && slices.ContainsFunc(wanted, cluster.HostPort{Port: service.PeerPorts[i], Protocol: port.Protocol}.Overlaps) {
-				return errclass.Errorf(ErrConflict, "cannot store pod %q: host port %d/%s is the peer port of service %q; choose another", id, service.PeerPorts[i], port.Protocol, service.Object.Name)
+			for _, number := range []int32{port.NodePort, service.PeerPorts[i]} {
+				if slices.ContainsFunc(wanted, cluster.HostPort{Port: number, Protocol: port.Protocol}.Overlaps) {
+					return errclass.Errorf(ErrConflict, "cannot store pod %q: host port %d/%s is held on every machine by service %q; choose another", id, number, port.Protocol, service.Object.Name)
+				}
 			}
 		}
 	}

@@ -179,3 +179,18 @@ func TestServiceVariables(t *testing.T) {
 	equal(t, env(r.listed("m2")[0].Spec.Containers[0].Env), nil)
 	equal(t, env(r.listed("m2")[1].Spec.Containers[0].Env), []string{"SERVICE_HOST=m2"})
 }
+
+func TestLostListIsMadeAgain(t *testing.T) {
+	r := newRig(t)
+	must(r.CreatePod(r.ctx, newPod("first", "a")))
+	must(r.CreatePod(r.ctx, newPod("second", "a")))
+	whole := r.value(cluster.ListKey("a"))
+
+	must(r.client.Delete(r.ctx, cluster.ListKey("a")))
+	must(r.CreatePod(r.ctx, newPod("third", "a")))
+	equal(t, r.ids("a"), []string{"first", "second", "third"})
+
+	r.put(cluster.ListKey("a"), "\n")
+	r.is(r.DeletePod(r.ctx, "third", ""), nil)
+	equal(t, r.value(cluster.ListKey("a")), whole)
+}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,16 +15,28 @@ import (
 // Node ports are allocated from the bottom of this range, and peer ports from the top.
 const firstPort, lastPort = 30000, 32767
 
+// peerCursorKey holds the peer port that was given out last. The next is below it,
+// wrapping at lowestFreshPeer, since gateways may still lead a freed port to the old Service's pods.
+const (
+	peerCursorKey   = cluster.Root + "peerPort"
+	lowestFreshPeer = lastPort - 1023
+)
+
 // ports is what one Service must make room for.
 type ports struct {
 	others []Service
 	// taken has the numbers that are not to be allocated.
 	taken map[int32]bool
+	// ofPods has those of them that the registry's pods and templates ask for.
+	ofPods map[int32]bool
+	// cursor is the value of peerCursorKey, or zero.
+	cursor int32
 }
 
 // portsInUse finds the host ports of everything but the Service with that id.
 func (t *txn) portsInUse(cells []cell, id string) ports {
 	p, v := ports{taken: map[int32]bool{}}, t.view(nil)
+	p.cursor, _ = decode[int32](find(cells, peerCursorKey), nil) // Without it, the top will do.
 	for _, c := range cells {
 		machine, isPod := machineOfPodKey(c.key)
 		switch {
@@ -46,6 +59,7 @@ func (t *txn) portsInUse(cells []cell, id string) ports {
 	for _, controller := range v.controllers.rows {
 		p.avoid(cluster.Needs(&controller.Spec.Template.Spec).Ports)
 	}
+	p.ofPods = maps.Clone(p.taken)
 	for _, machine := range v.reports.rows {
 		p.avoid(machine.Local.Ports)
 	}
@@ -79,13 +93,17 @@ func published(service Service) []cluster.HostPort {
 }
 
 // allocate fills in the Service's peer and node ports, with those of its old version first.
-func (p ports) allocate(service *Service, old Service) error {
+func (p *ports) allocate(service *Service, old Service) error {
 	id, spec := service.Object.Name, &service.Object.Spec
 	service.PeerPorts = make([]int32, len(spec.Ports))
 	// A peer port is a port of the gateway too, so it must differ from all of the Service's own.
 	own := map[int32]bool{}
 	for _, port := range spec.Ports {
 		own[port.Port], own[port.NodePort] = true, true
+		kept := slices.ContainsFunc(old.Object.Spec.Ports, func(before corev1.ServicePort) bool { return before.NodePort == port.NodePort })
+		if p.ofPods[port.NodePort] && !kept {
+			return errclass.Errorf(ErrConflict, "cannot store service %q: a pod has its node port %d as a host port; choose another", id, port.NodePort)
+		}
 	}
 	// fill gives an empty slot the number that it had, or else the first that is free.
 	fill := func(slot *int32, had, from, step int32) bool {
@@ -114,8 +132,15 @@ func (p ports) allocate(service *Service, old Service) error {
 		}
 	}
 	for i := range spec.Ports {
-		if !fill(&service.PeerPorts[i], hadPeer[i], lastPort, -1) ||
-			spec.Type == corev1.ServiceTypeNodePort && !fill(&spec.Ports[i].NodePort, hadNode[i], firstPort, 1) {
+		peer, from := &service.PeerPorts[i], p.cursor-1
+		if from < lowestFreshPeer {
+			from = lastPort
+		}
+		found := fill(peer, hadPeer[i], from, -1) || fill(peer, 0, lastPort, -1)
+		if hadPeer[i] == 0 {
+			p.cursor = *peer
+		}
+		if !found || spec.Type == corev1.ServiceTypeNodePort && !fill(&spec.Ports[i].NodePort, hadNode[i], firstPort, 1) {
 			return errclass.Errorf(ErrConflict, "cannot store service %q: the host ports from %d to %d are all taken; delete a Service", id, firstPort, lastPort)
 		}
 	}

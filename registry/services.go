@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -78,7 +79,7 @@ func (r *Registry) changeService(ctx context.Context, object *corev1.Service, ch
 		if err := t.take(r.services); err != nil {
 			return err
 		}
-		cells, err := t.read(under(cluster.ServicesPrefix), under(cluster.MachinesPrefix),
+		cells, err := t.read(under(cluster.ServicesPrefix), under(cluster.MachinesPrefix), one(peerCursorKey),
 			under(cluster.ControllersPrefix), under(cluster.PendingPrefix), under(cluster.HostsPrefix))
 		if err != nil {
 			return err
@@ -96,9 +97,11 @@ func (r *Registry) changeService(ctx context.Context, object *corev1.Service, ch
 }
 
 func (t *txn) saveService(service *Service, old Service, stored cell, cells []cell) error {
-	if err := t.portsInUse(cells, service.Object.Name).allocate(service, old); err != nil {
+	used := t.portsInUse(cells, service.Object.Name)
+	if err := used.allocate(service, old); err != nil {
 		return err
 	}
+	t.put(peerCursorKey, fmt.Append(nil, used.cursor))
 	value, err := encodeService(*service)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,9 +68,9 @@ func TestPortAllocation(t *testing.T) {
 	}
 	check(must(r.CreateService(r.ctx, nodePort(80, 443))), []int32{32764, 32763}, []int32{30003, 30004})
 	r.is(r.DeleteService(r.ctx, "other"), nil)
-	check(must(r.UpdateService(r.ctx, nodePort(22, 443, 80))), []int32{32765, 32763, 32764}, []int32{30002, 30004, 30003})
-	check(must(r.UpdateService(r.ctx, nodePort(23, 80, 443))), []int32{32765, 32764, 32763}, []int32{30002, 30003, 30004})
-	check(must(r.UpdateService(r.ctx, newService("web", corev1.ServiceTypeClusterIP, 32765))), []int32{32764}, []int32{0})
+	check(must(r.UpdateService(r.ctx, nodePort(22, 443, 80))), []int32{32762, 32763, 32764}, []int32{30002, 30004, 30003})
+	check(must(r.UpdateService(r.ctx, nodePort(23, 80, 443))), []int32{32762, 32764, 32763}, []int32{30002, 30003, 30004})
+	check(must(r.UpdateService(r.ctx, newService("web", corev1.ServiceTypeClusterIP, 32762))), []int32{32761}, []int32{0})
 }
 
 func TestPortsRunOut(t *testing.T) {
@@ -81,10 +82,26 @@ func TestPortsRunOut(t *testing.T) {
 	rig{t: t}.is(err, ErrConflict, "all taken")
 }
 
-func TestPodCannotTakeAPeerPort(t *testing.T) {
+func TestPodsAndServicesKeepOffEachOthersPorts(t *testing.T) {
 	r := newRig(t)
-	peer := must(r.CreateService(r.ctx, newService("web", corev1.ServiceTypeClusterIP, 80))).PeerPorts[0]
-	r.is(failure(r.CreatePod(r.ctx, newPod("p", "a", peer))), ErrConflict, `peer port of service "web"`)
-	must(r.CreatePod(r.ctx, newPod("p", "a", 80)))
-	r.is(failure(r.UpdatePod(r.ctx, newPod("p", "a", peer))), ErrConflict, `peer port of service "web"`)
+	web := must(r.CreateService(r.ctx, newService("web", corev1.ServiceTypeNodePort, 80)))
+	must(r.CreatePod(r.ctx, newPod("old", "a", 80, 30500)))
+	for _, port := range []int32{web.PeerPorts[0], web.Object.Spec.Ports[0].NodePort} {
+		r.is(failure(r.CreatePod(r.ctx, newPod("new", "a", port))), ErrConflict, `by service "web"`)
+		r.is(failure(r.UpdatePod(r.ctx, newPod("old", "a", port))), ErrConflict, `by service "web"`)
+	}
+	web.Object.Spec.Ports[0].NodePort = 30500
+	r.is(failure(r.UpdateService(r.ctx, web.Object)), ErrConflict, "a pod has its node port 30500")
+}
+
+func TestFreedPeerPortComesBackLast(t *testing.T) {
+	r := newRig(t)
+	create := func(id string) int32 {
+		return must(r.CreateService(r.ctx, newService(id, corev1.ServiceTypeClusterIP, 80))).PeerPorts[0]
+	}
+	freed := create("old")
+	r.is(r.DeleteService(r.ctx, "old"), nil)
+	equal(t, create("new"), freed-1)
+	r.put(peerCursorKey, fmt.Sprint(lowestFreshPeer))
+	equal(t, []int32{create("wrapped"), create("next")}, []int32{freed, freed - 2})
 }

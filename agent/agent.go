@@ -293,6 +293,10 @@ func (a *Agent) announceProblems() {
 		}
 	}
 	for _, report := range a.catalog.Reports() {
+		if report.Echo && report.Source == source.KindEtcd {
+			// An outage is one problem, however many entries the list has.
+			continue
+		}
 		// Whoever posts is told in the reply.
 		if report.Source != source.KindAPI || len(report.Errors) > 0 {
 			announce("ManifestError", report.Errors)

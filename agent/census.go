@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +13,8 @@ import (
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/worker"
 	"podagent/agent/source"
+	"podagent/internal/cluster"
+	"podagent/manifests"
 )
 
 // Census is what a cluster needs to know of this machine. What it points to is shared.
@@ -28,6 +33,8 @@ type Census struct {
 	// OtherPods is what that counts for against MaxPods.
 	Others    []*corev1.PodSpec
 	OtherPods int
+	// Unserved says, by name, why a Service of the registry takes no traffic from other machines.
+	Unserved map[string]string
 }
 
 // ListedPod is how an entry of the machine's list stands.
@@ -77,7 +84,33 @@ func (a *Agent) Census() Census {
 			census.Listed[entry.Name] = pod
 		}
 	}
+	census.Unserved = a.unserved(origins)
 	return census
+}
+
+// unserved leaves out what passes by itself, so that endpoints do not flap while a gateway starts.
+func (a *Agent) unserved(origins []catalog.Report) map[string]string {
+	unserved := map[string]string{}
+	for _, origin := range origins {
+		if id, isService := strings.CutPrefix(origin.Origin, cluster.ServicesPrefix); isService && len(origin.Errors) > 0 && len(origin.Objects) == 0 {
+			unserved[id] = origin.Errors[0].Message
+		}
+	}
+	for _, service := range *a.declaredServices.Load() {
+		if service.Peering == nil {
+			continue
+		}
+		key := manifests.Object{Service: service.Object}.Key()
+		if now := a.serviceStanding(key); now.Failing && now.Reason != removedMeanwhile.Reason && a.Healthy() == nil {
+			unserved[key.Name] = now.Message
+		}
+		for _, left := range service.Unpublished {
+			if slices.ContainsFunc(service.Peering, func(peer source.Peer) bool { return peer.Port == left.HostPort }) {
+				unserved[key.Name] = fmt.Sprintf("the peer port %d is held by a pod or Service of this machine", left.HostPort)
+			}
+		}
+	}
+	return unserved
 }
 
 // Warn records a warning about the machine, as an event and in the log.

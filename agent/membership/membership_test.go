@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -52,7 +53,9 @@ func TestRestartLeavesNoGapAndNoBlip(t *testing.T) {
 	m.until("it is alive", func() bool { return m.alive().Lease != 0 })
 	m.halt()
 	before := m.alive()
-	history := m.client.Watch(t.Context(), cluster.StatusPrefix, clientv3.WithPrefix(), clientv3.WithRev(m.put("/other", "")))
+	watching, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	history := m.client.Watch(watching, cluster.StatusPrefix, clientv3.WithPrefix(), clientv3.WithRev(m.put("/other", "")))
 
 	// The runtime answers only once the agent has read its list and written a status.
 	answer := make(chan struct{})
@@ -81,6 +84,7 @@ func TestRestartLeavesNoGapAndNoBlip(t *testing.T) {
 			}
 		}
 	}
+	t.Fatal("the last pod was never reported as ready")
 }
 
 func TestManyStatusesAreWrittenOnce(t *testing.T) {

@@ -146,6 +146,9 @@ func TestRebootWhileEtcdIsAwayAndCompacted(t *testing.T) {
 	m.until("the stored endpoint is routed", func() bool { return strings.Contains(fmt.Sprint(m.path.Rules(m.gateway())), "10.0.0.2:7") })
 	m.untilProblem("cannot read etcd")
 	watcher.untilProblem("cannot read etcd")
+	if warnings := m.warnings(); strings.Count(warnings, "cannot read etcd") != 1 {
+		t.Errorf("the outage should be one event:\n%s", warnings)
+	}
 
 	watcher.list(entry("b", "u2"))
 	_, err := s.client.Compact(t.Context(), s.put("/other", ""))

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/agent"
 	"podagent/internal/cluster"
 )
 
@@ -62,4 +63,27 @@ func TestPodsHostPortWinsOverAService(t *testing.T) {
 
 	m.list()
 	m.until("the port is taken back", func() bool { return slices.Equal(m.published(), []int32{9000, 32767}) })
+}
+
+func TestUnservedServicesAreReported(t *testing.T) {
+	m := newStore(t).machine("box")
+	unserved := func(words string) func() bool {
+		return func() bool { return strings.Contains(m.description().Unserved["web"], words) }
+	}
+	served := func() bool { return slices.Equal(m.published(), []int32{32767}) && len(m.description().Unserved) == 0 }
+	local := []byte("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {a: b}, ports: [{port: 80}]}}")
+	if _, err := m.Post(t.Context(), agent.Post{Mode: agent.Merge, Body: local}); err != nil {
+		t.Fatal(err)
+	}
+	m.putService("web", corev1.ServiceTypeClusterIP, 80)
+	m.until("the name is reported as taken", unserved("already declared"))
+	if _, err := m.Post(t.Context(), agent.Post{Mode: agent.Delete, Body: local}); err != nil {
+		t.Fatal(err)
+	}
+	m.until("the registry's Service takes over", served)
+
+	m.list(entry("a", "u1", `"ports": [{"containerPort": 8080, "hostPort": 32767}]`))
+	m.until("the peer port is reported as taken", unserved("peer port 32767"))
+	m.list()
+	m.until("it is served again", served)
 }

@@ -42,7 +42,7 @@ func (r *reporter) machine(ctx context.Context, census agent.Census) cluster.Mac
 		}
 	}
 	machine := cluster.Machine{
-		Address: r.link.Address(ctx).String(), Version: census.Version, AllowPrivileged: census.AllowPrivileged,
+		Address: r.link.Address(ctx).String(), Version: census.Version, AllowPrivileged: census.AllowPrivileged, Unserved: census.Unserved,
 		Capacity: cluster.Resources{MilliCPU: r.hardware.MilliCPU, Memory: r.hardware.Memory, Pods: census.MaxPods},
 	}
 	for _, spec := range census.Others {

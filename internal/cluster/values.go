@@ -20,6 +20,8 @@ type Machine struct {
 	// Local is what the pods and Services from files, URLs and posts take.
 	Local           Resources `json:"local"`
 	AllowPrivileged bool      `json:"allowPrivileged,omitempty"`
+	// Unserved says, by a Service's id, why its peer ports do not lead to the pods here.
+	Unserved map[string]string `json:"unserved,omitempty"`
 	// Unhealthy says why the agent cannot start pods now.
 	Unhealthy string `json:"unhealthy,omitempty"`
 }

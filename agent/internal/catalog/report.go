@@ -32,6 +32,8 @@ type Report struct {
 	Warnings []manifests.Problem
 	// Entry is its unit's.
 	Entry source.Entry
+	// Echo is set if its error only repeats that of its whole source.
+	Echo bool
 }
 
 type place struct {
@@ -113,6 +115,7 @@ func (c *Catalog) absent(at place, objects []string) Report {
 	case f.foreign(at.origin):
 		return report.unusable("this is from the list of another host name: give that as -hostname_override, or delete what it declared through the API")
 	case f.err != nil:
+		report.Echo = at.origin != f.location
 		return report.unusable(f.err.Error())
 	default:
 		if err := c.gap(f, at.origin); err != nil {

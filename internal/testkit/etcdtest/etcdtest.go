@@ -55,7 +55,7 @@ func (s *Server) Start() {
 	}
 }
 
-// Stop is an outage. It does not wait for the clients' watches.
+// Stop is an outage. An open watch holds it up for some seconds.
 func (s *Server) Stop() {
 	if s.etcd != nil {
 		s.etcd.Server.HardStop()

@@ -41,9 +41,9 @@ func changedEndpoints(v view) (changed []registry.Endpoints) {
 				peerPort = service.PeerPorts[i]
 			}
 			if i == 0 {
-				wanted.Endpoints = addresses(v, pods, port, peerPort, stored.Endpoints)
+				wanted.Endpoints = addresses(v, id, pods, port, peerPort, stored.Endpoints)
 			} else {
-				wanted.Ports[port.Name] = addresses(v, pods, port, peerPort, stored.Ports[port.Name])
+				wanted.Ports[port.Name] = addresses(v, id, pods, port, peerPort, stored.Ports[port.Name])
 			}
 		}
 		if !exists || !slices.Equal(wanted.Endpoints, stored.Endpoints) || !maps.EqualFunc(wanted.Ports, stored.Ports, slices.Equal) {
@@ -54,14 +54,14 @@ func changedEndpoints(v view) (changed []registry.Endpoints) {
 }
 
 // addresses has one entry for each pod that serves the port.
-func addresses(v view, pods []registry.Pod, port corev1.ServicePort, peerPort int32, stored []string) []string {
+func addresses(v view, service string, pods []registry.Pod, port corev1.ServicePort, peerPort int32, stored []string) []string {
 	heard, unheard := []string{}, []string{}
 	for _, pod := range pods {
 		number := machinePort(&pod.Object.Spec, port, peerPort)
-		if number == 0 {
+		machine := v.Machines[machineOf(pod)]
+		if number == 0 || number == peerPort && machine.Unserved[service] != "" {
 			continue
 		}
-		machine := v.Machines[machineOf(pod)]
 		address := net.JoinHostPort(machine.Address, strconv.Itoa(int(number)))
 		if machine.Alive || v.settling && slices.Contains(stored, address) {
 			heard = append(heard, address)

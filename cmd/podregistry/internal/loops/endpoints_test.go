@@ -38,6 +38,11 @@ func TestEndpoints(t *testing.T) {
 			w.pod("relabelled", "a", relabelled)
 			w.pod("elsewhere", "a", elsewhere)
 		}, do("[]")},
+		"a machine that does not serve the peer port": {func(w *world) {
+			onEach(w)
+			w.pod("published", "b", hostPort(8080))
+			w.edit("b", func(m *registry.Machine) { m.Unserved = map[string]string{"web": "the port is taken"} })
+		}, do("[10.0.0.1:32767 10.0.0.2:8080 10.0.0.3:32767]")},
 		"publishNotReadyAddresses": {func(w *world) {
 			w.service(http).PublishNotReadyAddresses = true
 			w.pod("unready", "a", unready)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"podagent/internal/cluster"
 )
 
@@ -115,8 +113,6 @@ func (t *tally) word(found obstacle, asked *request) string {
 		is, has, atMost = "are", "have", "at most "
 	}
 	port := func(p cluster.HostPort) string { return fmt.Sprintf("host port %d/%s", p.Port, p.Protocol) }
-	cpu := func(milli int64) *resource.Quantity { return resource.NewMilliQuantity(milli, resource.DecimalSI) }
-	memory := func(bytes int64) *resource.Quantity { return resource.NewQuantity(bytes, resource.BinarySI) }
 	switch found.cause {
 	case isSilent:
 		return is + " not alive"
@@ -125,13 +121,13 @@ func (t *tally) word(found obstacle, asked *request) string {
 	case forbidsPrivileged:
 		return is + " without -allow_privileged"
 	case portReserved:
-		return fmt.Sprintf("%s %s in use as a Service's peer port", has, port(*asked.reserved))
+		return fmt.Sprintf("%s %s in use as a Service's node or peer port", has, port(*asked.reserved))
 	case portInUse:
 		return fmt.Sprintf("%s %s in use", has, port(asked.Ports[found.port]))
 	case lacksCPU:
-		return fmt.Sprintf("%s %s%v CPU free of the %v needed", has, atMost, cpu(t.freeCPU), cpu(asked.MilliCPU))
+		return fmt.Sprintf("%s %s%dm CPU free of the %dm needed", has, atMost, t.freeCPU, asked.MilliCPU)
 	case lacksMemory:
-		return fmt.Sprintf("%s %s%v memory free of the %v needed", has, atMost, memory(t.freeMemory>>20<<20), memory(asked.Memory))
+		return fmt.Sprintf("%s %s%dMi memory free of the %dMi needed", has, atMost, t.freeMemory>>20, (asked.Memory-1)>>20+1)
 	case isFull:
 		return is + " at -max_pods"
 	default:

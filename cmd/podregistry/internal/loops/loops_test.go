@@ -22,8 +22,9 @@ func TestReplicasFollowTheMachines(t *testing.T) {
 	r.awaitEndpoints("10.0.0.1:32767", "10.0.0.2:32767", "10.0.0.3:32767")
 
 	r.leave("c")
-	r.awaitLayout("a a b")
+	r.awaitLayout("a a b c")
 	r.reportReady()
+	r.awaitLayout("a a b")
 	r.awaitEndpoints("10.0.0.1:32767", "10.0.0.1:32767", "10.0.0.2:32767")
 
 	r.must(r.registry.DeleteController(t.Context(), "web", false))

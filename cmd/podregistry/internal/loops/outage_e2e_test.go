@@ -23,9 +23,10 @@ func TestAnOutageOfEtcdMovesNothing(t *testing.T) {
 	r.awaitLayout("a b c")
 	// A move shows that the leader is past its own settling.
 	r.leave("c")
+	r.awaitLayout("a a b c")
+	r.reportReady()
 	r.awaitLayout("a a b")
 	r.join("c")
-	r.reportReady()
 	r.awaitEndpoints("10.0.0.1:32767", "10.0.0.1:32767", "10.0.0.2:32767")
 	before := r.written()
 

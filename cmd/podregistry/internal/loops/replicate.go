@@ -62,7 +62,7 @@ func adjust(v view, controller *corev1.ReplicationController, pods []registry.Po
 	// A replacement on a silent machine would be no better than what it replaces.
 	movable := controller.Spec.Template == nil || !v.silent(controller.Spec.Template.Spec.NodeName)
 	var counted, lost []registry.Pod
-	waiting := 0
+	waiting, serving := 0, 0
 	for _, pod := range pods {
 		switch {
 		case finished(pod):
@@ -73,14 +73,15 @@ func adjust(v view, controller *corev1.ReplicationController, pods []registry.Po
 			counted = append(counted, pod)
 			if machineOf(pod) == "" {
 				waiting++
+			} else if ready(pod) {
+				serving++
 			}
 		}
 	}
 	a.create = max(0, min(want-len(counted)-len(a.ended), maxBurst, maxWaiting-waiting))
-	// A lost pod may still be running, so it stays until another with a machine has taken its place.
-	placed := len(counted) - waiting
+	// A lost pod may still be running, so it stays until a ready one has taken its place.
 	lost = slices.DeleteFunc(lost, func(pod registry.Pod) bool { return pod.Controller == "" })
-	a.remove = append(leastWanted(v, lost, placed+len(lost)-want), leastWanted(v, counted, len(counted)-want)...)
+	a.remove = append(leastWanted(v, lost, serving+len(lost)-want), leastWanted(v, counted, len(counted)-want)...)
 	a.remove = a.remove[:min(len(a.remove), maxBurst)]
 	slices.SortFunc(a.ended, oldestFirst)
 	a.ended = a.ended[:min(len(a.ended), maxBurst)]

@@ -61,9 +61,15 @@ func TestReplicate(t *testing.T) {
 			w.lose("a")
 			w.pod("old-1", "a", own)
 			w.pod("old-2", "a", own)
-			w.pod("new-1", "b", own, unready)
+			w.pod("new-1", "b", own)
 			w.pod("new-2", "", own)
 		}, do("remove old-2", "new-2 on c")},
+		"a lost pod stays while its replacement is not ready": {func(w *world) {
+			w.controller(1)
+			w.lose("a")
+			w.pod("old", "a", own)
+			w.pod("new", "b", own, unready)
+		}, nil},
 		"a lost bare pod stays": {func(w *world) {
 			w.controller(1)
 			w.lose("a")

@@ -57,9 +57,9 @@ func schedule(v view, adjustments []adjustment) (placements []registry.Placement
 	}
 	slices.SortFunc(pending, oldestFirst)
 	machines, replicas := candidates(v)
-	peerPorts := peerPorts(v.Services)
+	reservedPorts := reservedPorts(v.Services)
 	for _, pod := range pending {
-		asked := requestOf(pod, peerPorts, v.refused[pod.Object.UID].machines)
+		asked := requestOf(pod, reservedPorts, v.refused[pod.Object.UID].machines)
 		best := choose(machines, &asked, replicas[pod.Controller])
 		if best == nil {
 			if why := explain(machines, &asked); gist(why) != gist(pod.Unplaced) {
@@ -118,10 +118,14 @@ func candidates(v view) ([]*candidate, replicaCounts) {
 	return machines, replicas
 }
 
-func peerPorts(services map[string]registry.Service) map[cluster.HostPort]bool {
+// reservedPorts are those that a Service needs on every machine.
+func reservedPorts(services map[string]registry.Service) map[cluster.HostPort]bool {
 	taken := map[cluster.HostPort]bool{}
 	for _, service := range services {
 		for i, port := range service.Object.Spec.Ports {
+			if port.NodePort != 0 {
+				taken[cluster.HostPort{Port: port.NodePort, Protocol: protocol(port.Protocol)}] = true
+			}
 			if i < len(service.PeerPorts) {
 				taken[cluster.HostPort{Port: service.PeerPorts[i], Protocol: protocol(port.Protocol)}] = true
 			}
@@ -130,7 +134,7 @@ func peerPorts(services map[string]registry.Service) map[cluster.HostPort]bool {
 	return taken
 }
 
-func requestOf(pod registry.Pod, peerPorts map[cluster.HostPort]bool, refused map[string]string) request {
+func requestOf(pod registry.Pod, reservedPorts map[cluster.HostPort]bool, refused map[string]string) request {
 	spec := &pod.Object.Spec
 	privileged := func(c corev1.Container) bool {
 		return c.SecurityContext != nil && c.SecurityContext.Privileged != nil && *c.SecurityContext.Privileged
@@ -140,7 +144,7 @@ func requestOf(pod registry.Pod, peerPorts map[cluster.HostPort]bool, refused ma
 		privileged: slices.ContainsFunc(spec.Containers, privileged) || slices.ContainsFunc(spec.InitContainers, privileged),
 	}
 	for _, port := range asked.Ports {
-		if port.IP = ""; peerPorts[port] {
+		if port.IP = ""; reservedPorts[port] {
 			asked.reserved = &port
 		}
 	}

@@ -39,7 +39,7 @@ func TestSchedule(t *testing.T) {
 			w.pod("p", "")
 		}, do("p: 0 of 3 machines fit: 1 is not alive, 1 is unhealthy (b: Docker is away), 1 is at -max_pods")},
 		"memory": {func(w *world) { w.pod("p", "", needs("memory", "2Gi")) },
-			do("p: 0 of 3 machines fit: 3 have at most 1Gi memory free of the 2Gi needed")},
+			do("p: 0 of 3 machines fit: 3 have at most 1024Mi memory free of the 2048Mi needed")},
 		"a pass counts its own placements": {func(w *world) {
 			w.silence("b", "c")
 			w.pod("1", "", hostPort(80))
@@ -61,11 +61,11 @@ func TestSchedule(t *testing.T) {
 			w.pod("1", "", privileged, hostPort(80))
 			w.pod("2", "", privileged, hostPort(80))
 		}, do("1 on c", "2: 0 of 3 machines fit: 2 are without -allow_privileged, 1 has host port 80/TCP in use")},
-		"only a Service's peer port is taken": {func(w *world) {
+		"only a Service's node or peer port is taken": {func(w *world) {
 			w.service(corev1.ServicePort{Port: 80}).Selector = nil
 			w.pod("1", "", hostPort(80))
 			w.pod("2", "", hostPort(32767))
-		}, do("1 on a", "2: 0 of 3 machines fit: 3 have host port 32767/TCP in use as a Service's peer port")},
+		}, do("1 on a", "2: 0 of 3 machines fit: 3 have host port 32767/TCP in use as a Service's node or peer port")},
 		"a listed machine that never reported": {func(w *world) {
 			w.listed = []string{"new"}
 			w.pod("p", "", needs("cpu", "64"))
@@ -87,4 +87,11 @@ func TestSchedule(t *testing.T) {
 			w.pod("2", "", needs("cpu", "600m"), said(shortOfCPU))
 		}, do("2: 0 of 1 machine fit: 1 has 200m CPU free of the 600m needed")},
 	})
+}
+
+func TestNodePortIsReserved(t *testing.T) {
+	play(t, map[string]scene{"on every machine": {func(w *world) {
+		w.service(corev1.ServicePort{Port: 80, NodePort: 30081}).Selector = nil
+		w.pod("p", "", hostPort(30081))
+	}, do("p: 0 of 3 machines fit: 3 have host port 30081/TCP in use as a Service's node or peer port")}})
 }

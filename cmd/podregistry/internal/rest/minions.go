@@ -22,6 +22,7 @@ type minion struct {
 	Capacity        cluster.Resources `json:"capacity"`
 	Local           cluster.Resources `json:"local"`
 	Unhealthy       string            `json:"unhealthy,omitempty"`
+	Unserved        map[string]string `json:"unserved,omitempty"`
 	AllowPrivileged bool              `json:"allowPrivileged,omitempty"`
 	Version         string            `json:"version,omitempty"`
 	notes
@@ -30,7 +31,7 @@ type minion struct {
 func showMinion(machine registry.Machine) *minion {
 	return &minion{
 		typeMeta: typeMeta{kindMinion, earlyVersion}, ID: machine.Name, HostIP: machine.Address, Alive: machine.Alive,
-		Capacity: machine.Capacity, Local: machine.Local, Unhealthy: machine.Unhealthy,
+		Capacity: machine.Capacity, Local: machine.Local, Unhealthy: machine.Unhealthy, Unserved: machine.Unserved,
 		AllowPrivileged: machine.AllowPrivileged, Version: machine.Version,
 	}
 }

@@ -15,8 +15,7 @@ const (
 	cascadeParameter = "cascade"
 )
 
-// parseQuery keeps only the route's own parameters, so that a token in another
-// is not logged. It is strict where one that was passed over could do harm.
+// parseQuery refuses a parameter that is not the route's: passed over, labelSelector would list every pod.
 func (c *call) parseQuery() error {
 	values, err := url.ParseQuery(c.request.URL.RawQuery)
 	if err != nil {
@@ -29,10 +28,8 @@ func (c *call) parseQuery() error {
 			return badRequestf("parameter %s is given more than once", name)
 		case known:
 		case name == versionParameter && values.Get(name) == earlyVersion:
-		case c.route.writes() || name == labelsParameter || name == versionParameter:
-			return badRequestf("unknown parameter %q: this route takes %s", name, cmp.Or(strings.Join(c.route.parameters, ", "), "none"))
 		default:
-			delete(values, name)
+			return badRequestf("unknown parameter %q: this route takes %s", name, cmp.Or(strings.Join(c.route.parameters, ", "), "none"))
 		}
 	}
 	c.query = values

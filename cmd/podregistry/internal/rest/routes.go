@@ -31,7 +31,7 @@ type route struct {
 	level        access.Level
 	// handle sends a reply, or returns an error for sendFailure.
 	handle func(*call) error
-	// parameters are those of the query. A write refuses others.
+	// parameters are those of the query. Others are refused.
 	parameters []string
 }
 

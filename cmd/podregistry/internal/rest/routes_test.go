@@ -22,7 +22,7 @@ func TestRouting(t *testing.T) {
 		"pods": "Pod", "replicationControllers": "ReplicationController", "services": "Service", "endpoints": "Endpoints", "minions": "Minion",
 	} {
 		s.want(200, "GET "+path+"/", `{"kind":"`+kind+`List","apiVersion":"v1beta1","items":[]}`)
-		s.want(400, "GET "+path+"/?other=1", `{"kind":"`+kind+`List","apiVersion":"v1beta1","items":[]}`)
+		s.want(400, "GET "+path+"/?other=1", "unknown parameter")
 		s.want(404, "GET "+path+"/absent", `"NotFound"`, "absent")
 	}
 	s.want(200, "GET pods?apiVersion=v1", `"apiVersion":"v1","items":[]`)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,7 +56,9 @@ func (v *View) serveProcess(r *request, processIn func(pod *agent.Pod, name stri
 	if !wanted.Stdin && !wanted.Stdout && !wanted.Stderr {
 		return badRequestf("no stream is asked for: set stdin, stdout or stderr to true")
 	}
-	run := processIn(pod, name)
+	var ending sync.WaitGroup
+	defer ending.Wait()
+	run := processIn(pod, name).prompt(&ending)
 	return r.upgraded(func(w http.ResponseWriter, raw *http.Request) {
 		if offers(raw, remotecommand.StreamProtocolV5Name) {
 			run.serveV5(w, raw, wanted)
@@ -65,6 +68,21 @@ func (v *View) serveProcess(r *request, processIn func(pod *agent.Pod, name stri
 		remotecommand.ServeExec(w, raw, run, pod.Name, string(pod.UID), name, nil, &wanted,
 			noIdleTimeout, remotecommand.DefaultStreamCreationTimeout, remotecommand.SupportedStreamingProtocols)
 	})
+}
+
+// prompt returns as soon as its context ends, and leaves the killing of the
+// command to ending. That can take longer than a client has to be told why.
+func (p process) prompt(ending *sync.WaitGroup) process {
+	return func(ctx context.Context, streams container.Streams) error {
+		result := make(chan error, 1)
+		ending.Go(func() { result <- p(ctx, streams) })
+		select {
+		case err := <-result:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // ExecInContainer makes a process a remotecommand.Executor.

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -11,6 +10,7 @@ import (
 
 	"podagent/internal/cluster"
 	"podagent/internal/errclass"
+	"podagent/internal/servicevars"
 	"podagent/manifests"
 )
 
@@ -84,26 +84,8 @@ func (f factory) variables(namespace string) []corev1.EnvVar {
 		if service.Object.Namespace != namespace {
 			continue
 		}
-		host := service.Object.Name
-		add := func(suffix, value string) {
-			env = append(env, corev1.EnvVar{Name: strings.ToUpper(strings.ReplaceAll(host+suffix, "-", "_")), Value: value})
-		}
-		add("_SERVICE_HOST", host)
-		for i, port := range service.Object.Spec.Ports {
-			number, scheme := strconv.Itoa(int(port.Port)), strings.ToLower(string(port.Protocol))
-			url := scheme + "://" + host + ":" + number
-			if i == 0 {
-				add("_SERVICE_PORT", number)
-				add("_PORT", url)
-			}
-			if port.Name != "" {
-				add("_SERVICE_PORT_"+port.Name, number)
-			}
-			link := "_PORT_" + number + "_" + scheme
-			add(link, url)
-			add(link+"_PROTO", scheme)
-			add(link+"_PORT", number)
-			add(link+"_ADDR", host)
+		for name, value := range servicevars.Of(service.Object.Name, service.Object.Name, service.Object.Spec.Ports) {
+			env = append(env, corev1.EnvVar{Name: name, Value: value})
 		}
 	}
 	return env

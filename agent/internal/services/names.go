@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/netfiles"
+	"podagent/internal/servicevars"
 )
 
 // record is one address of a name.
@@ -69,27 +70,13 @@ func (m *Manager) Env(namespace string) []container.EnvVar {
 func (s Status) hasVariables() bool { return addressOf(s.ClusterIP).IsValid() && len(s.Ports) > 0 }
 
 func (s Status) variables() []container.EnvVar {
-	shout := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
-	var env []container.EnvVar
-	add := func(suffix, value string) {
-		env = append(env, container.EnvVar{Name: shout(s.Name + suffix), Value: value})
-	}
-	add("_SERVICE_HOST", s.ClusterIP)
+	ports := make([]corev1.ServicePort, len(s.Ports))
 	for i, port := range s.Ports {
-		number, scheme := strconv.Itoa(int(port.Port)), strings.ToLower(string(port.Protocol))
-		url := scheme + "://" + s.ClusterIP + ":" + number
-		if i == 0 {
-			add("_SERVICE_PORT", number)
-			add("_PORT", url)
-		}
-		if port.Name != "" {
-			add("_SERVICE_PORT_"+port.Name, number)
-		}
-		link := "_PORT_" + number + "_" + scheme
-		add(link, url)
-		add(link+"_PROTO", scheme)
-		add(link+"_PORT", number)
-		add(link+"_ADDR", s.ClusterIP)
+		ports[i] = corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.Port}
+	}
+	var env []container.EnvVar
+	for name, value := range servicevars.Of(s.Name, s.ClusterIP, ports) {
+		env = append(env, container.EnvVar{Name: name, Value: value})
 	}
 	return env
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/claims"
 	"podagent/agent/internal/events"
@@ -30,6 +29,7 @@ import (
 	"podagent/agent/internal/view"
 	"podagent/agent/internal/worker"
 	"podagent/agent/source"
+	"podagent/internal/backoff"
 	"podagent/internal/statefile"
 	"podagent/manifests"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/golang/glog"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/poddir"
+	"podagent/internal/backoff"
 	"podagent/internal/safetext"
 )
 

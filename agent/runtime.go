@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"podagent/agent/internal/backoff"
+	"podagent/internal/backoff"
 )
 
 // The back-off while the runtime is away. It is short: asking costs next to

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/images"
 	"podagent/agent/internal/podspec"
@@ -14,6 +13,7 @@ import (
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/worker"
 	"podagent/agent/internal/workloads"
+	"podagent/internal/backoff"
 	"podagent/manifests"
 )
 

@@ -8,6 +8,7 @@ import (
 	"github.com/golang/glog"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"podagent/internal/backoff"
 	"podagent/internal/cluster"
 	"podagent/internal/errclass"
 )
@@ -46,7 +47,7 @@ type watch struct {
 func (r *Registry) Follow(ctx context.Context) *Mirror {
 	m := &Mirror{registry: r, stopped: ctx.Done(), changed: make(chan struct{})}
 	go func() {
-		for failing := false; ctx.Err() == nil && r.client.Ctx().Err() == nil; sleep(ctx, relistPause) {
+		for failing := false; ctx.Err() == nil && r.client.Ctx().Err() == nil; backoff.Sleep(ctx, relistPause) {
 			v, err := r.load(ctx, under(cluster.Root))
 			if err == nil {
 				m.follow(ctx, v)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"podagent/internal/backoff"
 	"podagent/internal/errclass"
 )
 
@@ -66,7 +67,7 @@ func (r *Registry) do(ctx context.Context, attempt func(*txn) error) error {
 		if !errors.Is(err, errRaced) && !errors.Is(err, errSilent) {
 			return err
 		}
-		if unsure = t.unsure; sleep(ctx, rand.N(pause)) {
+		if unsure = t.unsure; backoff.Sleep(ctx, rand.N(pause)) {
 			continue
 		}
 		advice := "try again"
@@ -85,15 +86,6 @@ func (t *txn) run(attempt func(*txn) error) error {
 		}
 	}()
 	return attempt(t)
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err() == nil
 }
 
 // take holds the turn until the attempt ends.

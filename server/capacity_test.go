@@ -19,7 +19,7 @@ const followRequest = "GET /containerLogs/web/app?follow=true HTTP/1.1\r\nHost: 
 
 func small(s *Server) {
 	s.limits = limits{connections: 8, adminCalls: 3, followers: 2}
-	s.timeouts.header, s.timeouts.request, s.timeouts.idle = time.Hour, time.Hour, time.Hour
+	s.timeouts.Header, s.timeouts.Request, s.timeouts.Idle = time.Hour, time.Hour, time.Hour
 }
 
 func serveEndlessLogs(t *testing.T) *testServer {

@@ -50,7 +50,7 @@ func newAPI(server *Server, backend Agent) *api {
 
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	c := &call{request: r, reply: newReply(w, a.timeouts.write), forView: a.view != nil && kube.Serves(r.URL.Path)}
+	c := &call{request: r, reply: newReply(w, a.timeouts.Write), forView: a.view != nil && kube.Serves(r.URL.Path)}
 	err := a.dispatch(c)
 	begun := c.reply.status != 0
 	switch {

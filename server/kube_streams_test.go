@@ -48,7 +48,7 @@ func TestExecOutlastsTheTimeouts(t *testing.T) {
 	t.Parallel()
 	const soon = 300 * time.Millisecond
 	s, _ := serveView(t, t.TempDir(), fake.New(), func(s *Server) {
-		s.timeouts.request, s.timeouts.write, s.timeouts.idle = soon, soon, soon
+		s.timeouts.Request, s.timeouts.Write, s.timeouts.Idle = soon, soon, soon
 	})
 	command := "&command=" + strings.ReplaceAll("/demo read -- warn late -- exit 7", " ", "&command=")
 	for _, protocol := range []string{"v5.channel.k8s.io", "v4.channel.k8s.io"} {

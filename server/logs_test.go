@@ -54,7 +54,7 @@ func TestFollowHasNoWriteTimeoutAndEndsWithTheClient(t *testing.T) {
 	fake := newFake()
 	log := newLiveLog(fake)
 	// No write can meet this deadline.
-	response := serve(t, fake, func(s *Server) { s.timeouts.write = time.Nanosecond }).follow()
+	response := serve(t, fake, func(s *Server) { s.timeouts.Write = time.Nanosecond }).follow()
 	lines := bufio.NewReader(response.Body)
 	for _, line := range []string{"one\n", "two\n"} {
 		must(io.WriteString(log.writer, line))

@@ -4,7 +4,6 @@ package server
 import (
 	"context"
 	"io"
-	"time"
 
 	cadvisor "github.com/google/cadvisor/info/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -72,14 +71,11 @@ type Config struct {
 	RuntimeSocket string
 }
 
-// timeouts are those of serving.Timeouts.
-type timeouts struct{ header, request, idle, write, shutdown time.Duration }
-
 // Server holds the API's port.
 type Server struct {
 	config   Config
 	gate     *access.Gate
-	timeouts timeouts
+	timeouts serving.Timeouts
 	limits   limits
 }
 
@@ -99,10 +95,7 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	usual := serving.DefaultTimeouts()
-	return &Server{config: config, gate: gate, limits: defaultLimits, timeouts: timeouts{
-		header: usual.Header, request: usual.Request, idle: usual.Idle, write: usual.Write, shutdown: usual.Shutdown,
-	}}, nil
+	return &Server{config: config, gate: gate, limits: defaultLimits, timeouts: serving.DefaultTimeouts()}, nil
 }
 
 // URL is where a program on this machine calls the API.
@@ -112,11 +105,7 @@ func (s *Server) URL() string { return s.gate.URL() }
 func (s *Server) Serve(ctx context.Context, backend Agent) error {
 	api := newAPI(s, backend)
 	return serving.Server{
-		Gate: s.gate, Handler: api, Connections: api.connections,
-		Timeouts: serving.Timeouts{
-			Header: s.timeouts.header, Request: s.timeouts.request, Idle: s.timeouts.idle,
-			Write: s.timeouts.write, Shutdown: s.timeouts.shutdown,
-		},
+		Gate: s.gate, Handler: api, Connections: api.connections, Timeouts: s.timeouts,
 		// The commands of upgraded connections are yet to be killed.
 		Drain: api.followers.Drain,
 	}.Serve(ctx)

@@ -18,7 +18,7 @@ import (
 	"podagent/agent"
 )
 
-func patientShutdown(s *Server) { s.timeouts.shutdown = time.Minute }
+func patientShutdown(s *Server) { s.timeouts.Shutdown = time.Minute }
 
 func (s *testServer) dial(opening string) net.Conn {
 	conn := must(net.Dial("tcp", s.gate.Addr().String()))
@@ -30,7 +30,7 @@ func (s *testServer) dial(opening string) net.Conn {
 
 func TestSlowAndIdleClientsAreDropped(t *testing.T) {
 	const soon = 50 * time.Millisecond
-	header := func(s *Server) { s.timeouts.header = soon }
+	header := func(s *Server) { s.timeouts.Header = soon }
 	for name, test := range map[string]struct {
 		shorten       func(*Server)
 		opening, want string
@@ -38,8 +38,8 @@ func TestSlowAndIdleClientsAreDropped(t *testing.T) {
 		"silent":        {header, "", ""},
 		"half a header": {header, "GET /healthz HTTP/1.1\r\n", ""},
 		"half a hello":  {header, "\x16\x03", ""},
-		"half a body":   {func(s *Server) { s.timeouts.request = 4 * soon }, "POST /manifests HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nx", "HTTP/1.1 408"},
-		"idle":          {func(s *Server) { s.timeouts.idle = soon }, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n", "HTTP/1.1 200"},
+		"half a body":   {func(s *Server) { s.timeouts.Request = 4 * soon }, "POST /manifests HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nx", "HTTP/1.1 408"},
+		"idle":          {func(s *Server) { s.timeouts.Idle = soon }, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n", "HTTP/1.1 200"},
 	} {
 		got, err := io.ReadAll(serve(t, newFake(), test.shorten).dial(test.opening))
 		if err != nil || !strings.HasPrefix(string(got), test.want) {
@@ -68,11 +68,11 @@ func TestAClientThatStopsReading(t *testing.T) {
 		return s, log
 	}
 	t.Run("is dropped", func(*testing.T) {
-		_, log := start("", func(s *Server) { s.timeouts.write = 200 * time.Millisecond })
+		_, log := start("", func(s *Server) { s.timeouts.Write = 200 * time.Millisecond })
 		<-log.closed
 	})
 	t.Run("does not hold up a shutdown", func(*testing.T) {
-		s, log := start("?follow=true", func(s *Server) { s.timeouts.shutdown = time.Millisecond })
+		s, log := start("?follow=true", func(s *Server) { s.timeouts.Shutdown = time.Millisecond })
 		s.stop()
 		<-log.closed
 	})
@@ -84,7 +84,7 @@ func TestAWaitOutlastsTheTimeouts(t *testing.T) {
 		<-ctx.Done()
 		return unsettled
 	}
-	s := serve(t, fake, func(s *Server) { s.timeouts.request, s.timeouts.write = 300*time.Millisecond, 300*time.Millisecond })
+	s := serve(t, fake, func(s *Server) { s.timeouts.Request, s.timeouts.Write = 300*time.Millisecond, 300*time.Millisecond })
 	s.wantError(http.StatusGatewayTimeout, "not settled after 400ms", "POST /manifests?wait=400ms x")
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"podagent/agent"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/source/etcd"
+	"podagent/internal/backoff"
 )
 
 const (

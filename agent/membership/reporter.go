@@ -11,9 +11,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"podagent/agent"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/etcdwatch"
 	"podagent/agent/source/etcd"
+	"podagent/internal/backoff"
 	"podagent/internal/cluster"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/source"
+	"podagent/internal/backoff"
 	"podagent/manifests"
 )
 

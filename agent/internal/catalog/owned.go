@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/workloads"
+	"podagent/internal/backoff"
 	"podagent/manifests"
 )
 

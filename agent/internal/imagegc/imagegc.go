@@ -17,8 +17,8 @@ import (
 	"github.com/distribution/reference"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
+	"podagent/internal/backoff"
 	"podagent/internal/statefile"
 )
 

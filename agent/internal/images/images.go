@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
+	"podagent/internal/backoff"
 )
 
 // Reasons why an image is not there yet.

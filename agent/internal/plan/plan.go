@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/podspec"
+	"podagent/internal/backoff"
 )
 
 // Policy holds the settings that apply to every pod.

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/podspec"
+	"podagent/internal/backoff"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/podspec"
+	"podagent/internal/backoff"
 	"podagent/internal/errclass"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
+	"podagent/internal/backoff"
 )
 
 // The pace of the extra readiness probes of a container that has never been ready.

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/plan"
+	"podagent/internal/backoff"
 )
 
 const (

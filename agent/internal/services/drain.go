@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
+	"podagent/internal/backoff"
 )
 
 // The first pause lets a connection that met the old rules show up.

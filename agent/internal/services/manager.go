@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
+	"podagent/internal/backoff"
 )
 
 const awaitLimit = 10 * time.Second

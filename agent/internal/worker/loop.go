@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/poddir"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/volumes"
+	"podagent/internal/backoff"
 	"podagent/internal/hostnet"
 )
 

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/status"
+	"podagent/internal/backoff"
 )
 
 // The back-off of a step that the runtime refused. A crash has its own, in the planner.

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/ports"
 	"podagent/agent/internal/status"
+	"podagent/internal/backoff"
 )
 
 // Unchecked is what a preflight says until it has looked.

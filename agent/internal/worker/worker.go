@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/claims"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/images"
@@ -20,6 +19,7 @@ import (
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/timing"
+	"podagent/internal/backoff"
 )
 
 // Shared is what all workers of an agent use.

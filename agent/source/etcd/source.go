@@ -11,9 +11,9 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"podagent/agent/internal/backoff"
 	"podagent/agent/internal/etcdwatch"
 	"podagent/agent/source"
+	"podagent/internal/backoff"
 	"podagent/internal/cluster"
 	"podagent/internal/errclass"
 	"podagent/manifests"

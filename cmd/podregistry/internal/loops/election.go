@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
+	"podagent/internal/backoff"
 	"podagent/internal/cluster"
 	"podagent/internal/errclass"
 	"podagent/registry"
@@ -57,7 +58,7 @@ func Run(ctx context.Context, config Config) {
 func run(ctx context.Context, config Config, pace pace) {
 	config.Grace = cmp.Or(config.Grace, DefaultGrace)
 	config.Machines = slices.Compact(slices.Sorted(slices.Values(config.Machines)))
-	for said := ""; ctx.Err() == nil; pause(ctx, pace.tick) {
+	for said := ""; ctx.Err() == nil; backoff.Sleep(ctx, pace.tick) {
 		if err := serveTerm(ctx, config, pace); ctx.Err() == nil && err.Error() != said {
 			said = err.Error()
 			glog.Warningf("%v; campaigning again", err)
@@ -114,11 +115,4 @@ func Leader(ctx context.Context, client *clientv3.Client) (string, error) {
 		return "", nil
 	}
 	return string(first.Kvs[0].Value), nil
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }

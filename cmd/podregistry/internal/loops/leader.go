@@ -8,6 +8,7 @@ import (
 	"github.com/golang/glog"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"podagent/internal/backoff"
 	"podagent/registry"
 )
 
@@ -43,7 +44,7 @@ func lead(ctx context.Context, config Config, pace pace, key string, revision in
 
 // probe keeps track of contact, however long a pass takes, for as long as the key lasts.
 func (l *leader) probe(ctx context.Context, key string) {
-	for ; ctx.Err() == nil; pause(ctx, l.pace.tick) {
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, l.pace.tick) {
 		asking, cancel := context.WithTimeout(ctx, callTimeout)
 		found, err := l.config.Client.Get(asking, key, clientv3.WithCountOnly())
 		cancel()
@@ -64,7 +65,7 @@ func (l *leader) pass(ctx context.Context, mirror *registry.Mirror) {
 	state, err := mirror.Current(ctx)
 	if err != nil {
 		l.contact.lose()
-		pause(ctx, l.pace.tick)
+		backoff.Sleep(ctx, l.pace.tick)
 		return
 	}
 	start := time.Now()
@@ -76,7 +77,7 @@ func (l *leader) pass(ctx context.Context, mirror *registry.Mirror) {
 		patience = min(patience, firstRetry)
 	}
 	// Changes pile up meanwhile, and deciding takes half a core at most.
-	pause(ctx, thinking)
+	backoff.Sleep(ctx, thinking)
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	_, _ = mirror.Next(waiting, state.Revision) // Time alone is a reason too.

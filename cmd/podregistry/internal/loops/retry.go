@@ -9,8 +9,8 @@ import (
 	"podagent/registry"
 )
 
-// backoff spaces out what keeps happening to an object, by a delay that doubles from first to most.
-type backoff struct {
+// holdoff spaces out what keeps happening to an object, by a delay that doubles from first to most.
+type holdoff struct {
 	first, most time.Duration
 	waits       map[string]wait
 }
@@ -20,17 +20,17 @@ type wait struct {
 	until  time.Time
 }
 
-func newBackoff(first, most time.Duration) backoff { return backoff{first, most, map[string]wait{}} }
+func newHoldoff(first, most time.Duration) holdoff { return holdoff{first, most, map[string]wait{}} }
 
-func (b backoff) holds(key string, now time.Time) bool { return now.Before(b.waits[key].until) }
+func (b holdoff) holds(key string, now time.Time) bool { return now.Before(b.waits[key].until) }
 
-func (b backoff) extend(key string, now time.Time) {
+func (b holdoff) extend(key string, now time.Time) {
 	length := min(max(2*b.waits[key].length, b.first), b.most)
 	b.waits[key] = wait{length, now.Add(length)}
 }
 
 // forget drops the objects that have been quiet for the longest delay.
-func (b backoff) forget(now time.Time) {
+func (b holdoff) forget(now time.Time) {
 	maps.DeleteFunc(b.waits, func(_ string, w wait) bool { return now.Sub(w.until) > b.most })
 }
 

@@ -38,7 +38,7 @@ type store interface {
 type writer struct {
 	store            store
 	now              func() time.Time
-	retries, resting backoff
+	retries, resting holdoff
 	refused          []failedPlacement
 }
 
@@ -49,7 +49,7 @@ type task struct {
 }
 
 func newWriter(store store) *writer {
-	return &writer{store: store, now: time.Now, retries: newBackoff(firstRetry, lastRetry), resting: newBackoff(firstRest, lastRest)}
+	return &writer{store: store, now: time.Now, retries: newHoldoff(firstRetry, lastRetry), resting: newHoldoff(firstRest, lastRest)}
 }
 
 // carryOut returns when every write has, and reports whether any failed.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podagent/internal/backoff"
 	"podagent/internal/podview"
 	"podagent/manifests"
 	"podagent/registry"
@@ -99,11 +100,7 @@ func createPods(c *call) error {
 func awaitScheduler(ctx context.Context, store *registry.Registry, pod registry.Pod) registry.Pod {
 	const step, longest = 2 * time.Millisecond, 100 * time.Millisecond
 	for delay := time.Duration(0); pod.Object.Spec.NodeName == "" && pod.Unplaced == ""; delay = min(2*delay+step, longest) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(delay):
-		}
-		if ctx.Err() != nil {
+		if !backoff.Sleep(ctx, delay) {
 			break
 		}
 		latest, err := store.GetPod(ctx, pod.Object.Name)

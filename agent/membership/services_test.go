@@ -27,9 +27,10 @@ func TestServiceAcrossMachines(t *testing.T) {
 		t.Errorf("the variables should have the port, and not the peer port: %s", env)
 	}
 
-	m.put(cluster.EndpointsPrefix+"web", `{"endpoints": ["10.0.0.2:32767", "10.0.0.1:32767", "10.0.0.2:32767"]}`)
-	const remote = "10.0.0.2:32767 10.0.0.2:32767"
-	m.untilRoutes(fmt.Sprintf("[{TCP 80 [%s %s]} {TCP 32767 [%[2]s]}]", remote, own))
+	// The other machine sorts after any address that the pod may have got.
+	m.put(cluster.EndpointsPrefix+"web", `{"endpoints": ["192.0.2.2:32767", "10.0.0.1:32767", "192.0.2.2:32767"]}`)
+	const remote = "192.0.2.2:32767 192.0.2.2:32767"
+	m.untilRoutes(fmt.Sprintf("[{TCP 80 [%s %s]} {TCP 32767 [%[1]s]}]", own, remote))
 	if ports := m.Services()[0].Ports; len(ports) != 1 || len(ports[0].Endpoints) != 3 || len(ports[0].HostPorts) != 0 {
 		t.Errorf("the Service shows %+v", ports)
 	}

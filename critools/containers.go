@@ -12,9 +12,9 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
-	"podagent/agent/container/runspec"
 	"podagent/critools/internal/link"
+	"podagent/internal/labels"
+	"podagent/internal/runspec"
 )
 
 const removeRetryInterval = 50 * time.Millisecond

@@ -11,7 +11,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
+	"podagent/internal/labels"
 )
 
 const maxDoubts = 1024

@@ -10,10 +10,10 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/runspec"
 	"podagent/critools/internal/link"
 	"podagent/internal/errclass"
 	"podagent/internal/execkill"
+	"podagent/internal/runspec"
 )
 
 // exitCannotRun is a shell's code, and Docker's, for a command that cannot be run.

@@ -9,7 +9,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
+	"podagent/internal/labels"
 )
 
 // These labels and annotations are on running containers. Never edit them: add those of a new format.

@@ -9,7 +9,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
+	"podagent/internal/labels"
 )
 
 // selector matches what the agent owns, of one pod unless uid is empty.

@@ -8,8 +8,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
 	"podagent/internal/errclass"
+	"podagent/internal/labels"
 )
 
 // Annotations hold what CRI does not give back. Like the labels they are a

@@ -11,8 +11,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
-	"podagent/agent/container/runspec"
+	"podagent/internal/labels"
+	"podagent/internal/runspec"
 )
 
 const sandboxUser = 65535

@@ -8,7 +8,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
+	"podagent/internal/labels"
 )
 
 // exitCannotStart is given to a failed start that has no code.

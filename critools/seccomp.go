@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"podagent/agent/container/runspec"
+	"podagent/internal/runspec"
 )
 
 // ruleCondition is what Docker lets a seccomp rule depend on.

@@ -9,8 +9,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/relay"
 	"podagent/critools/internal/remote"
+	"podagent/internal/relay"
 )
 
 // ExecStream implements container.Runtime.

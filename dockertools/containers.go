@@ -11,7 +11,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
-	"podagent/agent/container/runspec"
+	"podagent/internal/runspec"
 )
 
 // CreateContainer implements container.Runtime. Docker joins the sandbox only

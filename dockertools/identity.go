@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"podagent/agent/container"
-	"podagent/agent/container/labels"
+	"podagent/internal/labels"
 )
 
 const (

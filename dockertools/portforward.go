@@ -10,8 +10,8 @@ import (
 	"net/netip"
 
 	"podagent/agent/container"
-	"podagent/agent/container/relay"
 	"podagent/internal/netns"
+	"podagent/internal/relay"
 )
 
 // PortForward implements container.Runtime. The engine has no call for it.

@@ -7,7 +7,7 @@ import (
 	dockercontainer "github.com/docker/docker/api/types/container"
 
 	"podagent/agent/container"
-	"podagent/agent/container/runspec"
+	"podagent/internal/runspec"
 )
 
 const (

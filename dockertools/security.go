@@ -11,7 +11,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
-	"podagent/agent/container/runspec"
+	"podagent/internal/runspec"
 )
 
 // confine applies all of security but a seccomp profile, which has to be read.

@@ -14,7 +14,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"podagent/agent/container"
-	"podagent/agent/container/relay"
+	"podagent/internal/relay"
 )
 
 // detachKeys are keys that nobody types. They cannot be turned off, and the

@@ -17,7 +17,7 @@ import (
 	"podagent/internal/podview"
 	"podagent/internal/safetext"
 	"podagent/internal/serving"
-	"podagent/server/kube"
+	"podagent/server/internal/kube"
 )
 
 // api takes each request through routing, access and its handler.

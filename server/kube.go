@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"podagent/internal/access"
-	"podagent/server/kube"
+	"podagent/server/internal/kube"
 )
 
 // kubeRoute makes a row for one request to the Kubernetes view, which then

@@ -9,7 +9,7 @@ import (
 	"podagent/agent/usage"
 	"podagent/internal/promtext"
 	"podagent/internal/safetext"
-	"podagent/server/monitoring"
+	"podagent/server/internal/monitoring"
 )
 
 // Monitored is what the monitoring routes ask of the agent.

@@ -13,7 +13,7 @@ import (
 
 	"podagent/agent"
 	"podagent/internal/podview"
-	"podagent/server/monitoring"
+	"podagent/server/internal/monitoring"
 )
 
 type describedSchema struct {

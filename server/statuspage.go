@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
-	"podagent/server/page"
+	"podagent/server/internal/page"
 )
 
 func (a *api) statusPage(c *call) error {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"podagent/agent/container"
-	"podagent/agent/container/relay"
+	"podagent/internal/relay"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/container/relay"
+	"podagent/internal/relay"
 )
 
 const (

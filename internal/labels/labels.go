@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/container/runspec"
+	"podagent/internal/runspec"
 )
 
 // The labels that runtimes select by, and their fixed values.

@@ -101,7 +101,7 @@ func TestEveryKindHasItsColumns(t *testing.T) {
 }
 
 func TestVersionIsThatOfTheTypes(t *testing.T) {
-	module, err := os.ReadFile("../../go.mod")
+	module, err := os.ReadFile("../../../go.mod")
 	if err != nil || !strings.Contains(string(module), "k8s.io/api v0."+kubernetesMinor+".") {
 		t.Errorf("kubernetesMinor is not that of k8s.io/api in go.mod (%v)", err)
 	}

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"podagent/agent/container"
 )
 
@@ -32,6 +34,9 @@ type Runtime struct {
 	startedContainers, killedContainers []string
 
 	subnet netip.Prefix
+	// byID and byPod index this agent's instances, so that a call costs the same among many.
+	byID  map[container.ID]*instance
+	byPod map[types.UID][]*instance
 
 	streams    []*eventStream
 	dropEvents bool
@@ -65,17 +70,21 @@ type Call struct {
 
 // New returns a runtime with no images and no containers.
 func New() *Runtime {
-	return &Runtime{machine: &machine{
+	return newRuntime(&machine{
 		tags:      map[string]string{},
 		published: map[string]string{},
 		logins:    map[string]container.Login{},
 		users:     map[string]string{},
-	}}
+	})
+}
+
+func newRuntime(m *machine) *Runtime {
+	return &Runtime{machine: m, byID: map[container.ID]*instance{}, byPod: map[types.UID][]*instance{}}
 }
 
 // OtherAgent returns the runtime of a second agent on the same machine.
 func (r *Runtime) OtherAgent() *Runtime {
-	return &Runtime{machine: r.machine}
+	return newRuntime(r.machine)
 }
 
 // Version implements container.Runtime.

@@ -85,14 +85,13 @@ func (r *Runtime) add(pod container.PodIdentity, meta container.Meta) *instance 
 		exited: make(chan struct{}),
 	}
 	r.instances = append(r.instances, added)
+	r.byID[added.status.ID], r.byPod[pod.UID] = added, append(r.byPod[pod.UID], added)
 	return added
 }
 
 func (r *Runtime) find(id container.ID) (*instance, error) {
-	for _, i := range r.instances {
-		if i.status.ID == id && i.owner == r {
-			return i, nil
-		}
+	if i := r.byID[id]; i != nil {
+		return i, nil
 	}
 	return nil, errclass.Errorf(container.ErrNotFound, "no such container or sandbox: %s", id)
 }
@@ -164,6 +163,11 @@ func (i *instance) kill(code int32) {
 
 func (i *instance) remove() {
 	i.kill(exitKilled)
-	i.owner.instances = slices.DeleteFunc(i.owner.instances, func(other *instance) bool { return other == i })
+	r, same := i.owner, func(other *instance) bool { return other == i }
+	r.instances = slices.DeleteFunc(r.instances, same)
+	delete(r.byID, i.status.ID)
+	if r.byPod[i.pod.UID] = slices.DeleteFunc(r.byPod[i.pod.UID], same); len(r.byPod[i.pod.UID]) == 0 {
+		delete(r.byPod, i.pod.UID)
+	}
 	i.announce()
 }

@@ -28,13 +28,18 @@ func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod,
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var pods []container.Pod
-	for _, i := range r.instances {
-		if i.owner != r || uid != "" && i.pod.UID != uid {
+	listed, places := r.instances, map[types.UID]int{}
+	if uid != "" {
+		listed = r.byPod[uid]
+	}
+	for _, i := range listed {
+		if i.owner != r {
 			continue
 		}
-		at := slices.IndexFunc(pods, func(pod container.Pod) bool { return pod.UID == i.pod.UID })
-		if at < 0 {
+		at, seen := places[i.pod.UID]
+		if !seen {
 			at, pods = len(pods), append(pods, container.Pod{PodIdentity: i.pod})
+			places[i.pod.UID] = at
 		}
 		summary := container.Summary{ID: i.status.ID, State: i.status.State}
 		if i.sandbox != nil {
@@ -49,10 +54,8 @@ func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod,
 func (r *Runtime) podName(uid types.UID) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, i := range r.instances {
-		if i.owner == r && i.pod.UID == uid {
-			return i.pod.Name
-		}
+	if own := r.byPod[uid]; len(own) > 0 {
+		return own[0].pod.Name
 	}
 	return ""
 }
@@ -109,7 +112,7 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 // checkPorts refuses to publish a port twice. A sandbox on the host's network
 // publishes nothing, so it is never refused and blocks no other.
 func (r *Runtime) checkPorts(config container.SandboxConfig) error {
-	if config.Namespaces.HostNetwork {
+	if config.Namespaces.HostNetwork || len(config.Ports) == 0 {
 		return nil
 	}
 	var published []container.PortMapping

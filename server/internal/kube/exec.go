@@ -17,6 +17,7 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
+	"podagent/internal/serving"
 )
 
 // process runs a command or joins a container, on a client's streams.
@@ -75,7 +76,10 @@ func (v *View) serveProcess(r *request, processIn func(pod *agent.Pod, name stri
 func (p process) prompt(ending *sync.WaitGroup) process {
 	return func(ctx context.Context, streams container.Streams) error {
 		result := make(chan error, 1)
-		ending.Go(func() { result <- p(ctx, streams) })
+		ending.Go(func() {
+			// The request's own recovery does not reach this goroutine.
+			result <- serving.Recovering("a command's streams", func() error { return p(ctx, streams) })
+		})
 		select {
 		case err := <-result:
 			return err

@@ -17,6 +17,8 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
+
+	"podagent/internal/serving"
 )
 
 func (v *View) portForward(r *request) error {
@@ -71,7 +73,8 @@ func (f forwarder) PortForward(_ context.Context, name, uid string, port int32, 
 		return errors.New("the pod has been deleted")
 	}
 	watched := &clientStream{ReadWriter: stream}
-	err := f.agent.PortForward(f.session, pod, port, watched)
+	// The library calls this on a goroutine of its own.
+	err := serving.Recovering("a forwarded port", func() error { return f.agent.PortForward(f.session, pod, port, watched) })
 	if watched.broken {
 		// kubectl gives up all its connections over an error on one.
 		return nil

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -29,4 +30,13 @@ func TestClientIsToldBeforeItsCommandIsKilled(t *testing.T) {
 			t.Error("the kill was not waited for")
 		}
 	})
+}
+
+func TestPanicInACommandFailsOnlyItsSession(t *testing.T) {
+	var ending sync.WaitGroup
+	defer ending.Wait()
+	faulty := process(func(context.Context, container.Streams) error { panic("hunter2") })
+	if err := faulty.prompt(&ending)(t.Context(), container.Streams{}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("the client is told %v, want an error without the cause", err)
+	}
 }

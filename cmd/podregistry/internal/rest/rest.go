@@ -3,17 +3,12 @@ package rest
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"runtime/debug"
 	"time"
 
-	"github.com/golang/glog"
 
 	"podagent/internal/access"
-	"podagent/internal/safetext"
 	"podagent/internal/serving"
 	"podagent/manifests"
 	"podagent/registry"
@@ -70,7 +65,7 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	serving.Protect(w.Header())
 	c := &call{Config: a.config, ctx: r.Context(), request: r, writer: w}
-	err := a.dispatch(c)
+	err := serving.Recovering(r.URL.Path, func() error { return a.dispatch(c) })
 	if err != nil {
 		c.sendFailure(err)
 	}
@@ -83,12 +78,6 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) dispatch(c *call) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			glog.Errorf("Panic serving %q: %s\n%s", c.request.URL.Path, safetext.Line(fmt.Sprint(cause)), debug.Stack())
-			err = errors.New("internal error: podregistry's log has the details")
-		}
-	}()
 	rule := access.Rule{Level: access.Open}
 	if c.route, c.id = a.router.match(c.request.Method, c.request.URL.Path); c.route != nil {
 		rule.Level = c.route.level

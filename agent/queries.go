@@ -41,8 +41,10 @@ func (a *Agent) FindPod(namespace, name string) (*Pod, bool) {
 	if report := a.fleet.report(catalog.PodKey(namespace, name)); report != nil && !podspec.IsGateway(name) {
 		return podOf(report), true
 	}
-	for _, report := range a.podReports() {
-		if strings.HasPrefix(name, report.Name) && report.FullName() == name {
+	// Of a full name's three parts, only the first can hold dots.
+	if parts := strings.Split(name, "."); len(parts) >= 3 {
+		short := strings.Join(parts[:len(parts)-2], ".")
+		if report := a.fleet.report(catalog.PodKey(parts[len(parts)-2], short)); report != nil && !podspec.IsGateway(short) && report.FullName() == name {
 			return podOf(report), true
 		}
 	}

@@ -11,11 +11,7 @@ func (a *api) listClaims(c *call) error {
 	if err != nil {
 		return err
 	}
-	claims = mapList(claims, func(claim agent.Claim) agent.Claim {
-		claim.UsedBy = orEmpty(claim.UsedBy)
-		return claim
-	})
-	return sendList(c, claims)
+	return sendList(c, claims, func(claim *agent.Claim) { claim.UsedBy = orEmpty(claim.UsedBy) })
 }
 
 func (a *api) deleteClaim(c *call) error {

@@ -1,21 +1,16 @@
 package server
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/golang/glog"
 	"github.com/gorilla/mux"
 
 	"podagent/internal/access"
 	"podagent/internal/podview"
-	"podagent/internal/safetext"
 	"podagent/internal/serving"
 	"podagent/server/internal/kube"
 )
@@ -26,15 +21,21 @@ type api struct {
 	agent  Agent
 	router *mux.Router
 	routes map[*mux.Route]*route
+	// fixed holds the router's answers for the paths that have no variables.
+	fixed map[target]*route
 	// view is nil for a backend that has no objects to show.
 	view *kube.View
 
 	connections           *serving.Connections
 	adminCalls, followers serving.Slots
+	// podInfos stands apart, so that what it remembers does not keep the agent alive.
+	podInfos *podInfos
 }
 
+type target struct{ method, path string }
+
 func newAPI(server *Server, backend Agent) *api {
-	a := &api{Server: server, agent: backend, router: mux.NewRouter(), routes: map[*mux.Route]*route{}}
+	a := &api{Server: server, agent: backend, router: mux.NewRouter(), routes: map[*mux.Route]*route{}, fixed: map[target]*route{}, podInfos: &podInfos{}}
 	a.connections = serving.NewConnections(server.limits.connections)
 	a.adminCalls, a.followers = make(serving.Slots, server.limits.adminCalls), make(serving.Slots, server.limits.followers)
 	if objects, ok := backend.(kube.Agent); ok {
@@ -43,15 +44,26 @@ func newAPI(server *Server, backend Agent) *api {
 	for _, row := range routes() {
 		for _, path := range row.paths {
 			a.routes[a.router.Methods(row.methods...).Path(path)] = &row
+			a.fix(row.methods, path)
 		}
 	}
 	return a
 }
 
+// fix spares the commonest requests the router's regular expressions. Routes
+// that are added later cannot change the answer, since the first match wins.
+func (a *api) fix(methods []string, path string) {
+	for _, method := range methods {
+		if row, vars := a.match(method, path); len(vars) == 0 {
+			a.fixed[target{method, path}] = row
+		}
+	}
+}
+
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	c := &call{request: r, reply: newReply(w, a.timeouts.Write), forView: a.view != nil && kube.Serves(r.URL.Path)}
-	err := a.dispatch(c)
+	err := serving.Recovering(r.URL.Path, func() error { return a.dispatch(c) })
 	begun := c.reply.status != 0
 	switch {
 	case err == nil || begun:
@@ -69,12 +81,6 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) dispatch(c *call) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			glog.Errorf("Panic serving %q: %s\n%s", c.request.URL.Path, safetext.Line(fmt.Sprint(cause)), debug.Stack())
-			err = errors.New("internal error: the agent's log has the details")
-		}
-	}()
 	if c.forView {
 		c.route = a.kubeRoute(c.request)
 	} else {
@@ -118,6 +124,9 @@ func (a *api) isOn(row *route) bool { return !row.debugging || a.config.Debuggin
 func (a *api) match(method, path string) (*route, map[string]string) {
 	if path != "/" {
 		path = strings.TrimSuffix(path, "/")
+	}
+	if row := a.fixed[target{method, path}]; row != nil {
+		return row, nil
 	}
 	var found mux.RouteMatch
 	if !a.router.Match(&http.Request{Method: method, URL: &url.URL{Path: path}}, &found) {

@@ -4,24 +4,27 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"podagent/agent"
 )
 
-// sendList answers with a list that is not a Kubernetes type.
-func sendList[T any](c *call, items []T) error {
+// sendList answers with a list that is not a Kubernetes type. fill may change a copy of each item.
+func sendList[T any](c *call, items []T, fill func(*T)) error {
+	items = slices.Clone(items)
+	for i := range items {
+		fill(&items[i])
+	}
 	return c.reply.sendJSON(http.StatusOK, struct {
 		Items []T `json:"items"`
 	}{orEmpty(items)})
 }
 
 func (a *api) listManifests(c *call) error {
-	items := mapList(a.agent.Manifests(), func(m agent.Manifest) agent.Manifest {
+	return sendList(c, a.agent.Manifests(), func(m *agent.Manifest) {
 		m.Objects, m.Errors, m.Warnings = orEmpty(m.Objects), orEmpty(m.Errors), orEmpty(m.Warnings)
-		return m
 	})
-	return sendList(c, items)
 }
 
 func postManifests(mode agent.PostMode) handler {

@@ -1,22 +1,14 @@
 package server
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/golang/glog"
 
-	"podagent/agent/usage"
 	"podagent/internal/promtext"
 	"podagent/internal/safetext"
 	"podagent/server/internal/monitoring"
 )
-
-// Monitored is what the monitoring routes ask of the agent.
-type Monitored interface {
-	Usage(ctx context.Context) (*usage.Snapshot, error)
-	WriteMetrics(w *promtext.Writer)
-}
 
 func (a *api) summary(c *call) error {
 	var onlyCPUAndMemory bool

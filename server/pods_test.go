@@ -90,9 +90,3 @@ func TestOpenRoutes(t *testing.T) {
 	}
 }
 
-func BenchmarkPodInfo(b *testing.B) {
-	s := serve(b, newFake())
-	for b.Loop() {
-		s.want(http.StatusOK, "GET /podInfo?podID=web")
-	}
-}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,7 +19,13 @@ func parseQuery(raw string, row *route) (query, error) {
 	if err != nil {
 		return nil, statusErrorf(http.StatusBadRequest, "cannot parse the query: %v; write ; as %%3B and %% as %%25", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	// Sorting makes the same query meet the same error. Most fit on the stack.
+	names := make([]string, 0, 8)
+	for name := range values {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		known := slices.Contains(row.parameters, name)
 		if !known && row.effect != readsOnly {
 			return nil, statusErrorf(http.StatusBadRequest, "unknown parameter %q: this route takes %s", name, strings.Join(row.parameters, ", "))

@@ -13,7 +13,10 @@ import (
 	"podagent/internal/serving"
 )
 
-const plainText = "text/plain; charset=utf-8"
+const (
+	plainText = "text/plain; charset=utf-8"
+	jsonText  = "application/json"
+)
 
 // reply records the status, and gives each write a deadline of its own, so
 // that a long reply is cut only when the client stops reading.
@@ -74,22 +77,29 @@ func (r *reply) renewDeadline() {
 }
 
 func (r *reply) send(status int, contentType string, body []byte) {
-	r.Header().Set("Content-Type", contentType)
-	r.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	header := r.Header()
+	header["Content-Type"], header["Content-Length"] = []string{contentType}, []string{strconv.Itoa(len(body))}
 	r.WriteHeader(status)
 	// A client that has gone cannot be told.
 	_, _ = r.Write(body)
 }
 
 func (r *reply) sendJSON(status int, value any) error {
+	body, err := encodeJSON(value)
+	if err == nil {
+		r.send(status, jsonText, body)
+	}
+	return err
+}
+
+func encodeJSON(value any) ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
-		return fmt.Errorf("cannot encode the reply: %w", err)
+		return nil, fmt.Errorf("cannot encode the reply: %w", err)
 	}
-	r.send(status, "application/json", body.Bytes())
-	return nil
+	return body.Bytes(), nil
 }
 
 // orEmpty makes a list encode as [], not null.
@@ -98,12 +108,4 @@ func orEmpty[T any](list []T) []T {
 		return []T{}
 	}
 	return list
-}
-
-func mapList[T any](list []T, change func(T) T) []T {
-	var changed []T
-	for _, item := range list {
-		changed = append(changed, change(item))
-	}
-	return changed
 }

@@ -10,20 +10,21 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
+	"podagent/agent/usage"
 	"podagent/internal/access"
+	"podagent/internal/promtext"
 	"podagent/internal/serving"
 	"podagent/manifests"
 )
 
 // Agent is what the server asks of the agent.
 type Agent interface {
-	Monitored
-
 	// Healthy's error is shown to anyone on loopback.
 	Healthy() error
 	// Pods is sorted, and comes from memory.
 	Pods() []*agent.Pod
-	// FindPod takes a name in that namespace, else a full name.
+	// FindPod takes a name in that namespace, else a full name. A pod that has
+	// changed comes with another Object.
 	FindPod(namespace, name string) (*agent.Pod, bool)
 	// Events has the oldest first.
 	Events() []corev1.Event
@@ -48,6 +49,8 @@ type Agent interface {
 
 	MachineInfo() (*cadvisor.MachineInfo, error)
 	Stats(ctx context.Context, query agent.StatsQuery) (*cadvisor.ContainerInfo, error)
+	Usage(ctx context.Context) (*usage.Snapshot, error)
+	WriteMetrics(w *promtext.Writer)
 }
 
 // Config holds the server's settings.

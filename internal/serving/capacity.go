@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 )
 
@@ -20,15 +19,20 @@ const (
 type Connections struct {
 	limit int
 
-	mu sync.Mutex
-	// open has the longest without a request first.
-	open    []net.Conn
-	trusted map[net.Conn]bool
+	mu   sync.Mutex
+	open map[net.Conn]*standing
+	// tick orders the changes of state.
+	tick uint64
+}
+
+type standing struct {
+	changed uint64
+	trusted bool
 }
 
 // NewConnections keeps at most limit open.
 func NewConnections(limit int) *Connections {
-	return &Connections{limit: limit, trusted: map[net.Conn]bool{}}
+	return &Connections{limit: limit, open: map[net.Conn]*standing{}}
 }
 
 type connKey struct{}
@@ -41,22 +45,36 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 func (c *Connections) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	at := slices.Index(c.open, conn)
-	if at >= 0 {
-		c.open = slices.Delete(c.open, at, at+1)
+	c.tick++
+	switch state {
+	case http.StateNew:
+		c.makeRoom()
+		c.open[conn] = &standing{changed: c.tick}
+	case http.StateActive, http.StateIdle:
+		if known := c.open[conn]; known != nil {
+			*known = standing{changed: c.tick}
+		}
+	case http.StateHijacked, http.StateClosed:
+		delete(c.open, conn)
 	}
-	if state == http.StateNew || at >= 0 && (state == http.StateActive || state == http.StateIdle) {
-		c.open = append(c.open, conn)
+}
+
+func (c *Connections) makeRoom() {
+	if len(c.open) < c.limit {
+		return
 	}
-	if state != http.StateActive {
-		delete(c.trusted, conn)
+	var oldest net.Conn
+	changed := c.tick
+	for conn, each := range c.open {
+		if !each.trusted && each.changed < changed {
+			oldest, changed = conn, each.changed
+		}
 	}
-	if len(c.open) > c.limit {
-		// The newcomer at least is not trusted.
-		at = slices.IndexFunc(c.open, func(conn net.Conn) bool { return !c.trusted[conn] })
+	// There is one as long as fewer calls are trusted than connections allowed.
+	if oldest != nil {
+		delete(c.open, oldest)
 		// Closing TLS may wait for the client.
-		go c.open[at].Close()
-		c.open = slices.Delete(c.open, at, at+1)
+		go oldest.Close()
 	}
 }
 
@@ -65,7 +83,9 @@ func (c *Connections) Trust(r *http.Request) {
 	conn, _ := r.Context().Value(connKey{}).(net.Conn)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.trusted[conn] = true
+	if known := c.open[conn]; known != nil {
+		known.trusted = true
+	}
 }
 
 // Slots bounds the calls of one kind that are under way.

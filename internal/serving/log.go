@@ -32,8 +32,7 @@ type Record struct {
 // Log always logs what has an effect and what access refused. Other failed
 // reads take -v=1 and the rest -v=2, because monitors repeat them all day.
 func (r Record) Log() {
-	var refusal *access.Refusal
-	refused := errors.As(r.Err, &refusal)
+	_, refused := errors.AsType[*access.Refusal](r.Err)
 	verbosity := glog.Level(2)
 	switch {
 	case refused || r.HasEffect:

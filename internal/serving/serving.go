@@ -88,7 +88,8 @@ func (s Server) failure(err error) error {
 // Protect sets the headers of every reply. Replies hold other people's text,
 // which no browser may run or keep.
 func Protect(header http.Header) {
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	header.Set("Cache-Control", "no-store")
+	values := []string{"nosniff", "same-origin", "no-store"}
+	header["X-Content-Type-Options"] = values[0:1:1]
+	header["Cross-Origin-Resource-Policy"] = values[1:2:2]
+	header["Cache-Control"] = values[2:3:3]
 }

@@ -16,6 +16,8 @@ const (
 	// refreshAge is when a snapshot that is handed out is also renewed, so that
 	// a caller who comes every second never waits.
 	refreshAge = 500 * time.Millisecond
+	// headStart lets that caller's reply go out before the renewal takes a core.
+	headStart = 50 * time.Millisecond
 )
 
 // Survey measures everything at once. It has no timer: only a call makes it read.
@@ -84,7 +86,11 @@ func (s *Survey) choose(pods []Pod) *edition {
 	}
 	if age >= refreshAge && s.coming == nil {
 		s.coming = &edition{done: make(chan struct{})}
-		go s.produce(s.coming)
+		coming, wait := s.coming, headStart
+		if age >= maxSnapshotAge {
+			wait = 0
+		}
+		time.AfterFunc(wait, func() { s.produce(coming) })
 	}
 	if age < maxSnapshotAge {
 		return s.latest

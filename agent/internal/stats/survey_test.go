@@ -55,9 +55,9 @@ func TestSurveyNeverKeepsAFrequentCallerWaiting(t *testing.T) {
 		if current() != first {
 			t.Error("a second call at once read again")
 		}
-		for range 5 {
+		for _, age := range []time.Duration{time.Second, time.Second - headStart, time.Second - headStart, time.Second - headStart} {
 			time.Sleep(time.Second)
-			expect(t, "the age of the figures", time.Since(current().Pods[0].Time), time.Second)
+			expect(t, "the age of the figures", time.Since(current().Pods[0].Time), age)
 		}
 		time.Sleep(2 * time.Second)
 		expect(t, "the age after a longer pause", time.Since(current().Pods[0].Time), 0)

@@ -17,9 +17,10 @@ import (
 
 const (
 	oldestAPIVersion = "1.41"
-	// A burst of pod workers reuses these. They outlast the pause between two
-	// relists, and are then let go to free their buffers.
-	idleConnections       = 32
+	userAgent        = "podagent"
+	// Idle connections outlast the pause between two relists. They are few, since
+	// each holds buffers and two goroutines, and a dial is cheap beside any call.
+	idleConnections       = 4
 	idleConnectionTimeout = 30 * time.Second
 )
 
@@ -105,7 +106,7 @@ func (e *engine) negotiate(ctx context.Context) (*client.Client, error) {
 		client.WithHTTPClient(&http.Client{Transport: e.transport, CheckRedirect: client.CheckRedirect}),
 		// The dialler adds TLS where it is wanted.
 		client.WithScheme("http"),
-		client.WithUserAgent("podagent"),
+		client.WithUserAgent(userAgent),
 	)
 	if err != nil {
 		return nil, err

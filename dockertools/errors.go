@@ -59,7 +59,8 @@ func endOf(ctx context.Context) error {
 
 func connectionLost(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
-	return network || client.IsErrConnectionFailed(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	_, exchange := errors.AsType[*url.Error](err)
+	return network || exchange || client.IsErrConnectionFailed(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // unreachable gives the cause and the remedy of a failed connection.

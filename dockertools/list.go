@@ -5,7 +5,6 @@ import (
 
 	dockercontainer "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
-	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -48,7 +47,11 @@ func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod,
 
 // ListAllContainers implements container.Runtime.
 func (r *Runtime) ListAllContainers(ctx context.Context) ([]container.Neighbour, error) {
-	all, err := r.list(ctx, dockercontainer.ListOptions{})
+	var all []dockercontainer.Summary
+	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
+		all, err = docker.ContainerList(ctx, dockercontainer.ListOptions{})
+		return err
+	})
 	if err != nil {
 		return nil, failed(err, "list containers")
 	}
@@ -64,30 +67,29 @@ func (r *Runtime) ownerFilter() filters.Args {
 }
 
 func (r *Runtime) listOwned(ctx context.Context, filter filters.Args) ([]listed, error) {
-	all, err := r.list(ctx, dockercontainer.ListOptions{All: true, Filters: filter})
+	var all []listed
+	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		all = nil
+		return r.engine.eachContainer(ctx, docker, filter, func(entry *brief) {
+			who, ours := recognise(r.owner, entry.Labels, entry.Names...)
+			if !ours {
+				// It may have been renamed since it was last seen.
+				r.known.forget(entry.ID)
+				return
+			}
+			hindrance := hindranceOf(who.role, entry.State, entry.HostConfig.NetworkMode, entry.NetworkSettings.Networks)
+			all = append(all, listed{container.Summary{ID: entry.ID, State: stateOf(entry.State), Hindrance: hindrance}, who})
+		})
+	})
 	if err != nil {
 		return nil, err
 	}
-	owned := make([]listed, 0, len(all))
+	owned := all[:0]
 	for _, entry := range all {
-		id := container.ID(entry.ID)
-		who, ours := recognise(r.owner, entry.Labels, entry.Names...)
-		if !ours {
-			// It may have been renamed since it was last seen.
-			r.known.forget(id)
-			continue
-		}
-		state, err := r.settledState(ctx, id, stateOf(entry.State))
-		if unlessMissing(err) != nil {
+		if entry.State, err = r.settledState(ctx, entry.ID, entry.State); err == nil {
+			owned = append(owned, entry)
+		} else if unlessMissing(err) != nil {
 			return nil, err
-		}
-		var networks map[string]*network.EndpointSettings
-		if entry.NetworkSettings != nil {
-			networks = entry.NetworkSettings.Networks
-		}
-		if err == nil {
-			hindrance := hindranceOf(who.role, entry.State, entry.HostConfig.NetworkMode, networks)
-			owned = append(owned, listed{container.Summary{ID: id, State: state, Hindrance: hindrance}, who})
 		}
 	}
 	return owned, nil
@@ -105,12 +107,4 @@ func (r *Runtime) settledState(ctx context.Context, id container.ID, state conta
 		return "", err
 	}
 	return found.status().State, nil
-}
-
-func (r *Runtime) list(ctx context.Context, options dockercontainer.ListOptions) (all []dockercontainer.Summary, err error) {
-	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
-		all, err = docker.ContainerList(ctx, options)
-		return err
-	})
-	return all, err
 }

@@ -15,6 +15,7 @@ import (
 	"podagent/agent/membership"
 	"podagent/agent/source"
 	"podagent/agent/source/etcd"
+	"podagent/internal/footprint"
 	"podagent/internal/rootdir"
 	"podagent/internal/safetext"
 	"podagent/internal/systemd"
@@ -88,6 +89,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	pods.WaitAdopted(adopting)
 	cancel()
 	running.Go(func() { systemd.Supervise(ctx, service{pods}) })
+	running.Go(func() { footprint.Tend(ctx) })
 	if api != nil {
 		glog.Infof("serving on %s", api.URL())
 		return api.Serve(ctx, pods)

@@ -9,10 +9,10 @@ import (
 
 func TestEveryFileOfThePageIsServedUnderItsPolicy(t *testing.T) {
 	s := serve(t, newFake())
-	for _, file := range must(os.ReadDir("page/files")) {
+	for _, file := range must(os.ReadDir("internal/page/files")) {
 		path := strings.Replace("/page/"+file.Name(), "/page/index.html", "/", 1)
 		got := s.want(http.StatusOK, "GET "+path)
-		if got.body != string(must(os.ReadFile("page/files/"+file.Name()))) || strings.HasPrefix(got.Get("Content-Type"), "application/") {
+		if got.body != string(must(os.ReadFile("internal/page/files/"+file.Name()))) || strings.HasPrefix(got.Get("Content-Type"), "application/") {
 			t.Errorf("%s: got %s %.80q", path, got.Get("Content-Type"), got.body)
 		}
 		policy := got.Get("Content-Security-Policy")

@@ -18,60 +18,60 @@ import (
 func TestEveryReadingRoute(t *testing.T) {
 	logs := t.TempDir()
 	n := startNode(t, "-node_log_dir", logs)
-	n.apply(n.simple("web", "env: [{name: SECRET, value: hunter2}], args: [warn, oops, --, burn, 50ms, --, tick, 100ms]"))
-	pod := decode[corev1.PodList](n, n.get("/pods/")).Items[0]
+	n.Apply(n.simple("web", "env: [{name: SECRET, value: hunter2}], args: [warn, oops, --, burn, 50ms, --, tick, 100ms]"))
+	pod := decode[corev1.PodList](n, n.Get("/pods/")).Items[0]
 	uid := string(pod.UID)
 
-	n.contains(n.get("/healthz"), "ok")
-	n.contains(n.get("/pods?namespace=other"), `"items":[]`)
-	n.contains(n.call(http.StatusNotFound, "GET", "/pods/web", ""), "/pods/{namespace}/{pod}")
-	if machine := decode[cadvisor.MachineInfo](n, n.get("/spec")); machine.NumCores == 0 || machine.MemoryCapacity == 0 {
+	n.contains(n.Get("/healthz"), "ok")
+	n.contains(n.Get("/pods?namespace=other"), `"items":[]`)
+	n.contains(n.Call(http.StatusNotFound, "GET", "/pods/web", ""), "/pods/{namespace}/{pod}")
+	if machine := decode[cadvisor.MachineInfo](n, n.Get("/spec")); machine.NumCores == 0 || machine.MemoryCapacity == 0 {
 		t.Errorf("machine: %+v", machine)
 	}
 	for _, query := range []string{"web", "web.default.api", "web&UUID=" + uid, "web&podNamespace=default"} {
-		n.contains(n.get("/podInfo?podID="+query), `"c":{"state":{"running"`, `"podIP":"`+pod.Status.PodIP+`"`)
+		n.contains(n.Get("/podInfo?podID="+query), `"c":{"state":{"running"`, `"podIP":"`+pod.Status.PodIP+`"`)
 	}
-	n.call(http.StatusBadRequest, "GET", "/podInfo", "")
-	n.call(http.StatusNotFound, "GET", "/podInfo?podID=web&UUID=other", "")
+	n.Call(http.StatusBadRequest, "GET", "/podInfo", "")
+	n.Call(http.StatusNotFound, "GET", "/podInfo?podID=web&UUID=other", "")
 
 	for _, path := range []string{"", "/web", "/web/c", "/web/net", "/default/web/c", "/web/" + uid + "/c", "/default/web/" + uid + "/c"} {
-		samples := decode[cadvisor.ContainerInfo](n, n.call(http.StatusOK, "POST", "/stats"+path, `{"num_stats": 1}`)).Stats
+		samples := decode[cadvisor.ContainerInfo](n, n.Call(http.StatusOK, "POST", "/stats"+path, `{"num_stats": 1}`)).Stats
 		if len(samples) != 1 || samples[0].Cpu.Usage.Total == 0 || samples[0].Memory.Usage == 0 || len(samples[0].Network.Interfaces) == 0 {
 			t.Errorf("/stats%s: %+v", path, samples)
 		}
 	}
-	n.call(http.StatusNotFound, "GET", "/stats/web/other", "")
+	n.Call(http.StatusNotFound, "GET", "/stats/web/other", "")
 
 	for _, path := range []string{"web/c", "web/" + uid + "/c", "default/web/c", "default/web/" + uid + "/c"} {
 		n.contains(n.run(path, "hostname"), "web")
 	}
-	if got := n.try("POST", "/run/web/c?cmd=/demo+echo+why+--+exit+7", ""); got.status != 500 || got.body != "why\n" || got.header.Get("X-Exit-Code") != "7" {
+	if got := n.Try("POST", "/run/web/c?cmd=/demo+echo+why+--+exit+7", ""); got.Status != 500 || got.Body != "why\n" || got.Header.Get("X-Exit-Code") != "7" {
 		t.Errorf("failing command: %+v", got)
 	}
 
-	n.awaitBody("/containerLogs/default/web/c", "tick 2\n")
-	n.contains(n.get("/containerLogs/web/c"), "oops\n")
-	if tail := n.get("/containerLogs/web/c?tail=1&timestamps=true"); strings.Count(tail, "\n") != 1 || !strings.Contains(tail, "Z tick") {
+	n.AwaitBody("/containerLogs/default/web/c", "tick 2\n")
+	n.contains(n.Get("/containerLogs/web/c"), "oops\n")
+	if tail := n.Get("/containerLogs/web/c?tail=1&timestamps=true"); strings.Count(tail, "\n") != 1 || !strings.Contains(tail, "Z tick") {
 		t.Errorf("tail: %q", tail)
 	}
-	n.call(http.StatusNotFound, "GET", "/containerLogs/web/c?previous=true", "")
-	followed, err := http.Get(n.url + "/containerLogs/web/c?follow=true&tail=0")
-	n.must(err)
+	n.Call(http.StatusNotFound, "GET", "/containerLogs/web/c?previous=true", "")
+	followed, err := http.Get(n.URL + "/containerLogs/web/c?follow=true&tail=0")
+	n.Must(err)
 	line, err := bufio.NewReader(followed.Body).ReadString('\n')
-	n.must(err)
+	n.Must(err)
 	n.contains(line, "tick")
-	n.must(followed.Body.Close())
+	n.Must(followed.Body.Close())
 
-	n.must(os.WriteFile(filepath.Join(logs, "syslog"), []byte("booted"), 0o644))
-	n.must(os.Symlink(n.root, filepath.Join(logs, "out")))
-	n.contains(n.get("/logs/syslog"), "booted")
-	n.call(http.StatusForbidden, "GET", "/logs/out/tokens/admin", "")
-	n.contains(n.get("/events"), `"reason":"Started"`)
+	n.Must(os.WriteFile(filepath.Join(logs, "syslog"), []byte("booted"), 0o644))
+	n.Must(os.Symlink(n.Root, filepath.Join(logs, "out")))
+	n.contains(n.Get("/logs/syslog"), "booted")
+	n.Call(http.StatusForbidden, "GET", "/logs/out/tokens/admin", "")
+	n.contains(n.Get("/events"), `"reason":"Started"`)
 
-	token, err := os.ReadFile(filepath.Join(n.root, "tokens", "admin"))
-	n.must(err)
+	token, err := os.ReadFile(filepath.Join(n.Root, "tokens", "admin"))
+	n.Must(err)
 	for _, secret := range []string{"hunter2", strings.TrimSpace(string(token))} {
-		if strings.Contains(n.log()+n.get("/events")+n.get("/stats/web/c"), secret) {
+		if strings.Contains(n.Log()+n.Get("/events")+n.Get("/stats/web/c"), secret) {
 			t.Error("a secret is in the log, the events or the stats")
 		}
 	}
@@ -82,11 +82,11 @@ func TestEveryWritingRoute(t *testing.T) {
 	manifest := fmt.Sprintf("{version: v1beta1, containers: [{name: c, image: %s}]}", n.image)
 	post := func(want int, path, body string, parts ...string) {
 		t.Helper()
-		n.contains(n.call(want, "POST", path, body), parts...)
+		n.contains(n.Call(want, "POST", path, body), parts...)
 	}
 	post(200, "/manifests?dryRun=true", n.simple("kept"), `"created":["default/kept"]`)
-	n.call(http.StatusNotFound, "GET", "/pods/default/kept", "")
-	n.apply(n.simple("kept"))
+	n.Call(http.StatusNotFound, "GET", "/pods/default/kept", "")
+	n.Apply(n.simple("kept"))
 	post(200, "/containers?wait=90s", "["+manifest+","+manifest+"]", `"created":["default/1","default/2"]`)
 	post(400, "/manifests", n.simple("fourth"), "-max_pods")
 	post(200, "/container/?wait=90s", manifest, `"unchanged":["default/1"]`, `"removed":["default/2"]`)
@@ -104,7 +104,7 @@ func TestEveryWritingRoute(t *testing.T) {
 	post(504, "/manifests?wait=90s", n.pod("fails", spec("restartPolicy: Never", containers(doomed))), "exited with code 4")
 	post(200, "/manifests", n.simple("kept", "imagePulPolicy: Never"), `"unchanged":["default/kept"]`, "imagePullPolicy")
 
-	n.call(http.StatusOK, "DELETE", "/manifests?wait=90s", n.simple("kept")+n.simple("fails"))
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=90s", n.simple("kept")+n.simple("fails"))
 	if left := n.containers(); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}

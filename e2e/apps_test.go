@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -50,7 +49,7 @@ func nodePort(port int) string {
 
 // absentImage names an image on a loopback port where no registry listens.
 func (n *node) absentImage() string {
-	return fmt.Sprintf("%s:%d/absent:1", loopback, testkit.FreePort(n.T))
+	return fmt.Sprintf("%s:%d/absent:1", loopback, testkit.FreePort(n.TB))
 }
 
 type workloadStatus struct {
@@ -72,7 +71,7 @@ func (w workloadStatus) podNames() []string {
 
 func (n *node) workloads() []workloadStatus {
 	n.Helper()
-	return decode[struct{ Items []workloadStatus }](n, n.get("/workloads")).Items
+	return decode[struct{ Items []workloadStatus }](n, n.Get("/workloads")).Items
 }
 
 // workload returns the status of "name" or "namespace/name", or an empty one.
@@ -100,7 +99,7 @@ func awaitValue[T any](n *node, what string, read func() T, condition func(T) bo
 			n.Logf("last seen: %+v", value)
 		}
 	}()
-	n.eventually(what, func() bool {
+	n.Eventually(what, func() bool {
 		value = read()
 		met = condition(value)
 		return met
@@ -135,7 +134,7 @@ func (n *node) awaitPullFailure(name string) {
 // givesUp posts manifests and returns the reply that says they will not settle.
 func (n *node) givesUp(body string) string {
 	n.Helper()
-	return n.call(http.StatusGatewayTimeout, "POST", "/manifests?wait=90s", body)
+	return n.Call(http.StatusGatewayTimeout, "POST", "/manifests?wait=90s", body)
 }
 
 // instances words which run of each container the pods have.
@@ -143,7 +142,7 @@ func (n *node) instances(pods ...string) string {
 	n.Helper()
 	var ids []string
 	for _, pod := range pods {
-		for _, container := range n.awaitReady(pod).ContainerStatuses {
+		for _, container := range n.AwaitReady(pod).ContainerStatuses {
 			ids = append(ids, container.ContainerID)
 		}
 	}
@@ -152,7 +151,7 @@ func (n *node) instances(pods ...string) string {
 
 func (n *node) podObject(name string) corev1.Pod {
 	n.Helper()
-	return decode[corev1.Pod](n, n.try("GET", "/pods/default/"+name, "").body)
+	return decode[corev1.Pod](n, n.Try("GET", "/pods/default/"+name, "").Body)
 }
 
 type serviceStatus struct {
@@ -169,7 +168,7 @@ type serviceStatus struct {
 func (n *node) awaitService(name, what string, condition func(serviceStatus) bool) serviceStatus {
 	n.Helper()
 	return awaitValue(n, "service "+name+" "+what, func() serviceStatus {
-		for _, s := range decode[struct{ Items []serviceStatus }](n, n.get("/services")).Items {
+		for _, s := range decode[struct{ Items []serviceStatus }](n, n.Get("/services")).Items {
 			if isNamed(name, s.Namespace, s.Name) {
 				return s
 			}
@@ -190,10 +189,10 @@ func (n *node) awaitEndpoints(name string, count int) serviceStatus {
 func (n *node) applyWithService(name, body string) bool {
 	n.Helper()
 	if asRoot {
-		n.apply(body)
+		n.Apply(body)
 		return true
 	}
-	n.post(body)
+	n.Post(body)
 	n.awaitLackOfRoot(name)
 	return false
 }
@@ -208,14 +207,14 @@ func (n *node) awaitName(target, name string, addresses ...string) {
 	n.Helper()
 	want := strings.Join(slices.Sorted(slices.Values(addresses)), " ")
 	awaitValue(n, fmt.Sprintf("%s resolves %s to %s", target, name, want), func() string {
-		return strings.TrimSpace(n.try("GET", "/run/"+target+"?cmd=/demo+resolve+"+name, "").body)
+		return strings.TrimSpace(n.Try("GET", "/run/"+target+"?cmd=/demo+resolve+"+name, "").Body)
 	}, func(got string) bool { return got == want })
 }
 
 // reboot leaves the node as a power cut would, and starts the agent again.
 func (n *node) reboot() {
 	n.Helper()
-	n.stop(syscall.SIGKILL)
+	n.Kill()
 	n.engine.powerCycle()
-	n.start()
+	n.Start()
 }

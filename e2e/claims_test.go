@@ -19,8 +19,8 @@ func (n *node) claims() string {
 		UsedBy                []string
 	}
 	var lines []string
-	for _, c := range decode[struct{ Items []claim }](n, n.get("/claims")).Items {
-		expect(n, "path", c.Path, filepath.Join(n.root, "claims", c.Namespace, c.Name))
+	for _, c := range decode[struct{ Items []claim }](n, n.Get("/claims")).Items {
+		expect(n, "path", c.Path, filepath.Join(n.Root, "claims", c.Namespace, c.Name))
 		lines = append(lines, fmt.Sprintf("%s/%s declared=%v %v", c.Namespace, c.Name, c.Declared, c.UsedBy))
 	}
 	return strings.Join(lines, "\n")
@@ -28,29 +28,29 @@ func (n *node) claims() string {
 
 func TestClaimsOutliveEverythingButTheirDeletion(t *testing.T) {
 	n := startNode(t)
-	stored := hostDir{n, filepath.Join(n.root, "claims")}
+	stored := hostDir{n, filepath.Join(n.Root, "claims")}
 	declaration := object("PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 	web := n.pod("web", spec(`volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: extra, persistentVolumeClaim: {claimName: extra}}]`,
 		containers(demo("c", "sleep", mounts("data", "extra"), "securityContext: {runAsUser: 1000}"))))
-	n.contains(n.post(declaration), `"created":["persistentvolumeclaim/default/data"]`)
-	n.apply(web)
+	n.contains(n.Post(declaration), `"created":["persistentvolumeclaim/default/data"]`)
+	n.Apply(web)
 	n.run("web/c", "write", "/data/db", "rows", "--", "write", "/extra/db", "more")
 	expect(n, "claims", n.claims(), "default/data declared=true [default/web]\ndefault/extra declared=false [default/web]")
-	n.contains(n.call(http.StatusConflict, "DELETE", "/claims/default/data", ""), "default/web")
+	n.contains(n.Call(http.StatusConflict, "DELETE", "/claims/default/data", ""), "default/web")
 
-	n.call(http.StatusOK, "DELETE", "/manifests?wait=60s", declaration+web)
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=60s", declaration+web)
 	n.crashAndStart()
 	expect(n, "claims", n.claims(), "default/data declared=false []\ndefault/extra declared=false []")
 	expect(n, "on the host", stored.read("default/data/db")+stored.read("default/extra/db"), "rows\nmore\n")
 
 	reader := spec("volumes: [{name: data, persistentVolumeClaim: {claimName: data, readOnly: true}}]", containers(demo("c", "sleep", mounts("data"))))
-	n.apply(n.pod("reader", reader) + n.pod("reader, namespace: other", reader))
+	n.Apply(n.pod("reader", reader) + n.pod("reader, namespace: other", reader))
 	n.prints("reader/c", "cat /data/db", "rows")
 	n.fails("reader/c", "touch /data/new", "read-only file system")
 	n.expectListing("other/reader/c", "/data", "")
 
-	n.call(http.StatusOK, "DELETE", "/claims/default/extra", "")
+	n.Call(http.StatusOK, "DELETE", "/claims/default/extra", "")
 	n.expectAbsent(stored.join("default/extra"))
-	n.call(http.StatusNotFound, "DELETE", "/claims/default/extra", "")
+	n.Call(http.StatusNotFound, "DELETE", "/claims/default/extra", "")
 	expect(n, "claims", n.claims(), "default/data declared=false [default/reader]\nother/data declared=false [other/reader]")
 }

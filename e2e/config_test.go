@@ -22,7 +22,7 @@ func reads(key string) string {
 
 func TestConfigComesInAnyOrderFromAnywhere(t *testing.T) {
 	n := startNode(t)
-	n.writeFile("web.yaml", n.pod("web", spec("volumes: [{name: login, secret: {secretName: login}}]", containers(
+	n.WriteFile("web.yaml", n.pod("web", spec("volumes: [{name: login, secret: {secretName: login}}]", containers(
 		demo("plain", "sleep"), demo("c", "sleep", reads("colour"), "envFrom: [{configMapRef: {name: below}}]", mounts("login")))))+
 		configMap("below", "PLACE: same-file"))
 	waitsFor := func(name string) {
@@ -31,26 +31,26 @@ func TestConfigComesInAnyOrderFromAnywhere(t *testing.T) {
 		expect(n, "started without "+name, len(n.podContainers("web", isContainer)), 0)
 	}
 
-	n.writeFile("login.yaml", secret("login", "password: hush"))
-	n.post(configMap("settings, namespace: other", "colour: wrong"))
+	n.WriteFile("login.yaml", secret("login", "password: hush"))
+	n.Post(configMap("settings, namespace: other", "colour: wrong"))
 	waitsFor("settings")
-	n.contains(n.post(configMap("settings", "size: big")), `"created":["configmap/default/settings"]`)
+	n.contains(n.Post(configMap("settings", "size: big")), `"created":["configmap/default/settings"]`)
 	waitsFor("colour")
-	n.post(configMap("settings", "colour: red"))
-	n.awaitReady("web")
+	n.Post(configMap("settings", "colour: red"))
+	n.AwaitReady("web")
 	n.expectEnvironment("web/c", map[string]string{"VALUE": "red", "PLACE": "same-file"})
 	n.prints("web/c", "cat /login/password", "hush")
-	n.contains(n.get("/manifests"), `"objects":["secret/default/login"]`, `"configmap/default/below"`, `"default/web"`)
+	n.contains(n.Get("/manifests"), `"objects":["secret/default/login"]`, `"configmap/default/below"`, `"default/web"`)
 
-	n.post(n.pod("late", spec("volumes: [{name: v, secret: {secretName: tardy}}]", containers(demo("c", "sleep", mounts("v"))))))
+	n.Post(n.pod("late", spec("volumes: [{name: v, secret: {secretName: tardy}}]", containers(demo("c", "sleep", mounts("v"))))))
 	n.awaitRefusal("late", "CreateContainerConfigError", "tardy")
-	n.writeFile("tardy.yaml", secret("tardy", "key: here"))
+	n.WriteFile("tardy.yaml", secret("tardy", "key: here"))
 	n.awaitFile("late/c", "/v/key", "here")
 }
 
 func TestConfigChangeRestartsOnlyItsReaders(t *testing.T) {
 	n := startNode(t)
-	n.apply(configMap("settings", "a: one, b: one") + secret("login", "PASSWORD: one") + n.pod("web", spec(`volumes: [
+	n.Apply(configMap("settings", "a: one, b: one") + secret("login", "PASSWORD: one") + n.pod("web", spec(`volumes: [
 		{name: whole, configMap: {name: settings}}, {name: only-b, configMap: {name: settings, items: [{key: b, path: b}]}}]`,
 		containers(
 			demo("env-a", "sleep", reads("a")),
@@ -60,9 +60,9 @@ func TestConfigChangeRestartsOnlyItsReaders(t *testing.T) {
 			demo("secret", "sleep", "envFrom: [{secretRef: {name: login}}, {configMapRef: {name: later, optional: true}}]")))))
 	change := func(body, want string) {
 		t.Helper()
-		before := n.status("web")
-		n.apply(body)
-		after := n.status("web")
+		before := n.Status("web")
+		n.Apply(body)
+		after := n.Status("web")
 		expect(n, "restarted by "+body, replaced(before, after), want)
 		expect(n, "address", after.PodIP, before.PodIP)
 	}
@@ -78,33 +78,33 @@ func TestConfigChangeRestartsOnlyItsReaders(t *testing.T) {
 	change(object("Secret", "login", "data: {PASSWORD: "+encoded("one")+"}"), "")
 	change(secret("login", "PASSWORD: two"), "secret")
 	n.crashAndStart()
-	n.awaitReady("web")
+	n.AwaitReady("web")
 	change(configMap("later", "EXTRA: here"), "secret")
 	n.expectEnvironment("web/secret", map[string]string{"PASSWORD": "two", "EXTRA": "here"})
-	expect(n, "restarts in all", named(n.status("web"), "env-a").RestartCount, 1)
+	expect(n, "restarts in all", named(n.Status("web"), "env-a").RestartCount, 1)
 }
 
 func TestPodOutlivesItsConfig(t *testing.T) {
 	n := startNode(t)
 	settings := configMap("settings", "a: kept")
-	n.apply(settings + n.pod("web", spec("volumes: [{name: v, configMap: {name: settings}}]", containers(demo("c", "sleep", reads("a"), mounts("v"))))))
-	first := n.status("web")
+	n.Apply(settings + n.pod("web", spec("volumes: [{name: v, configMap: {name: settings}}]", containers(demo("c", "sleep", reads("a"), mounts("v"))))))
+	first := n.Status("web")
 
-	n.contains(n.call(http.StatusOK, "DELETE", "/manifests", settings), `"removed":["configmap/default/settings"]`)
+	n.contains(n.Call(http.StatusOK, "DELETE", "/manifests", settings), `"removed":["configmap/default/settings"]`)
 	status := n.awaitRefusal("web", "CreateContainerConfigError", "settings")
 	expect(n, "restarted", replaced(first, status), "")
 	expect(n, "ready", readyContainers(status), "c")
 
 	n.crashAndStart()
 	n.engine.kill(instanceID(named(first, "c")))
-	healed := n.await("web", "heals", func(s corev1.PodStatus) bool { return named(s, "c").Ready && replaced(first, s) == "c" })
+	healed := n.Await("web", "heals", func(s corev1.PodStatus) bool { return named(s, "c").Ready && replaced(first, s) == "c" })
 	n.expectEnvironment("web/c", map[string]string{"VALUE": "kept"})
 	n.prints("web/c", "cat /v/a", "kept")
 
-	n.apply(settings + "immutable: true\n")
-	expect(n, "restarted by the same content", replaced(healed, n.awaitReady("web")), "")
-	if got := n.try("POST", "/manifests", configMap("settings", "a: other")+"immutable: true\n"); got.status/100 != 4 || !strings.Contains(got.body, "immutable") {
-		t.Errorf("changing an immutable ConfigMap: %d %s", got.status, got.body)
+	n.Apply(settings + "immutable: true\n")
+	expect(n, "restarted by the same content", replaced(healed, n.AwaitReady("web")), "")
+	if got := n.Try("POST", "/manifests", configMap("settings", "a: other")+"immutable: true\n"); got.Status/100 != 4 || !strings.Contains(got.Body, "immutable") {
+		t.Errorf("changing an immutable ConfigMap: %d %s", got.Status, got.Body)
 	}
 	n.prints("web/c", "cat /v/a", "kept")
 }
@@ -115,11 +115,11 @@ func TestConfigIsSwappedInPlaceOnRequest(t *testing.T) {
 	version := func(i int, more string) string {
 		return configMap("settings", fmt.Sprintf("a: v%d, big: x%s, %s: here", i, strings.Repeat(fmt.Sprint(i), size-1), more))
 	}
-	n.apply(version(0, "old") + secret("login", "password: one") + n.pod(`web, annotations: {podagent/restart-on-config-change: "false"}`, spec(
+	n.Apply(version(0, "old") + secret("login", "password: one") + n.pod(`web, annotations: {podagent/restart-on-config-change: "false"}`, spec(
 		"volumes: [{name: v, configMap: {name: settings}}, {name: login, secret: {secretName: login}}]",
 		containers(demo("c", "serve", published(port), reads("a"),
 			"volumeMounts: [{name: v, mountPath: /v}, {name: v, mountPath: /a, subPath: a}, {name: login, mountPath: /login}]")))))
-	before := n.status("web")
+	before := n.Status("web")
 	n.awaitServing(port, "Hello")
 
 	var done atomic.Bool
@@ -128,26 +128,26 @@ func TestConfigIsSwappedInPlaceOnRequest(t *testing.T) {
 	defer done.Store(true)
 	reader.Go(func() {
 		for !done.Load() {
-			got, err := fetch("GET", fmt.Sprintf("http://127.0.0.1:%d/files/v/big", port), "")
-			if err != nil || len(got.body) != size || strings.Count(got.body, got.body[1:2]) != size-1 {
-				t.Errorf("read during a swap: %d bytes, %.80q, %v", len(got.body), got.body, err)
+			got, err := n.Fetch("GET", fmt.Sprintf("http://127.0.0.1:%d/files/v/big", port), "")
+			if err != nil || len(got.Body) != size || strings.Count(got.Body, got.Body[1:2]) != size-1 {
+				t.Errorf("read during a swap: %d bytes, %.80q, %v", len(got.Body), got.Body, err)
 				return
 			}
 		}
 	})
 	for i := 1; i <= last; i++ {
-		n.apply(version(i, "new"))
+		n.Apply(version(i, "new"))
 		n.awaitFile("web/c", "/v/a", fmt.Sprint("v", i))
 	}
 	done.Store(true)
 	reader.Wait()
 
-	n.apply(secret("login", "password: two"))
+	n.Apply(secret("login", "password: two"))
 	n.awaitFile("web/c", "/login/password", "two")
 	n.expectListing("web/c", "/v", "a big new")
 	n.prints("web/c", "cat /a", "v0")
 	n.expectEnvironment("web/c", map[string]string{"VALUE": "v0"})
-	expect(n, "restarted", replaced(before, n.status("web")), "")
+	expect(n, "restarted", replaced(before, n.Status("web")), "")
 
 	n.crash("web", "c")
 	n.prints("web/c", "cat /a", fmt.Sprint("v", last))

@@ -50,9 +50,9 @@ func (s *sample) disarmService(service *corev1.Service) {
 	for i := range service.Spec.Ports {
 		switch port := &service.Spec.Ports[i]; service.Spec.Type {
 		case corev1.ServiceTypeLoadBalancer:
-			port.Port, port.NodePort = int32(testkit.FreePort(s.n.T)), 0
+			port.Port, port.NodePort = int32(testkit.FreePort(s.n.TB)), 0
 		case corev1.ServiceTypeNodePort:
-			port.NodePort = int32(testkit.FreeNodePort(s.n.T))
+			port.NodePort = int32(testkit.FreeNodePort(s.n.TB))
 		}
 	}
 }

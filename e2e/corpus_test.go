@@ -33,7 +33,7 @@ func (n *node) harmless(text string) string {
 	text = hostDirField.ReplaceAllString(text, "${1}"+n.TempDir())
 	text = varMountField.ReplaceAllString(text, "${1}/mnt/")
 	return hostPortField.ReplaceAllStringFunc(text, func(field string) string {
-		return hostPortField.ReplaceAllString(field, fmt.Sprint("${1}", testkit.FreePort(n.T)))
+		return hostPortField.ReplaceAllString(field, fmt.Sprint("${1}", testkit.FreePort(n.TB)))
 	})
 }
 
@@ -46,44 +46,44 @@ func TestEarlyManifests(t *testing.T) {
 	n.engine.deriveImage(sleeper, "sleep")
 	n.image = sleeper
 	paths, err := filepath.Glob(filepath.Join(testkit.RepoRoot(t), "../shared/corpus/2014/*"))
-	n.must(err)
+	n.Must(err)
 	for _, path := range append(paths, "testdata/early.manifest") {
 		content, err := os.ReadFile(path)
-		n.must(err)
+		n.Must(err)
 		if notRunnable.Match(content) || notRunnable.MatchString(path) {
 			continue
 		}
 		name, text := filepath.Base(path), n.harmless(string(content))
 		if strings.Contains(text, "\n  -name:") {
-			n.contains(n.call(http.StatusBadRequest, "POST", "/manifests", text), `"line":23`, `"field":"volumes"`)
+			n.contains(n.Call(http.StatusBadRequest, "POST", "/manifests", text), `"line":23`, `"field":"volumes"`)
 			continue
 		}
 
-		n.writeFile(name, text)
-		n.awaitBody("/manifests", name+`","state":"applied"`)
+		n.WriteFile(name, text)
+		n.AwaitBody("/manifests", name+`","state":"applied"`)
 		n.expectAllRunning(name)
-		n.must(os.Remove(filepath.Join(n.config, name)))
-		n.awaitBody("/pods", `"items":[]`)
+		n.Must(os.Remove(filepath.Join(n.Config, name)))
+		n.AwaitBody("/pods", `"items":[]`)
 
-		n.call(http.StatusOK, "POST", "/containers?wait=90s", text)
+		n.Call(http.StatusOK, "POST", "/containers?wait=90s", text)
 		n.expectAllRunning(name)
-		n.call(http.StatusOK, "POST", "/containers?wait=90s", "[]")
+		n.Call(http.StatusOK, "POST", "/containers?wait=90s", "[]")
 	}
 }
 
 func (n *node) expectAllRunning(file string) {
 	n.Helper()
-	pods := decode[corev1.PodList](n, n.get("/pods")).Items
+	pods := decode[corev1.PodList](n, n.Get("/pods")).Items
 	if len(pods) == 0 {
-		n.Fatalf("%s declares nothing: %s", file, n.get("/manifests"))
+		n.Fatalf("%s declares nothing: %s", file, n.Get("/manifests"))
 	}
 	for _, pod := range pods {
-		for _, container := range n.awaitReady(pod.Name).ContainerStatuses {
+		for _, container := range n.AwaitReady(pod.Name).ContainerStatuses {
 			target := pod.Name + "/" + container.Name
-			n.contains(n.get("/podInfo?podID="+pod.Name), `"`+container.Name+`":{"state":{"running"`)
+			n.contains(n.Get("/podInfo?podID="+pod.Name), `"`+container.Name+`":{"state":{"running"`)
 			n.contains(n.run(target, "hostname"), pod.Name)
-			n.contains(n.get("/stats/"+target), `"cpu"`)
-			n.get("/containerLogs/" + target)
+			n.contains(n.Get("/stats/"+target), `"cpu"`)
+			n.Get("/containerLogs/" + target)
 		}
 	}
 }

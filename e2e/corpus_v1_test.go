@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/internal/testkit"
+	testnode "podagent/internal/testkit/node"
 )
 
 // rightlyRefused matches the errors that a public manifest may get: it holds a
@@ -29,7 +30,7 @@ var rightlyRefused = regexp.MustCompile(`(mountPath|hostPath\.path): .*absolute|
 func TestTodaysManifests(t *testing.T) {
 	n := startNode(t)
 	paths, err := filepath.Glob(filepath.Join(testkit.RepoRoot(t), "../shared/corpus/v1/*.y*ml"))
-	n.must(err)
+	n.Must(err)
 	var samples []*sample
 	for i, path := range append(paths, "testdata/today.yaml") {
 		if s := n.readSample(path, fmt.Sprint("sample-", i)); s != nil {
@@ -45,14 +46,14 @@ func TestTodaysManifests(t *testing.T) {
 		for _, s := range batch {
 			body += s.harmless()
 		}
-		n.post(body)
+		n.Post(body)
 		for _, s := range batch {
 			for _, pod := range s.pods {
 				s.expectRunning(pod)
 			}
 			s.expectAppsRunning()
 		}
-		n.call(http.StatusOK, "DELETE", "/manifests?wait=90s", body)
+		n.Call(http.StatusOK, "DELETE", "/manifests?wait=90s", body)
 	}
 	expect(n, "containers left", len(n.containers()), 0)
 	n.expectNoMounts()
@@ -62,7 +63,7 @@ func TestTodaysManifests(t *testing.T) {
 func (n *node) readSample(path, namespace string) *sample {
 	n.Helper()
 	var problems bytes.Buffer
-	check := exec.CommandContext(n.Context(), binary, "check", "-o", "json", path)
+	check := exec.CommandContext(n.Context(), testnode.Binary(), "check", "-o", "json", path)
 	check.Stderr = &problems
 	output, err := check.Output()
 	if err != nil {
@@ -110,8 +111,8 @@ func (s *sample) expectRunning(pod *corev1.Pod) {
 	lacksRoot := func() bool {
 		return !asRoot && status.Reason == "FailedMount" && strings.Contains(status.Message, "root")
 	}
-	n.eventually("the pod of "+s.path+" is ready", func() bool {
-		status = decode[corev1.Pod](n, n.get("/pods/"+s.namespace+"/"+pod.Name)).Status
+	n.Eventually("the pod of "+s.path+" is ready", func() bool {
+		status = decode[corev1.Pod](n, n.Get("/pods/"+s.namespace+"/"+pod.Name)).Status
 		return status.Phase == corev1.PodRunning && status.Reason == "" || lacksRoot()
 	})
 	if lacksRoot() {

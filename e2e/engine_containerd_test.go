@@ -31,9 +31,9 @@ type containerd struct {
 }
 
 func newContainerd(n *node) engine {
-	c := &containerd{n: n, daemon: testkit.StartContainerd(n.T)}
+	c := &containerd{n: n, daemon: testkit.StartContainerd(n.TB)}
 	connection, err := grpc.NewClient(c.endpoint(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
-	n.must(err)
+	n.Must(err)
 	c.cri, c.images = runtimeapi.NewRuntimeServiceClient(connection), runtimeapi.NewImageServiceClient(connection)
 	n.Cleanup(func() {
 		defer connection.Close()
@@ -68,7 +68,7 @@ func (c *containerd) errorLines() string {
 // removeSandboxes goes round, as the last calls of a killed agent may be under way.
 func (c *containerd) removeSandboxes() {
 	c.n.Helper()
-	c.n.eventually("the sandboxes are removed", func() bool {
+	c.n.Eventually("the sandboxes are removed", func() bool {
 		left := c.n.containers(isSandbox)
 		for _, id := range left {
 			_, _ = ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
@@ -87,9 +87,9 @@ func (c *containerd) flags() []string {
 func (c *containerd) list() []instance {
 	c.n.Helper()
 	sandboxes, err := ask(c.cri.ListPodSandbox, &runtimeapi.ListPodSandboxRequest{})
-	c.n.must(err)
+	c.n.Must(err)
 	members, err := ask(c.cri.ListContainers, &runtimeapi.ListContainersRequest{})
-	c.n.must(err)
+	c.n.Must(err)
 	const podLabel = "io.kubernetes.pod.name"
 	var all []instance
 	for _, s := range sandboxes.Items {
@@ -106,7 +106,7 @@ func (c *containerd) list() []instance {
 func (c *containerd) settings(id string) settings {
 	c.n.Helper()
 	status, err := ask(c.cri.ContainerStatus, &runtimeapi.ContainerStatusRequest{ContainerId: id, Verbose: true})
-	c.n.must(err)
+	c.n.Must(err)
 	found := decode[struct {
 		Config struct {
 			Linux struct {
@@ -136,7 +136,7 @@ func (c *containerd) settings(id string) settings {
 func (c *containerd) exec(id string, command ...string) string {
 	c.n.Helper()
 	result, err := ask(c.cri.ExecSync, &runtimeapi.ExecSyncRequest{ContainerId: id, Cmd: command})
-	c.n.must(err)
+	c.n.Must(err)
 	if result.ExitCode != 0 {
 		c.n.Fatalf("%q: exit %d: %s", command, result.ExitCode, result.Stderr)
 	}
@@ -146,8 +146,8 @@ func (c *containerd) exec(id string, command ...string) string {
 // typeInto borrows the agent's client, as ctr would take the output away from the log.
 func (c *containerd) typeInto(id, text string) {
 	c.n.Helper()
-	client, err := critools.New(critools.Options{Endpoint: c.endpoint(), Owner: c.n.root})
-	c.n.must(err)
+	client, err := critools.New(critools.Options{Endpoint: c.endpoint(), Owner: c.n.Root})
+	c.n.Must(err)
 	input, keyboard := io.Pipe()
 	var attached sync.WaitGroup
 	attached.Go(func() {
@@ -158,7 +158,7 @@ func (c *containerd) typeInto(id, text string) {
 		_ = client.Close()
 	})
 	_, err = io.WriteString(keyboard, text)
-	c.n.must(err)
+	c.n.Must(err)
 }
 
 func (c *containerd) kill(ids ...string) {
@@ -169,7 +169,7 @@ func (c *containerd) kill(ids ...string) {
 	for _, id := range ids {
 		// The kill fails if it is ending already, as after a call of a killed agent.
 		_, err := c.daemon.Ctr("tasks", "kill", "--signal=KILL", id)
-		c.n.eventually(fmt.Sprintf("%s is dead (the kill's error: %v)", id, err), func() bool { return !slices.Contains(c.n.containers(isRunning), id) })
+		c.n.Eventually(fmt.Sprintf("%s is dead (the kill's error: %v)", id, err), func() bool { return !slices.Contains(c.n.containers(isRunning), id) })
 	}
 }
 
@@ -195,10 +195,10 @@ func (c *containerd) remove(ids ...string) {
 func (c *containerd) deriveImage(name, command string) string {
 	c.n.Helper()
 	id, err := c.daemon.ImportDemo(name, command)
-	c.n.must(err)
-	c.n.eventually("CRI knows the image "+name, func() bool {
+	c.n.Must(err)
+	c.n.Eventually("CRI knows the image "+name, func() bool {
 		status, err := ask(c.images.ImageStatus, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
-		c.n.must(err)
+		c.n.Must(err)
 		return status.GetImage().GetId() == id
 	})
 	return id
@@ -210,7 +210,7 @@ func (c *containerd) startsPrivileged() bool { return true }
 func (c *containerd) networkHeld() string {
 	c.n.Helper()
 	leased, err := c.daemon.LeasedAddresses()
-	c.n.must(err)
+	c.n.Must(err)
 	return strings.Trim(fmt.Sprint(leased), "[]")
 }
 
@@ -220,6 +220,6 @@ func (c *containerd) reserveSubnet() {}
 func (c *containerd) powerCycle() {
 	c.n.Helper()
 	c.kill(c.n.containers(isRunning)...)
-	c.n.must(c.daemon.Reboot())
+	c.n.Must(c.daemon.Reboot())
 	c.awaitCRI()
 }

@@ -27,13 +27,13 @@ func newDocker(n *node) engine {
 			d.onEach(d.images, "rmi", "--force")
 		}
 	})
-	testkit.CleanUpOwner(n.T, n.root)
+	testkit.CleanUpOwner(n.TB, n.Root)
 	return d
 }
 
 func (d *docker) run(args ...string) string {
 	d.n.Helper()
-	return testkit.Docker(d.n.T, args...)
+	return testkit.Docker(d.n.TB, args...)
 }
 
 func (d *docker) onEach(ids []string, command ...string) {
@@ -41,7 +41,7 @@ func (d *docker) onEach(ids []string, command ...string) {
 	d.run(append(command, ids...)...)
 }
 
-func (d *docker) ownerLabel() string { return "podagent.owner=" + d.n.root }
+func (d *docker) ownerLabel() string { return "podagent.owner=" + d.n.Root }
 
 func (d *docker) flags() []string      { return nil }
 func (d *docker) endpointFlag() string { return "-docker_endpoint" }
@@ -82,12 +82,12 @@ func (d *docker) typeInto(id, text string) {
 	d.n.Helper()
 	attach := exec.CommandContext(d.n.Context(), "docker", "attach", "--sig-proxy=false", id)
 	input, err := attach.StdinPipe()
-	d.n.must(err)
-	d.n.must(attach.Start())
+	d.n.Must(err)
+	d.n.Must(attach.Start())
 	// It ends with the container, or else with the test.
 	d.n.Cleanup(func() { _ = attach.Wait() })
 	_, err = io.WriteString(input, text)
-	d.n.must(err)
+	d.n.Must(err)
 }
 
 func (d *docker) kill(ids ...string) {
@@ -127,7 +127,7 @@ func (d *docker) networkHeld() string {
 // reserveSubnet makes the agent's network outside the pools that Docker chooses from.
 func (d *docker) reserveSubnet() {
 	d.n.Helper()
-	digest := sha256.Sum256([]byte(d.n.root))
+	digest := sha256.Sum256([]byte(d.n.Root))
 	d.n.awaitSuccess("a free subnet is found", func() error {
 		subnet := fmt.Sprintf("--subnet=10.213.%d.0/24", rand.N(256))
 		return exec.Command("docker", "network", "create", subnet, "--label="+d.ownerLabel(), fmt.Sprintf("podagent-%x", digest[:6])).Run()

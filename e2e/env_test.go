@@ -13,7 +13,7 @@ import (
 
 func TestCommandAndArgs(t *testing.T) {
 	n := startNode(t)
-	n.apply(n.pod("web", containers(
+	n.Apply(n.pod("web", containers(
 		"{name: neither, image: IMAGE}",
 		"{name: args, image: IMAGE, args: [sleep, 1h]}",
 		"{name: command, image: IMAGE, command: [/./demo, sleep]}",
@@ -33,7 +33,7 @@ func TestCommandAndArgs(t *testing.T) {
 
 func TestEnvironmentFromConfig(t *testing.T) {
 	n := startNode(t)
-	n.apply(configMap("first", `PLAIN: first, LATER: first, OWN: first, RAW: "$(PLAIN)"`) + configMap("second", "LATER: second") +
+	n.Apply(configMap("first", `PLAIN: first, LATER: first, OWN: first, RAW: "$(PLAIN)"`) + configMap("second", "LATER: second") +
 		object("Secret", "login", "data: {user: YWxpY2U=, password: b2xk}", "stringData: {password: new}") +
 		n.pod("web", containers(demo("c", "echo $(PLAIN) $(PASSWORD) -- sleep", `envFrom: [
 			{configMapRef: {name: first}}, {configMapRef: {name: second}}, {prefix: DB_, secretRef: {name: login}},
@@ -53,7 +53,7 @@ func TestEnvironmentFromConfig(t *testing.T) {
 		"EMPTY": "", "KEY": "second", "RAW_KEY": "$(PLAIN)", "PASSWORD": "new", "URL": "alice:new@$(BELOW)/$(OWN)",
 	})
 	n.lacks("the environment", n.run("web/c", "env"), "NO_MAP", "NO_KEY")
-	n.awaitBody("/containerLogs/web/c", "first new\n")
+	n.AwaitBody("/containerLogs/web/c", "first new\n")
 }
 
 func TestEnvironmentFromThePod(t *testing.T) {
@@ -74,11 +74,11 @@ func TestEnvironmentFromThePod(t *testing.T) {
 		resource("ALL_CORES", "limits.cpu, containerName: free"), resource("ALL_BYTES", "limits.memory, containerName: free"),
 		resource("NO_REQUEST", "requests.memory, containerName: free"),
 	}
-	n.apply(n.pod("web, labels: {app: shop}, annotations: {note: two words}", spec("serviceAccountName: robot", containers(
+	n.Apply(n.pod("web, labels: {app: shop}, annotations: {note: two words}", spec("serviceAccountName: robot", containers(
 		demo("c", "sleep", "env: ["+strings.Join(variables, ", ")+"]", "resources: {limits: {cpu: 500m, memory: 64Mi}, requests: {cpu: 250m, memory: 32Mi}}"),
 		demo("free", "sleep")))))
 
-	pod, machine := decode[corev1.Pod](n, n.get("/pods/default/web")), decode[cadvisor.MachineInfo](n, n.get("/spec"))
+	pod, machine := decode[corev1.Pod](n, n.Get("/pods/default/web")), decode[cadvisor.MachineInfo](n, n.Get("/spec"))
 	if pod.Status.PodIP == "" || pod.Status.HostIP == "" {
 		t.Errorf("an address is missing: %+v", pod.Status)
 	}

@@ -52,7 +52,7 @@ func (c configs) supplyItems(name string, items []corev1.KeyToPath) {
 func (s *sample) harmless() string {
 	text := func(value any) string {
 		content, err := json.Marshal(value)
-		s.n.must(err)
+		s.n.Must(err)
 		return string(content)
 	}
 	var body string
@@ -123,7 +123,7 @@ func (s *sample) disarmContainer(c *corev1.Container) {
 	}
 	for i, port := range c.Ports {
 		if port.HostPort != 0 {
-			c.Ports[i].HostIP, c.Ports[i].HostPort = loopback, int32(testkit.FreePort(s.n.T))
+			c.Ports[i].HostIP, c.Ports[i].HostPort = loopback, int32(testkit.FreePort(s.n.TB))
 		}
 	}
 	if security := c.SecurityContext; security != nil {
@@ -185,10 +185,10 @@ func (s *sample) standIn(original *corev1.HostPathVolumeSource) string {
 	case kind == corev1.HostPathFile, original.Path == "/etc/hosts":
 		host.write("v", fmt.Sprintln(loopback, "localhost"))
 	case kind == corev1.HostPathDirectory:
-		n.must(os.Mkdir(path, 0o755))
+		n.Must(os.Mkdir(path, 0o755))
 	case kind == corev1.HostPathSocket:
 		socket, err := net.Listen("unix", path)
-		n.must(err)
+		n.Must(err)
 		n.Cleanup(func() { _ = socket.Close() })
 	}
 	return path

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -60,27 +59,21 @@ func secret(name, stringData string) string {
 	return object("Secret", name, "stringData: {"+stringData+"}")
 }
 
-// post declares manifests and does not wait.
-func (n *node) post(body string) string {
-	n.Helper()
-	return n.call(http.StatusOK, "POST", "/manifests", body)
-}
-
 // refuses expects a post to be rejected with each part in the answer.
 func (n *node) refuses(body string, parts ...string) {
 	n.Helper()
-	n.contains(n.call(http.StatusBadRequest, "POST", "/manifests", body), parts...)
+	n.contains(n.Call(http.StatusBadRequest, "POST", "/manifests", body), parts...)
 }
 
 func (n *node) deletePod(name string) {
 	n.Helper()
-	n.call(http.StatusOK, "DELETE", "/pods/default/"+name+"?wait=60s", "")
+	n.Call(http.StatusOK, "DELETE", "/pods/default/"+name+"?wait=60s", "")
 }
 
 func (n *node) crashAndStart() {
 	n.Helper()
-	n.stop(syscall.SIGKILL)
-	n.start()
+	n.Kill()
+	n.Start()
 }
 
 func expect[T comparable](n *node, what string, got, want T) {
@@ -108,16 +101,16 @@ func (n *node) prints(target, words, want string) {
 // fails expects a command in "pod/container" to fail for the given cause.
 func (n *node) fails(target, words, cause string) {
 	n.Helper()
-	got := n.try("GET", "/run/"+target+"?cmd=/demo&cmd="+strings.Join(strings.Fields(words), "&cmd="), "")
-	if got.status != http.StatusInternalServerError || !strings.Contains(got.body, cause) {
-		n.Errorf("%s: %s: %d %q; want it to fail with %q", target, words, got.status, got.body, cause)
+	got := n.Try("GET", "/run/"+target+"?cmd=/demo&cmd="+strings.Join(strings.Fields(words), "&cmd="), "")
+	if got.Status != http.StatusInternalServerError || !strings.Contains(got.Body, cause) {
+		n.Errorf("%s: %s: %d %q; want it to fail with %q", target, words, got.Status, got.Body, cause)
 	}
 }
 
 func (n *node) awaitFile(target, path, want string) {
 	n.Helper()
-	n.eventually(fmt.Sprintf("%s has %q in %s", target, want, path), func() bool {
-		return strings.TrimSpace(n.try("GET", "/run/"+target+"?cmd=/demo&cmd=cat&cmd="+path, "").body) == want
+	n.Eventually(fmt.Sprintf("%s has %q in %s", target, want, path), func() bool {
+		return strings.TrimSpace(n.Try("GET", "/run/"+target+"?cmd=/demo&cmd=cat&cmd="+path, "").Body) == want
 	})
 }
 
@@ -191,18 +184,18 @@ func replaced(before, after corev1.PodStatus) string {
 
 func (n *node) awaitPhase(name string, phase corev1.PodPhase) corev1.PodStatus {
 	n.Helper()
-	return n.await(name, "is "+string(phase), func(s corev1.PodStatus) bool { return s.Phase == phase })
+	return n.Await(name, "is "+string(phase), func(s corev1.PodStatus) bool { return s.Phase == phase })
 }
 
 func (n *node) awaitRunning(pod, container string) corev1.PodStatus {
 	n.Helper()
-	return n.await(pod, "runs "+container, func(s corev1.PodStatus) bool { return named(s, container).State.Running != nil })
+	return n.Await(pod, "runs "+container, func(s corev1.PodStatus) bool { return named(s, container).State.Running != nil })
 }
 
 // awaitRefusal waits until a pod shows the reason, with each part in its message.
 func (n *node) awaitRefusal(name, reason string, parts ...string) corev1.PodStatus {
 	n.Helper()
-	return n.await(name, fmt.Sprintf("shows %s with %q", reason, parts), func(s corev1.PodStatus) bool {
+	return n.Await(name, fmt.Sprintf("shows %s with %q", reason, parts), func(s corev1.PodStatus) bool {
 		return s.Reason == reason && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(s.Message, part) })
 	})
 }
@@ -212,10 +205,10 @@ func (n *node) awaitRefusal(name, reason string, parts ...string) corev1.PodStat
 func (n *node) applyAsRoot(name, body string) bool {
 	n.Helper()
 	if asRoot {
-		n.apply(body)
+		n.Apply(body)
 		return true
 	}
-	n.post(body)
+	n.Post(body)
 	n.awaitRefusal(name, "FailedMount", "root")
 	return false
 }
@@ -225,7 +218,7 @@ func (n *node) crash(pod, container string) corev1.PodStatus {
 	n.Helper()
 	old := named(n.awaitRunning(pod, container), container)
 	n.engine.kill(instanceID(old))
-	return n.await(pod, "restarts "+container, func(s corev1.PodStatus) bool {
+	return n.Await(pod, "restarts "+container, func(s corev1.PodStatus) bool {
 		now := named(s, container)
 		return s.Reason == "" && now.Ready && now.ContainerID != old.ContainerID
 	})
@@ -233,5 +226,5 @@ func (n *node) crash(pod, container string) corev1.PodStatus {
 
 func (n *node) awaitStopped(pod string) {
 	n.Helper()
-	n.eventually("nothing of "+pod+" runs", func() bool { return len(n.podContainers(pod, isRunning)) == 0 })
+	n.Eventually("nothing of "+pod+" runs", func() bool { return len(n.podContainers(pod, isRunning)) == 0 })
 }

@@ -10,30 +10,13 @@ import (
 	"testing"
 
 	"podagent/internal/testkit"
+	testnode "podagent/internal/testkit/node"
 
 	"golang.org/x/sys/unix"
 )
 
 // asRoot says whether the tests, and so their agents, may mount and chown.
 var asRoot = os.Geteuid() == 0
-
-// scratchDir is t.TempDir for a tree in which a killed agent may leave mounts.
-func scratchDir(t *testing.T) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "podagent-node")
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := testkit.RemoveTree(dir); err != nil {
-			t.Errorf("cannot clean up %s: %v", dir, err)
-		}
-	})
-	return dir
-}
 
 // hostDir is a directory of the test's, for pods to mount.
 type hostDir struct {
@@ -46,9 +29,9 @@ const mountHost = "volumeMounts: [{name: host, mountPath: /host}]"
 
 func (n *node) newHostDir() hostDir {
 	n.Helper()
-	path, err := os.MkdirTemp(n.scratch, "host")
-	n.must(err)
-	n.must(os.Chmod(path, 0o755))
+	path, err := os.MkdirTemp(n.Dir, "host")
+	n.Must(err)
+	n.Must(os.Chmod(path, 0o755))
 	return hostDir{n, path}
 }
 
@@ -63,8 +46,8 @@ func (d hostDir) join(name string) string {
 
 func (d hostDir) write(name, content string) {
 	d.n.Helper()
-	d.n.must(os.MkdirAll(filepath.Dir(d.join(name)), 0o755))
-	d.n.must(os.WriteFile(d.join(name), []byte(content), 0o644))
+	d.n.Must(os.MkdirAll(filepath.Dir(d.join(name)), 0o755))
+	d.n.Must(os.WriteFile(d.join(name), []byte(content), 0o644))
 }
 
 // read returns nothing for a file that is missing.
@@ -72,7 +55,7 @@ func (d hostDir) read(name string) string {
 	d.n.Helper()
 	content, err := os.ReadFile(d.join(name))
 	if !errors.Is(err, fs.ErrNotExist) {
-		d.n.must(err)
+		d.n.Must(err)
 	}
 	return string(content)
 }
@@ -86,7 +69,7 @@ func (n *node) expectAbsent(path string) {
 
 func (n *node) expectNoMounts() {
 	n.Helper()
-	if points, err := testkit.MountsUnder(n.root); err != nil || len(points) > 0 {
+	if points, err := testkit.MountsUnder(n.Root); err != nil || len(points) > 0 {
 		n.Errorf("still mounted: %v, %v", points, err)
 	}
 }
@@ -99,7 +82,7 @@ func TestCleanUpNeverDeletesThroughAMount(t *testing.T) {
 	}
 	var scratch string
 	t.Run("node", func(t *testing.T) {
-		scratch = scratchDir(t)
+		scratch = testnode.New(t).Dir
 		for range 2 {
 			if err := unix.Mount(kept, scratch, "", unix.MS_BIND, ""); (err == nil) != asRoot {
 				t.Fatalf("mount as root = %v: %v", asRoot, err)

@@ -34,9 +34,9 @@ func TestHostPathTypes(t *testing.T) {
 	host.write("dir/inside", "in a directory")
 	host.write("file", "in a file")
 	socket, err := net.Listen("unix", host.join("socket"))
-	n.must(err)
+	n.Must(err)
 	defer socket.Close()
-	n.apply(n.pod("web", spec(volumes(
+	n.Apply(n.pod("web", spec(volumes(
 		hostPath("dir", host.join("dir"), "Directory"), hostPath("new-dir", host.join("new/dir"), "DirectoryOrCreate"),
 		hostPath("file", host.join("file"), "File"), hostPath("new-file", host.join("new-file"), "FileOrCreate"),
 		hostPath("old-file", host.join("file"), "FileOrCreate"), hostPath("any", host.join("file"), ""),
@@ -51,7 +51,7 @@ func TestHostPathTypes(t *testing.T) {
 	expect(n, "written", host.read("new/dir/note")+host.read("new-file"), "one\ntwo\n")
 	for name, want := range map[string]fs.FileMode{"new/dir": fs.ModeDir | 0o755, "new-file": 0o644} {
 		info, err := os.Stat(host.join(name))
-		n.must(err)
+		n.Must(err)
 		expect(n, "mode of "+name, info.Mode(), want)
 	}
 	n.contains(n.run("web/c", "stat", "/socket"), "type=socket")
@@ -61,7 +61,7 @@ func TestHostPathTypes(t *testing.T) {
 		"Socket": "file", "CharDevice": "file", "BlockDevice": "file",
 	}
 	for kind, name := range wrong {
-		n.post(n.mounting(strings.ToLower(kind), host.join(name), kind))
+		n.Post(n.mounting(strings.ToLower(kind), host.join(name), kind))
 	}
 	for kind, name := range wrong {
 		n.awaitRefusal(strings.ToLower(kind), "FailedMount", host.join(name))
@@ -71,13 +71,13 @@ func TestHostPathTypes(t *testing.T) {
 func TestMissingDirectoryIsWaitedFor(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.post(n.mounting("web", host.join("disk"), "Directory"))
+	n.Post(n.mounting("web", host.join("disk"), "Directory"))
 	n.awaitRefusal("web", "FailedMount", host.join("disk"))
 	n.expectAbsent(host.join("disk"))
 
 	host.write("staged/data", "late")
-	n.must(os.Rename(host.join("staged"), host.join("disk")))
-	n.awaitReady("web")
+	n.Must(os.Rename(host.join("staged"), host.join("disk")))
+	n.AwaitReady("web")
 	n.prints("web/c", "cat /v/data", "late")
 }
 
@@ -86,39 +86,39 @@ func (n *node) attachLoop(path string) uint64 {
 	n.Helper()
 	open := func(path string) int {
 		file, err := os.OpenFile(path, os.O_RDWR, 0)
-		n.must(err)
+		n.Must(err)
 		n.Cleanup(func() { _ = file.Close() })
 		return int(file.Fd())
 	}
 	index, err := unix.IoctlRetInt(open("/dev/loop-control"), unix.LOOP_CTL_GET_FREE)
-	n.must(err)
+	n.Must(err)
 	device := open(fmt.Sprint("/dev/loop", index))
-	n.must(unix.IoctlLoopConfigure(device, &unix.LoopConfig{Fd: uint32(open(path)), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}))
+	n.Must(unix.IoctlLoopConfigure(device, &unix.LoopConfig{Fd: uint32(open(path)), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}))
 	var info unix.Stat_t
-	n.must(unix.Fstat(device, &info))
+	n.Must(unix.Fstat(device, &info))
 	return info.Rdev
 }
 
 func TestDevicesNeedTheirTypeAndNoPrivilege(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.post(n.mounting("mistyped", os.DevNull, "BlockDevice") + n.mounting("unplugged", host.join("absent"), "CharDevice"))
+	n.Post(n.mounting("mistyped", os.DevNull, "BlockDevice") + n.mounting("unplugged", host.join("absent"), "CharDevice"))
 	n.awaitRefusal("mistyped", "FailedMount", os.DevNull)
 	n.awaitRefusal("unplugged", "FailedMount", host.join("absent"))
 	if !asRoot {
 		// Only root can make a device of its own, so this one must do.
-		n.apply(n.mounting("web", os.DevNull, "CharDevice"))
+		n.Apply(n.mounting("web", os.DevNull, "CharDevice"))
 		n.contains(n.run("web/c", "stat", "/v"), "type=char")
 		return
 	}
 
 	host.write("image", strings.Repeat(".", 4096))
-	n.must(unix.Mknod(host.join("block"), unix.S_IFBLK|0o600, int(n.attachLoop(host.join("image")))))
+	n.Must(unix.Mknod(host.join("block"), unix.S_IFBLK|0o600, int(n.attachLoop(host.join("image")))))
 	// Containers may not open this one by default, and opening it does nothing.
 	var control unix.Stat_t
-	n.must(unix.Stat("/dev/loop-control", &control))
-	n.must(unix.Mknod(host.join("char"), unix.S_IFCHR|0o600, int(control.Rdev)))
-	n.apply(n.pod("web", spec(volumes(
+	n.Must(unix.Stat("/dev/loop-control", &control))
+	n.Must(unix.Mknod(host.join("char"), unix.S_IFCHR|0o600, int(control.Rdev)))
+	n.Apply(n.pod("web", spec(volumes(
 		hostPath("block", host.join("block"), "BlockDevice"), hostPath("char", host.join("char"), "CharDevice"), hostPath("dir", host.path, "Directory"),
 	), containers(
 		demo("typed", "sleep", mounts("block", "char")),
@@ -147,12 +147,12 @@ func TestMountPropagation(t *testing.T) {
 		return
 	}
 
-	n.must(unix.Mount("tmpfs", host.path, "tmpfs", 0, "size=1m"))
-	n.must(unix.Mount("", host.path, "", unix.MS_SHARED, ""))
-	n.must(os.Mkdir(host.join("disk"), 0o755))
+	n.Must(unix.Mount("tmpfs", host.path, "tmpfs", 0, "size=1m"))
+	n.Must(unix.Mount("", host.path, "", unix.MS_SHARED, ""))
+	n.Must(os.Mkdir(host.join("disk"), 0o755))
 	id, runs := n.runPrivileged("web", host.volumes(), containers(
 		propagating("None"), propagating("HostToContainer"), propagating("Bidirectional", "securityContext: {privileged: true}")))
-	n.must(unix.Mount("tmpfs", host.join("disk"), "tmpfs", 0, "size=1m"))
+	n.Must(unix.Mount("tmpfs", host.join("disk"), "tmpfs", 0, "size=1m"))
 	host.write("disk/data", "late")
 
 	// A container's own mounts reach the host only if the two are peers.

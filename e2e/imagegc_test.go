@@ -20,12 +20,12 @@ func (n *node) passOnePercent() {
 		return
 	}
 	disk, err := container.DiskAt("/run")
-	n.must(err)
+	n.Must(err)
 	ballast, err := os.CreateTemp("/run", "ballast")
-	n.must(err)
+	n.Must(err)
 	n.Cleanup(func() { _ = ballast.Close() })
-	n.must(os.Remove(ballast.Name()))
-	n.must(syscall.Fallocate(int(ballast.Fd()), 0, 0, int64(disk.Used+disk.Available)/100))
+	n.Must(os.Remove(ballast.Name()))
+	n.Must(syscall.Fallocate(int(ballast.Fd()), 0, 0, int64(disk.Used+disk.Available)/100))
 }
 
 func TestImageGCRemovesOnlyWhatWasPulledAndIsUnused(t *testing.T) {
@@ -40,21 +40,21 @@ func TestImageGCRemovesOnlyWhatWasPulledAndIsUnused(t *testing.T) {
 		}
 		return n.pod("p", "initContainers: [{name: wait, image: IMAGE, args: [sleep]}], containers: ["+strings.Join(containers, ", ")+"]")
 	}
-	n.call(http.StatusOK, "POST", "/manifests", waiting("IfNotPresent", unused, needed))
-	n.awaitBody("/events", `pulled image \"`+unused)
-	n.awaitBody("/events", `pulled image \"`+needed)
-	n.call(http.StatusOK, "DELETE", "/pods/default/p?wait=90s", "")
-	n.apply("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: idle}\nspec: {replicas: 0, selector: {matchLabels: {a: b}}, " +
+	n.Call(http.StatusOK, "POST", "/manifests", waiting("IfNotPresent", unused, needed))
+	n.AwaitBody("/events", `pulled image \"`+unused)
+	n.AwaitBody("/events", `pulled image \"`+needed)
+	n.Call(http.StatusOK, "DELETE", "/pods/default/p?wait=90s", "")
+	n.Apply("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: idle}\nspec: {replicas: 0, selector: {matchLabels: {a: b}}, " +
 		"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: '" + needed + "'}]}}}")
 
 	// A restart ends the grace that a pull gives.
-	n.stop(syscall.SIGTERM)
-	n.start()
-	n.awaitBody("/events", "removed the unused image "+unused)
-	n.awaitBody("/events", "FreeDiskSpaceFailed")
-	if removals := strings.Count(n.get("/events"), "ImageRemoved"); removals != 1 {
+	n.Stop()
+	n.Start()
+	n.AwaitBody("/events", "removed the unused image "+unused)
+	n.AwaitBody("/events", "FreeDiskSpaceFailed")
+	if removals := strings.Count(n.Get("/events"), "ImageRemoved"); removals != 1 {
 		t.Errorf("%d images were removed", removals)
 	}
-	n.call(http.StatusOK, "POST", "/manifests", waiting("Never", unused))
-	n.awaitBody("/events", "ErrImageNeverPull")
+	n.Call(http.StatusOK, "POST", "/manifests", waiting("Never", unused))
+	n.AwaitBody("/events", "ErrImageNeverPull")
 }

@@ -17,13 +17,13 @@ const sidecar = "restartPolicy: Always"
 func (d hostDir) order() string {
 	d.n.Helper()
 	words := strings.Fields(d.read("order"))
-	d.n.must(os.RemoveAll(d.join("order")))
+	d.n.Must(os.RemoveAll(d.join("order")))
 	return strings.Join(words, " ")
 }
 
 func (d hostDir) awaitInOrder(word string) {
 	d.n.Helper()
-	d.n.eventually(word+" is in the order", func() bool { return strings.Contains(d.read("order"), word) })
+	d.n.Eventually(word+" is in the order", func() bool { return strings.Contains(d.read("order"), word) })
 }
 
 func TestInitContainersRunInOrderInEachSandbox(t *testing.T) {
@@ -35,39 +35,39 @@ func TestInitContainersRunInOrderInEachSandbox(t *testing.T) {
 			demo("second", "append /host/order "+second, mountHost),
 		), containers(demo("main", "append /host/order main -- sleep", mountHost))))
 	}
-	n.post(web("second"))
+	n.Post(web("second"))
 
 	status := n.awaitRunning("web", "first")
 	expect(n, "phase", status.Phase, corev1.PodPending)
 	expect(n, "Initialized", condition(status, corev1.PodInitialized), corev1.ConditionFalse)
 	expect(n, "second", state(named(status, "second").State), "waiting PodInitializing")
 	expect(n, "main", state(named(status, "main").State), "waiting PodInitializing")
-	n.awaitBody("/containerLogs/web/first", "preparing")
-	n.contains(n.get("/podInfo?podID=web"), `"first":{"state":{"running"`, `"second":{"state":{"waiting"`)
+	n.AwaitBody("/containerLogs/web/first", "preparing")
+	n.contains(n.Get("/podInfo?podID=web"), `"first":{"state":{"running"`, `"second":{"state":{"waiting"`)
 	n.prints("web/first", "hostname", "web")
 
 	host.write("go", "")
-	status = n.awaitReady("web")
+	status = n.AwaitReady("web")
 	host.awaitInOrder("main")
 	expect(n, "the first start", host.order(), "first second main")
 	expect(n, "Initialized", condition(status, corev1.PodInitialized), corev1.ConditionTrue)
 	expect(n, "first", state(named(status, "first").State), "terminated Completed 0")
-	n.contains(n.get("/containerLogs/web/first"), "preparing")
+	n.contains(n.Get("/containerLogs/web/first"), "preparing")
 
 	n.crashAndStart()
 	status = n.crash("web", "main")
 	host.awaitInOrder("main")
 	expect(n, "after crashes of the agent and the container", host.order(), "main")
 
-	n.apply(web("edited"))
+	n.Apply(web("edited"))
 	expect(n, "after an edit", host.order(), "edited")
-	expect(n, "replaced by the edit", replaced(status, n.status("web")), "second")
+	expect(n, "replaced by the edit", replaced(status, n.Status("web")), "second")
 
 	n.engine.kill(n.podContainers("web", isSandbox, isRunning)...)
 	host.awaitInOrder("main")
 	expect(n, "in a new sandbox", host.order(), "first edited main")
 
-	n.call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s", "")
+	n.Call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s", "")
 	host.awaitInOrder("main")
 	expect(n, "after a restart", host.order(), "first edited main")
 }
@@ -80,20 +80,20 @@ func TestFailingInitContainer(t *testing.T) {
 			initContainers(demo("check", "cat /host/fixed", mountHost)),
 			containers(demo("main", "append /host/order "+name+" -- sleep", mountHost))))
 	}
-	n.post(pod("never", "Never") + pod("always", "Always"))
+	n.Post(pod("never", "Never") + pod("always", "Always"))
 
 	expect(n, "check", state(named(n.awaitPhase("never", corev1.PodFailed), "check").State), "terminated Error 1")
 	n.awaitStopped("never")
-	status := n.await("always", "retries", func(s corev1.PodStatus) bool { return named(s, "check").RestartCount >= 2 })
+	status := n.Await("always", "retries", func(s corev1.PodStatus) bool { return named(s, "check").RestartCount >= 2 })
 	expect(n, "phase", status.Phase, corev1.PodPending)
 	expect(n, "Initialized", condition(status, corev1.PodInitialized), corev1.ConditionFalse)
 	expect(n, "started too soon", host.order(), "")
 
 	host.write("fixed", "")
-	n.awaitReady("always")
+	n.AwaitReady("always")
 	host.awaitInOrder("always")
 	expect(n, "started", host.order(), "always")
-	expect(n, "retries under Never", named(n.status("never"), "check").RestartCount, 0)
+	expect(n, "retries under Never", named(n.Status("never"), "check").RestartCount, 0)
 }
 
 func TestSidecarsStartFirstAndStopLast(t *testing.T) {
@@ -107,14 +107,14 @@ func TestSidecarsStartFirstAndStopLast(t *testing.T) {
 	startsWith := func(words string) string {
 		return "startupProbe: {" + execs(words) + ", failureThreshold: 100, " + brisk + "}"
 	}
-	n.post(n.pod("web", spec(host.volumes(), initContainers(
+	n.Post(n.pod("web", spec(host.volumes(), initContainers(
 		demo("one", logged("one"), mountHost, sidecar, startsWith("cat /up -- append /host/probed x -- cat /host/go")),
 		demo("two", logged("two"), mountHost, sidecar, startsWith("cat /up"), pause("1"),
 			"readinessProbe: {"+execs("cat /host/ready")+", "+brisk+"}"),
 		demo("setup", "append /host/order setup", mountHost),
 	), containers(demo("main", logged("main"), mountHost, pause("2"))))))
 
-	n.eventually("the first sidecar fails two probes", func() bool { return strings.Count(host.read("probed"), "x") >= 2 })
+	n.Eventually("the first sidecar fails two probes", func() bool { return strings.Count(host.read("probed"), "x") >= 2 })
 	expect(n, "before the first sidecar has started", host.order(), "one")
 	host.write("go", "")
 	host.awaitInOrder("main")
@@ -124,7 +124,7 @@ func TestSidecarsStartFirstAndStopLast(t *testing.T) {
 	expect(n, "Initialized", condition(status, corev1.PodInitialized), corev1.ConditionTrue)
 	expect(n, "Ready while a sidecar is not", condition(status, corev1.PodReady), corev1.ConditionFalse)
 	host.write("ready", "")
-	n.awaitReady("web")
+	n.AwaitReady("web")
 
 	n.deletePod("web")
 	expect(n, "stop", host.order(), "main two one")
@@ -133,19 +133,19 @@ func TestSidecarsStartFirstAndStopLast(t *testing.T) {
 func TestJobWithASidecarFinishes(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.apply(n.pod("job", spec("restartPolicy: Never", host.volumes(),
+	n.Apply(n.pod("job", spec("restartPolicy: Never", host.volumes(),
 		initContainers(demo("proxy", "on-term /host/order proxy -- serve", mountHost, sidecar)),
 		containers(demo("work", "await /host/go -- get http://127.0.0.1:8080/ -- append /host/order work", mountHost)))))
 
-	before := n.status("job")
+	before := n.Status("job")
 	expect(n, "replaced after the sidecar's crash", replaced(before, n.crash("job", "proxy")), "proxy")
-	n.awaitBody("/containerLogs/job/proxy", "serving")
+	n.AwaitBody("/containerLogs/job/proxy", "serving")
 
 	host.write("go", "")
 	n.awaitPhase("job", corev1.PodSucceeded)
 	n.awaitStopped("job")
 	expect(n, "end", host.order(), "work proxy")
-	status := n.await("job", "shows the sidecar's end", func(s corev1.PodStatus) bool { return named(s, "proxy").State.Terminated != nil })
+	status := n.Await("job", "shows the sidecar's end", func(s corev1.PodStatus) bool { return named(s, "proxy").State.Terminated != nil })
 	expect(n, "phase", status.Phase, corev1.PodSucceeded)
 	expect(n, "restarts of the sidecar", named(status, "proxy").RestartCount, 1)
 }

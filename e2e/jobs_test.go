@@ -5,7 +5,6 @@ package e2e
 import (
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -31,23 +30,23 @@ func (d hostDir) runs(name string) int {
 func TestJobsRunOnce(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.writeFile("jobs.yaml", host.job("batch", "await /host/go -- echo done", "completions: 3", "parallelism: 2")+
+	n.WriteFile("jobs.yaml", host.job("batch", "await /host/go -- echo done", "completions: 3", "parallelism: 2")+
 		host.job("brief", "exit 0", "ttlSecondsAfterFinished: 1"))
-	n.eventually("two pods run at once", func() bool { return host.runs("batch") == 2 })
+	n.Eventually("two pods run at once", func() bool { return host.runs("batch") == 2 })
 	expect(n, "pods at once", len(n.workload("batch").Pods), 2)
 	host.write("go", "")
 	for _, pod := range n.awaitWorkloadPhase("batch", "Complete").podNames() {
-		expect(n, "log of "+pod, n.get("/containerLogs/"+pod+"/c"), "done\n")
+		expect(n, "log of "+pod, n.Get("/containerLogs/"+pod+"/c"), "done\n")
 	}
-	n.eventually("the pod of the Job with a TTL has come and gone", func() bool {
-		return host.runs("brief") == 1 && !strings.Contains(n.get("/pods"), `"name":"brief-`)
+	n.Eventually("the pod of the Job with a TTL has come and gone", func() bool {
+		return host.runs("brief") == 1 && !strings.Contains(n.Get("/pods"), `"name":"brief-`)
 	})
 
-	n.stop(syscall.SIGKILL)
+	n.Kill()
 	n.engine.remove(n.containers()...)
-	n.start()
+	n.Start()
 	// By the time a new Job is complete, the old ones have had their chance.
-	n.apply(host.job("later", "exit 0", "completions: 2"))
+	n.Apply(host.job("later", "exit 0", "completions: 2"))
 	expect(n, "phase", n.workload("batch").Phase, "Complete")
 	for name, want := range map[string]int{"batch": 3, "brief": 1, "later": 2} {
 		expect(n, "runs of "+name, host.runs(name), want)
@@ -57,12 +56,12 @@ func TestJobsRunOnce(t *testing.T) {
 func TestJobsGiveUp(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.post(host.job("endless", "sleep", "activeDeadlineSeconds: 5"))
+	n.Post(host.job("endless", "sleep", "activeDeadlineSeconds: 5"))
 	n.contains(n.givesUp(host.job("broken", "exit 3", "backoffLimit: 1")), "job/default/broken", "BackoffLimitExceeded")
 	expect(n, "runs of the broken Job", host.runs("broken"), 2)
 
 	expect(n, "reason", n.awaitWorkloadPhase("endless", "Failed").Reason, "DeadlineExceeded")
-	n.eventually("nothing runs", func() bool { return len(n.containers(isRunning)) == 0 })
+	n.Eventually("nothing runs", func() bool { return len(n.containers(isRunning)) == 0 })
 }
 
 func TestCronJobFires(t *testing.T) {
@@ -72,13 +71,13 @@ func TestCronJobFires(t *testing.T) {
 		return resource("batch/v1", "CronJob", name, append(members, `schedule: "* * * * *"`, "jobTemplate: {spec: {"+host.task(name, "exit 0")+"}}")...)
 	}
 	declared := time.Now()
-	n.apply(cron("paused", "suspend: true") + cron("tick", "timeZone: Asia/Kathmandu"))
+	n.Apply(cron("paused", "suspend: true") + cron("tick", "timeZone: Asia/Kathmandu"))
 	testkit.Within(t, 2*time.Minute, "the CronJob fires", func() bool { return host.runs("tick") > 0 })
 
 	pod := n.awaitWorkloadPhase("tick", "Scheduled").podNames()[0]
 	n.awaitPhase(pod, corev1.PodSucceeded)
 	minute, err := strconv.ParseInt(strings.Split(pod, "-")[1], 10, 64)
-	n.must(err)
+	n.Must(err)
 	if due := time.Unix(minute*60, 0); due.Before(declared) || due.After(time.Now()) {
 		t.Errorf("%s is for %v, but the CronJob was declared at %v", pod, due, declared)
 	}

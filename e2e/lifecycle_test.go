@@ -17,11 +17,11 @@ import (
 func TestSleepHooksAndGracePeriod(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.apply(n.pod("web", spec("terminationGracePeriodSeconds: 5", host.volumes(), containers(
+	n.Apply(n.pod("web", spec("terminationGracePeriodSeconds: 5", host.volumes(), containers(
 		demo("hooked", "on-term /host/hooked stopped -- sleep", mountHost,
 			"lifecycle: {postStart: {sleep: {seconds: 3}}, preStop: {sleep: {seconds: 2}}}"),
 		demo("stubborn", "ignore-term -- touch /host/deaf -- sleep", mountHost)))))
-	status := n.status("web")
+	status := n.Status("web")
 	start := func(name string) time.Time { return named(status, name).State.Running.StartedAt.Time }
 	if gap := start("stubborn").Sub(start("hooked")); gap < 3*time.Second {
 		t.Errorf("the next container waited %v for the postStart hook", gap)
@@ -31,13 +31,13 @@ func TestSleepHooksAndGracePeriod(t *testing.T) {
 	host.write("asked", "")
 	asked := time.Now()
 	// Shorter than the default grace period.
-	n.call(http.StatusOK, "DELETE", "/pods/default/web?wait=29s", "")
+	n.Call(http.StatusOK, "DELETE", "/pods/default/web?wait=29s", "")
 	if took := time.Since(asked); took < 5*time.Second {
 		t.Errorf("killed after %v", took)
 	}
 	written := func(name string) time.Time {
 		info, err := os.Stat(host.join(name))
-		n.must(err)
+		n.Must(err)
 		return info.ModTime()
 	}
 	// File times are as coarse as the kernel's tick.
@@ -49,7 +49,7 @@ func TestSleepHooksAndGracePeriod(t *testing.T) {
 func TestActiveDeadline(t *testing.T) {
 	n := startNode(t)
 	posted := time.Now()
-	n.post(n.pod("late", spec("activeDeadlineSeconds: 5", containers(demo("c", "sleep")))) +
+	n.Post(n.pod("late", spec("activeDeadlineSeconds: 5", containers(demo("c", "sleep")))) +
 		n.pod("stuck", spec("activeDeadlineSeconds: 5", initContainers(demo("init", "sleep")), containers(demo("c", "sleep")))) +
 		n.pod("timely", spec("activeDeadlineSeconds: 3600", containers(demo("c", "sleep")))))
 
@@ -64,7 +64,7 @@ func TestActiveDeadline(t *testing.T) {
 
 	n.crashAndStart()
 	n.crash("timely", "c")
-	status := n.status("late")
+	status := n.Status("late")
 	expect(n, "under a new agent", string(status.Phase)+" "+status.Reason, "Failed DeadlineExceeded")
 	expect(n, "running", len(n.podContainers("late", isRunning)), 0)
 }
@@ -72,7 +72,7 @@ func TestActiveDeadline(t *testing.T) {
 func TestTerminationMessages(t *testing.T) {
 	n := startNode(t)
 	const fallback = "terminationMessagePolicy: FallbackToLogsOnError"
-	n.post(n.pod("job", spec("restartPolicy: Never", containers(
+	n.Post(n.pod("job", spec("restartPolicy: Never", containers(
 		demo("usual", "write /dev/termination-log done", "securityContext: {runAsUser: 1000, readOnlyRootFilesystem: true}"),
 		demo("moved", "echo noise -- write /tmp/why broken -- exit 2", "terminationMessagePath: /tmp/why", fallback),
 		demo("logged", "lines 200 -- exit 3", fallback),
@@ -108,13 +108,13 @@ func TestTerminationMessages(t *testing.T) {
 func TestOOMKilledIsTheLastState(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
-	n.apply(n.pod("web", spec(host.volumes(), containers(demo("c",
+	n.Apply(n.pod("web", spec(host.volumes(), containers(demo("c",
 		"await /host/go -- rm /host/go -- write /dev/termination-log greedy -- alloc 256 -- sleep", mountHost, "resources: {limits: {memory: 32Mi}}")))))
-	first := named(n.status("web"), "c")
+	first := named(n.Status("web"), "c")
 	expect(n, "last state", state(first.LastTerminationState), "none")
 
 	host.write("go", "")
-	second := named(n.await("web", "restarts", func(s corev1.PodStatus) bool { return s.Reason == "" && named(s, "c").RestartCount == 1 }), "c")
+	second := named(n.Await("web", "restarts", func(s corev1.PodStatus) bool { return s.Reason == "" && named(s, "c").RestartCount == 1 }), "c")
 	expect(n, "last state", state(second.LastTerminationState), "terminated OOMKilled 137")
 	last := second.LastTerminationState.Terminated
 	if last == nil || last.Message != "greedy\n" || last.ContainerID != first.ContainerID ||
@@ -130,15 +130,15 @@ func TestOOMKilledIsTheLastState(t *testing.T) {
 // cgroup reads a container's own setting, from the file of cgroup v1 or else that of v2.
 func (n *node) cgroup(target, v1, v2 string) string {
 	n.Helper()
-	if got := n.try("GET", "/run/"+target+"?cmd=/demo+cat+/sys/fs/cgroup/"+v1, ""); got.status == http.StatusOK {
-		return strings.TrimSpace(got.body)
+	if got := n.Try("GET", "/run/"+target+"?cmd=/demo+cat+/sys/fs/cgroup/"+v1, ""); got.Status == http.StatusOK {
+		return strings.TrimSpace(got.Body)
 	}
 	return strings.Fields(n.run(target, "cat", "/sys/fs/cgroup/"+v2))[0]
 }
 
 func TestResourcesClassesAndConditions(t *testing.T) {
 	n := startNode(t)
-	n.apply(n.simple("guaranteed", "resources: {limits: {cpu: 500m, memory: 64Mi}}") +
+	n.Apply(n.simple("guaranteed", "resources: {limits: {cpu: 500m, memory: 64Mi}}") +
 		n.simple("burstable", "resources: {requests: {cpu: 100m, memory: 32Mi}}") + n.simple("besteffort"))
 
 	expect(n, "memory limit", n.cgroup("guaranteed/c", "memory/memory.limit_in_bytes", "memory.max"), "67108864")
@@ -150,7 +150,7 @@ func TestResourcesClassesAndConditions(t *testing.T) {
 	var weights []int
 	for _, class := range []corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBurstable, corev1.PodQOSGuaranteed} {
 		name := strings.ToLower(string(class))
-		expect(n, "QoS class", n.status(name).QOSClass, class)
+		expect(n, "QoS class", n.Status(name).QOSClass, class)
 		weights = append(weights, decode[int](n, n.cgroup(name+"/c", "cpu/cpu.shares", "cpu.weight")))
 	}
 	// With no request a container has the runtime's default, which is one core's weight.
@@ -158,7 +158,7 @@ func TestResourcesClassesAndConditions(t *testing.T) {
 		t.Errorf("CPU weights for requests of 0, 100m and 500m: %v", weights)
 	}
 
-	status := n.status("besteffort")
+	status := n.Status("besteffort")
 	for _, kind := range []corev1.PodConditionType{
 		corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
 	} {

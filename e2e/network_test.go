@@ -35,7 +35,7 @@ func (n *node) expectEntries(file, key string, want ...string) {
 func (n *node) hostFile(path string) string {
 	n.Helper()
 	content, err := os.ReadFile(path)
-	n.must(err)
+	n.Must(err)
 	return string(content)
 }
 
@@ -48,31 +48,31 @@ func (n *node) onHostNetwork(name string, port int, members ...string) string {
 func TestNamespaces(t *testing.T) {
 	n := startNode(t)
 	idle := containers(demo("c", "sleep"))
-	n.apply(n.pod("net", spec("hostNetwork: true", idle)) + n.pod("pid", spec("hostPID: true", idle)) + n.pod("ipc", spec("hostIPC: true", idle)) +
+	n.Apply(n.pod("net", spec("hostNetwork: true", idle)) + n.pod("pid", spec("hostPID: true", idle)) + n.pod("ipc", spec("hostIPC: true", idle)) +
 		n.pod("shared", spec("shareProcessNamespace: true", containers(demo("c", "sleep"), demo("other", "sleep 7h")))))
 
 	for _, namespace := range []string{"net", "pid", "ipc"} {
 		hosts, err := os.Readlink("/proc/self/ns/" + namespace)
-		n.must(err)
+		n.Must(err)
 		for _, pod := range []string{"net", "pid", "ipc", "shared"} {
 			expect(n, "pod "+pod+" is in the host's "+namespace, n.run(pod+"/c", "ns", namespace) == hosts, pod == namespace)
 		}
 	}
 	n.contains(n.run("shared/c", "ps"), "sleep 7h")
 
-	before := n.status("shared")
+	before := n.Status("shared")
 	expect(n, "replaced after a crash", replaced(before, n.crash("shared", "c")), "c")
 	n.contains(n.run("shared/c", "ps"), "sleep 7h")
 }
 
 func TestHostNetwork(t *testing.T) {
 	n, port := startNode(t), testkit.FreePort(t)
-	n.apply(n.onHostNetwork("web", port, "dnsPolicy: ClusterFirstWithHostNet", "hostAliases: [{ip: 127.0.0.9, hostnames: [extra.test]}]"))
+	n.Apply(n.onHostNetwork("web", port, "dnsPolicy: ClusterFirstWithHostNet", "hostAliases: [{ip: 127.0.0.9, hostnames: [extra.test]}]"))
 
 	hostname, err := os.Hostname()
-	n.must(err)
+	n.Must(err)
 	n.awaitServing(port, "Hello from "+hostname)
-	if status := n.status("web"); status.PodIP == "" || status.PodIP != status.HostIP {
+	if status := n.Status("web"); status.PodIP == "" || status.PodIP != status.HostIP {
 		t.Errorf("podIP %q, hostIP %q", status.PodIP, status.HostIP)
 	}
 	hosts := n.run("web/c", "cat", "/etc/hosts")
@@ -85,9 +85,9 @@ func TestHostNetwork(t *testing.T) {
 
 func TestHostPortClashesNameTheHolder(t *testing.T) {
 	n, first, second := startNode(t), testkit.FreePort(t), testkit.FreePort(t)
-	n.apply(n.onHostNetwork("on-host", first) + n.simple("publisher", published(second)))
+	n.Apply(n.onHostNetwork("on-host", first) + n.simple("publisher", published(second)))
 
-	n.post(n.simple("bridged", published(first)) + n.onHostNetwork("twin", first) + n.onHostNetwork("direct", second))
+	n.Post(n.simple("bridged", published(first)) + n.onHostNetwork("twin", first) + n.onHostNetwork("direct", second))
 	n.awaitRefusal("bridged", "HostPortUnavailable", "default/on-host")
 	n.awaitRefusal("twin", "HostPortUnavailable", "default/on-host")
 	n.awaitRefusal("direct", "HostPortUnavailable", "default/publisher")
@@ -105,8 +105,8 @@ func TestHostnameAndAliases(t *testing.T) {
 		return n.pod("web", spec("hostname: shop", "hostAliases: [{ip: 127.0.0.9, hostnames: [db, "+alias+"]}, {ip: '::1', hostnames: [six.test]}]",
 			containers(demo("c", "sleep"))))
 	}
-	n.apply(web("old.test"))
-	before := n.status("web")
+	n.Apply(web("old.test"))
+	before := n.Status("web")
 	n.prints("web/c", "hostname", "shop")
 	hosts := n.run("web/c", "cat", "/etc/hosts")
 	n.expectEntries(hosts, before.PodIP, "shop")
@@ -114,17 +114,17 @@ func TestHostnameAndAliases(t *testing.T) {
 	n.expectEntries(hosts, "127.0.0.9", "db", "old.test")
 	n.expectEntries(hosts, "::1", "six.test")
 
-	n.apply(web("new.test"))
-	n.awaitBody("/run/web/c?cmd=/demo+cat+/etc/hosts", "new.test")
+	n.Apply(web("new.test"))
+	n.AwaitBody("/run/web/c?cmd=/demo+cat+/etc/hosts", "new.test")
 	n.lacks("/etc/hosts", n.run("web/c", "cat", "/etc/hosts"), "old.test")
-	expect(n, "restarted", replaced(before, n.status("web")), "")
+	expect(n, "restarted", replaced(before, n.Status("web")), "")
 }
 
 func TestDNS(t *testing.T) {
 	n := startNode(t)
 	idle := containers(demo("c", "sleep"))
 	const additions = `searches: [a.test, b.test], options: [{name: ndots, value: "2"}, {name: rotate}]`
-	n.apply(n.pod("none", spec("dnsPolicy: None", "dnsConfig: {nameservers: [127.0.0.8, 127.0.0.9], "+additions+"}", idle)) +
+	n.Apply(n.pod("none", spec("dnsPolicy: None", "dnsConfig: {nameservers: [127.0.0.8, 127.0.0.9], "+additions+"}", idle)) +
 		n.pod("merged", spec("dnsPolicy: Default", "dnsConfig: {"+additions+"}", idle)) + n.pod("usual", idle))
 	file := func(pod string) string { return n.run(pod+"/c", "cat", "/etc/resolv.conf") }
 	line := func(pod, key string) string { return strings.Join(entries(file(pod), key), " ") }

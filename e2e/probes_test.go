@@ -38,8 +38,8 @@ func (n *node) open(pod string) {
 func (n *node) awaitFailedProbes(pod string) {
 	n.Helper()
 	for _, container := range []string{"http", "tcp", "exec", "grpc"} {
-		n.eventually("a probe of "+container+" fails", func() bool {
-			return slices.ContainsFunc(decode[corev1.EventList](n, n.get("/events?pod="+pod)).Items, func(e corev1.Event) bool {
+		n.Eventually("a probe of "+container+" fails", func() bool {
+			return slices.ContainsFunc(decode[corev1.EventList](n, n.Get("/events?pod="+pod)).Items, func(e corev1.Event) bool {
 				return e.Reason == "Unhealthy" && strings.HasSuffix(e.InvolvedObject.FieldPath, "{"+container+"}")
 			})
 		})
@@ -62,7 +62,7 @@ func started(container corev1.ContainerStatus) bool {
 
 func TestStartupProbesOfEveryType(t *testing.T) {
 	n := startNode(t)
-	n.post(n.pod("web", probed("startupProbe", "failureThreshold: 100")))
+	n.Post(n.pod("web", probed("startupProbe", "failureThreshold: 100")))
 	n.awaitFailedProbes("web")
 	before := n.awaitReason("web", "StartupProbeFailing")
 	if readyContainers(before) != "" || slices.ContainsFunc(before.ContainerStatuses, started) {
@@ -70,7 +70,7 @@ func TestStartupProbesOfEveryType(t *testing.T) {
 	}
 
 	n.open("web")
-	after := n.awaitReady("web")
+	after := n.AwaitReady("web")
 	for _, container := range after.ContainerStatuses {
 		expect(n, container.Name+" is started and ready", started(container) && container.Ready, true)
 	}
@@ -79,19 +79,19 @@ func TestStartupProbesOfEveryType(t *testing.T) {
 
 func TestReadinessProbesOfEveryType(t *testing.T) {
 	n := startNode(t)
-	n.post(n.pod("web", probed("readinessProbe", "failureThreshold: 1")))
+	n.Post(n.pod("web", probed("readinessProbe", "failureThreshold: 1")))
 	n.awaitFailedProbes("web")
 	before := n.awaitReason("web", "ReadinessProbeFailing")
 	expect(n, "phase", before.Phase, corev1.PodRunning)
 	expect(n, "ready too soon", readyContainers(before), "")
 
 	n.open("web")
-	expect(n, "ready", readyContainers(n.awaitReady("web")), "http tcp exec grpc")
+	expect(n, "ready", readyContainers(n.AwaitReady("web")), "http tcp exec grpc")
 
 	n.run("web/http", "rm", "/tmp/ready")
 	n.run("web/exec", "rm", "/tmp/ready")
 	n.run("web/grpc", "touch", "/unhealthy")
-	after := n.await("web", "has only tcp ready", func(s corev1.PodStatus) bool { return readyContainers(s) == "tcp" })
+	after := n.Await("web", "has only tcp ready", func(s corev1.PodStatus) bool { return readyContainers(s) == "tcp" })
 	expect(n, "reason", after.Reason, "ReadinessProbeFailing")
 	expect(n, "Ready", condition(after, corev1.PodReady), corev1.ConditionFalse)
 	expect(n, "ContainersReady", condition(after, corev1.ContainersReady), corev1.ConditionFalse)
@@ -105,14 +105,14 @@ func TestGRPCLivenessProbe(t *testing.T) {
 		return "startupProbe: {tcpSocket: {port: 9090}, failureThreshold: 100, " + brisk + "}, " +
 			"livenessProbe: {grpc: {port: 9090" + target + "}, failureThreshold: 2, " + brisk + "}"
 	}
-	n.post(n.pod("well", containers(demo("c", "grpc", probe("")))) + n.pod("down", containers(demo("c", "grpc", probe(", service: down")))))
-	n.awaitReady("well")
-	n.await("down", "restarts", func(s corev1.PodStatus) bool { return named(s, "c").RestartCount > 0 })
-	n.contains(n.get("/events?pod=down"), "SERVING")
-	expect(n, "restarts while serving", named(n.status("well"), "c").RestartCount, 0)
+	n.Post(n.pod("well", containers(demo("c", "grpc", probe("")))) + n.pod("down", containers(demo("c", "grpc", probe(", service: down")))))
+	n.AwaitReady("well")
+	n.Await("down", "restarts", func(s corev1.PodStatus) bool { return named(s, "c").RestartCount > 0 })
+	n.contains(n.Get("/events?pod=down"), "SERVING")
+	expect(n, "restarts while serving", named(n.Status("well"), "c").RestartCount, 0)
 
 	n.run("well/c", "touch", "/unhealthy")
-	n.await("well", "heals", func(s corev1.PodStatus) bool { return s.Reason == "" && named(s, "c").RestartCount == 1 })
+	n.Await("well", "heals", func(s corev1.PodStatus) bool { return s.Reason == "" && named(s, "c").RestartCount == 1 })
 }
 
 // oracle is a server on loopback that holds each probe until the test answers
@@ -181,10 +181,10 @@ const pass, fail = http.StatusOK, http.StatusServiceUnavailable
 func TestReadinessThresholdsCountProbesInARow(t *testing.T) {
 	n := startNode(t)
 	readiness := n.newOracle(httptest.NewTLSServer)
-	n.post(n.pod("web", containers(demo("c", "sleep", "readinessProbe: {"+
+	n.Post(n.pod("web", containers(demo("c", "sleep", "readinessProbe: {"+
 		readiness.action(`scheme: HTTPS, path: "/ready?deep=1", httpHeaders: [{name: X-Probe, value: mine}, {name: Host, value: web.test}]`)+
 		", initialDelaySeconds: 3, successThreshold: 2, failureThreshold: 2, "+brisk+"}"))))
-	ready := func() bool { return named(n.status("web"), "c").Ready }
+	ready := func() bool { return named(n.Status("web"), "c").Ready }
 
 	held := readiness.next()
 	if since := time.Since(named(n.awaitRunning("web", "c"), "c").State.Running.StartedAt.Time); since < 3*time.Second {
@@ -195,7 +195,7 @@ func TestReadinessThresholdsCountProbesInARow(t *testing.T) {
 	held = readiness.answer(held, pass, fail, pass)
 	expect(n, "ready without two passes in a row", ready(), false)
 	held = readiness.answer(held, http.StatusNotModified)
-	n.eventually("two passes make it ready", ready)
+	n.Eventually("two passes make it ready", ready)
 	held = readiness.answer(held, fail, pass, fail)
 	expect(n, "ready without two failures in a row", ready(), true)
 	readiness.answer(held, http.StatusBadRequest)
@@ -207,7 +207,7 @@ func TestStartupAndLivenessThresholds(t *testing.T) {
 	startup, liveness := n.newOracle(httptest.NewServer), n.newOracle(httptest.NewServer)
 	// Only the probes' own grace period lets this container be replaced in time.
 	const settings = ", failureThreshold: 2, terminationGracePeriodSeconds: 1, " + brisk + "}"
-	n.post(n.pod("web", spec("terminationGracePeriodSeconds: 600", containers(demo("c", "ignore-term -- sleep",
+	n.Post(n.pod("web", spec("terminationGracePeriodSeconds: 600", containers(demo("c", "ignore-term -- sleep",
 		"startupProbe: {"+startup.action()+settings, "livenessProbe: {"+liveness.action()+settings)))))
 	expectRestarts := func(when string, want int32) {
 		t.Helper()
@@ -240,32 +240,32 @@ func TestStartupAndLivenessThresholds(t *testing.T) {
 func TestProbePeriodAndTimeout(t *testing.T) {
 	n := startNode(t)
 	liveness := n.newOracle(httptest.NewServer)
-	n.post(n.pod("web", containers(demo("c", "sleep", "livenessProbe: {"+liveness.action()+", periodSeconds: 4, timeoutSeconds: 1, failureThreshold: 2}"))))
+	n.Post(n.pod("web", containers(demo("c", "sleep", "livenessProbe: {"+liveness.action()+", periodSeconds: 4, timeoutSeconds: 1, failureThreshold: 2}"))))
 	liveness.next()
 	start := named(n.awaitRunning("web", "c"), "c").State.Running.StartedAt.Time
 	liveness.next()
 	if since := time.Since(start); since < 4*time.Second {
 		t.Errorf("the second probe came %v after the start", since)
 	}
-	n.await("web", "restarts for want of an answer", func(s corev1.PodStatus) bool { return named(s, "c").RestartCount > 0 })
+	n.Await("web", "restarts for want of an answer", func(s corev1.PodStatus) bool { return named(s, "c").RestartCount > 0 })
 }
 
 func TestTimedOutExecProbeLeavesNoProcess(t *testing.T) {
 	n := startNode(t)
-	n.post(n.pod("web", containers(demo("c", "touch /hang -- sleep", "readinessProbe: {"+
+	n.Post(n.pod("web", containers(demo("c", "touch /hang -- sleep", "readinessProbe: {"+
 		execs("cat /hang -- ignore-term -- spawn sleep 1h -- append /probes x -- sleep 1h")+", periodSeconds: 1, timeoutSeconds: 2}"))))
 	before := n.awaitRunning("web", "c")
-	n.awaitBody("/run/web/c?cmd=/demo+cat+/probes", "x\nx\n")
-	expect(n, "ready", named(n.status("web"), "c").Ready, false)
+	n.AwaitBody("/run/web/c?cmd=/demo+cat+/probes", "x\nx\n")
+	expect(n, "ready", named(n.Status("web"), "c").Ready, false)
 	if !asRoot {
-		n.contains(n.log(), "Cannot kill a command that ran out of time")
+		n.contains(n.Log(), "Cannot kill a command that ran out of time")
 		return
 	}
-	n.awaitBody("/run/web/c?cmd=/demo+ps", "sleep 1h")
+	n.AwaitBody("/run/web/c?cmd=/demo+ps", "sleep 1h")
 
 	n.run("web/c", "rm", "/hang")
-	n.eventually("no probe or child of one is left", func() bool { return !strings.Contains(n.run("web/c", "ps"), "sleep 1h") })
-	expect(n, "restarted", replaced(before, n.status("web")), "")
+	n.Eventually("no probe or child of one is left", func() bool { return !strings.Contains(n.run("web/c", "ps"), "sleep 1h") })
+	expect(n, "restarted", replaced(before, n.Status("web")), "")
 }
 
 func TestReadinessOutlivesTheAgent(t *testing.T) {
@@ -274,22 +274,22 @@ func TestReadinessOutlivesTheAgent(t *testing.T) {
 	readiness := func(o oracle) string {
 		return "readinessProbe: {" + o.action() + ", failureThreshold: 1, " + brisk + "}"
 	}
-	n.post(n.pod("web", containers(
+	n.Post(n.pod("web", containers(
 		demo("good", "touch /once -- sleep", readiness(good), "startupProbe: {"+execs("rm /once")+", failureThreshold: 30, "+brisk+"}"),
 		demo("bad", "sleep", readiness(bad)))))
 	good.answer(good.next(), pass, pass)
 	bad.answer(bad.next(), pass, fail, fail)
-	before := n.await("web", "is half ready", func(s corev1.PodStatus) bool { return readyContainers(s) == "good" })
+	before := n.Await("web", "is half ready", func(s corev1.PodStatus) bool { return readyContainers(s) == "good" })
 
 	// No probe is answered from here on, so the agent can only know what it remembers.
 	n.crashAndStart()
 	expect(n, "ready at once", readyContainers(n.awaitRunning("web", "good")), "good")
 	held := good.next()
-	after := n.status("web")
+	after := n.Status("web")
 	expect(n, "ready before a probe is answered", readyContainers(after), "good")
 	expect(n, "restarted", replaced(before, after), "")
 
 	held.status <- fail
 	bad.next().status <- pass
-	n.await("web", "is probed again", func(s corev1.PodStatus) bool { return readyContainers(s) == "bad" })
+	n.Await("web", "is probed again", func(s corev1.PodStatus) bool { return readyContainers(s) == "bad" })
 }

@@ -9,16 +9,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"podagent/internal/testkit"
+	testnode "podagent/internal/testkit/node"
 )
 
 // command runs a subcommand with the node's flags, and returns what it prints.
 func (n *node) command(name string, wantCode int) string {
 	n.Helper()
-	command := exec.CommandContext(n.Context(), binary, slices.Concat([]string{name}, n.flags)...)
+	command := exec.CommandContext(n.Context(), testnode.Binary(), slices.Concat([]string{name}, n.Arguments())...)
 	output, err := command.CombinedOutput()
 	if command.ProcessState.ExitCode() != wantCode {
 		n.Fatalf("podagent %s: %v, want exit code %d:\n%s", name, err, wantCode, output)
@@ -28,7 +28,7 @@ func (n *node) command(name string, wantCode int) string {
 
 func TestDoctorAndReset(t *testing.T) {
 	n := startNode(t)
-	n.apply(object("PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}") +
+	n.Apply(object("PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}") +
 		object("Service", "db", "spec: {selector: {app: db}, ports: [{port: 80}]}") +
 		n.pod("db", spec(
 			"volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: fast, emptyDir: {medium: Memory}}]",
@@ -36,14 +36,14 @@ func TestDoctorAndReset(t *testing.T) {
 				"volumeMounts: [{name: data, mountPath: /data}, {name: fast, mountPath: /fast}]",
 				"lifecycle: {preStop: {exec: {command: [/demo, append, /data/log, hook]}}}")))))
 	n.awaitFile("db/c", "/data/log", "start")
-	podIP := n.status("db").PodIP
+	podIP := n.Status("db").PodIP
 	n.contains(n.command("doctor", 0), "ok    engine", "in use by the agent", "ok    services")
 	n.contains(n.command("reset", 1), "stop it first")
-	n.stop(syscall.SIGTERM)
+	n.Stop()
 
 	n.contains(n.command("reset", 0), "default/db", "unmounted", "The pods return")
-	mounts, err := testkit.MountsUnder(n.root)
-	n.must(err)
+	mounts, err := testkit.MountsUnder(n.Root)
+	n.Must(err)
 	expect(n, "containers left", len(n.containers()), 0)
 	expect(n, "mounts left", len(mounts), 0)
 	for held := range strings.FieldsSeq(n.engine.networkHeld()) {
@@ -52,12 +52,12 @@ func TestDoctorAndReset(t *testing.T) {
 			n.Errorf("%s is still held", held)
 		}
 	}
-	log, err := os.ReadFile(filepath.Join(n.root, "claims/default/data/log"))
-	n.must(err)
+	log, err := os.ReadFile(filepath.Join(n.Root, "claims/default/data/log"))
+	n.Must(err)
 	expect(n, "the claim's file", string(log), "start\nhook\nterm\n")
 	n.contains(n.command("reset", 0), "found no containers")
 
-	n.start()
-	n.awaitReady("db")
+	n.Start()
+	n.AwaitReady("db")
 	n.awaitFile("db/c", "/data/log", "start\nhook\nterm\nstart")
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,19 +42,19 @@ func TestRolloutsLoseNoRequest(t *testing.T) {
 	flow.expectMessage("v1 red")
 
 	flow.during("a good rollout")
-	n.apply(web("v2", "sleep 300ms -- serve"))
+	n.Apply(web("v2", "sleep 300ms -- serve"))
 	n.awaitPods("web", 2)
 	flow.expectMessage("v2 red")
 
 	flow.during("a config rollout")
-	n.apply(word("green"))
+	n.Apply(word("green"))
 	n.awaitWorkload("web", "has new pods", func(workloadStatus) bool { return strings.HasSuffix(flow.next()[0], "v2 green") })
 	good := n.awaitPods("web", 2)
 	running := n.instances(good...)
 	flow.expectMessage("v2 green")
 
 	flow.during("a rollout to a missing image")
-	n.post(strings.ReplaceAll(web("v3", "serve"), n.image, n.absentImage()))
+	n.Post(strings.ReplaceAll(web("v3", "serve"), n.image, n.absentImage()))
 	n.awaitPullFailure("web")
 	flow.expectMessage("v2 green")
 
@@ -71,24 +70,24 @@ func TestRolloutsLoseNoRequest(t *testing.T) {
 	}
 
 	flow.during("a kill -9 as a new pod starts")
-	n.post(web("v5", "serve", "minReadySeconds: 1"))
+	n.Post(web("v5", "serve", "minReadySeconds: 1"))
 	n.awaitWorkload("web", "has a new pod", func(w workloadStatus) bool {
 		return slices.ContainsFunc(w.podNames(), func(pod string) bool { return !slices.Contains(failed.podNames(), pod) })
 	})
 	killInMidRollout := func() {
-		n.stop(syscall.SIGKILL)
+		n.Kill()
 		flow.next()
 		if len(n.podContainers(good[0], isRunning))+len(n.podContainers(good[1], isRunning)) == 0 {
 			t.Error("the rollout was over before the kill")
 		}
-		n.start()
+		n.Start()
 	}
 	killInMidRollout()
 
 	flow.during("a kill -9 as an old pod drains")
-	n.eventually("an old pod leaves", func() bool {
+	n.Eventually("an old pod leaves", func() bool {
 		return slices.ContainsFunc(good, func(pod string) bool {
-			return n.status(pod).Reason == "Terminating" || n.try("GET", "/pods/default/"+pod, "").status == http.StatusNotFound
+			return n.Status(pod).Reason == "Terminating" || n.Try("GET", "/pods/default/"+pod, "").Status == http.StatusNotFound
 		})
 	})
 	killInMidRollout()
@@ -102,17 +101,17 @@ func TestOldPodsRestartWithTheirOldConfig(t *testing.T) {
 	web := func(container string) string {
 		return n.app("Deployment", "web", spec(configVolume, containers(container)))
 	}
-	n.apply(word("red") + web(demo("c", "serve", serves, mountsConfig, says("v1"))))
+	n.Apply(word("red") + web(demo("c", "serve", serves, mountsConfig, says("v1"))))
 	old := n.awaitPods("web", 1)[0]
 
-	n.post(word("blue") + web(demo("c", "serve", serves, mountsConfig, says("v2"), "envFrom: [{secretRef: {name: absent}}]")))
+	n.Post(word("blue") + web(demo("c", "serve", serves, mountsConfig, says("v2"), "envFrom: [{secretRef: {name: absent}}]")))
 	n.awaitWorkload("web", "names the missing Secret", func(w workloadStatus) bool { return strings.Contains(w.Message, "absent") })
 	n.reboot()
-	n.awaitReady(old)
+	n.AwaitReady(old)
 	n.expectEnvironment(old+"/c", map[string]string{"MESSAGE": "v1 red"})
 	n.prints(old+"/c", "cat /config/word", "red")
 
-	n.apply(secret("absent", "KEY: value"))
+	n.Apply(secret("absent", "KEY: value"))
 	current := n.awaitWorkload("web", "has only a new pod", func(w workloadStatus) bool { return len(w.Pods) == 1 && w.podNames()[0] != old })
 	n.expectEnvironment(current.podNames()[0]+"/c", map[string]string{"MESSAGE": "v2 blue", "KEY": "value"})
 }
@@ -129,15 +128,15 @@ func TestSomeRolloutsStopFirstButNotForAMissingImage(t *testing.T) {
 				words := fmt.Sprintf("on-term /host/order stop-%s -- append /host/order start-%[1]s -- serve", version)
 				return n.app("Deployment", "web", spec(host.volumes(), containers(demo("c", words, mountHost, ports))), strategy)
 			}
-			n.apply(web("1"))
+			n.Apply(web("1"))
 			old := n.awaitPods("web", 1)
 			running := n.instances(old...)
 
-			n.post(strings.ReplaceAll(web("2"), n.image, n.absentImage()))
+			n.Post(strings.ReplaceAll(web("2"), n.image, n.absentImage()))
 			n.awaitPullFailure("web")
 			expect(n, "the old container", n.instances(old...), running)
 
-			n.apply(web("3"))
+			n.Apply(web("3"))
 			host.awaitInOrder("start-3")
 			n.awaitPods("web", 1)
 			expect(n, "order", host.order(), "start-1 stop-1 start-3")
@@ -161,10 +160,10 @@ func TestRollbackAfter(t *testing.T) {
 			}
 			host.write("v1", "")
 			host.write("v3", "")
-			n.apply(word("red") + web("v1"))
+			n.Apply(word("red") + web("v1"))
 
 			bad := word("blue") + web("v2")
-			n.post(bad)
+			n.Post(bad)
 			n.awaitServing(port, "v2 blue")
 			n.crashAndStart()
 			n.awaitServing(port, "v1 red")
@@ -172,7 +171,7 @@ func TestRollbackAfter(t *testing.T) {
 				return w.Phase == "RolledBack" && w.Ready == 1 && len(w.Pods) == 1
 			}).podNames()
 			if kind == "Pod" {
-				n.await("web", "says that it was rolled back", func(s corev1.PodStatus) bool {
+				n.Await("web", "says that it was rolled back", func(s corev1.PodStatus) bool {
 					return slices.ContainsFunc(s.Conditions, func(c corev1.PodCondition) bool {
 						return c.Type == "podagent/UpToDate" && c.Status == corev1.ConditionFalse && c.Reason == "RolledBack"
 					})
@@ -184,7 +183,7 @@ func TestRollbackAfter(t *testing.T) {
 			n.awaitRunning(pods[0], "c")
 			n.awaitServing(port, "v1 red")
 
-			n.apply(web("v3"))
+			n.Apply(web("v3"))
 			n.awaitServing(port, "v3 blue")
 			expect(n, "the versions that ran", host.order(), "v1 v2 v1 v3")
 		})
@@ -196,7 +195,7 @@ func TestDryRunTellsWhatWouldChange(t *testing.T) {
 	pod := func(each ...string) string { return n.pod("solo", containers(each...)) }
 	reader, idle := demo("reader", "sleep", says("v1")), demo("idle", "sleep")
 	web := n.app("Deployment", "web", containers(demo("c", "sleep", says("v1"))))
-	n.apply(word("red") + pod(reader, idle) + web)
+	n.Apply(word("red") + pod(reader, idle) + web)
 	before := n.containers()
 
 	for _, test := range []struct{ method, body, want string }{
@@ -211,7 +210,7 @@ func TestDryRunTellsWhatWouldChange(t *testing.T) {
 			Object, Container, Action string
 			Causes                    []string
 		}
-		answer := n.call(http.StatusOK, test.method, "/manifests?dryRun=true", test.body)
+		answer := n.Call(http.StatusOK, test.method, "/manifests?dryRun=true", test.body)
 		changes := decode[struct{ Changes []change }](n, answer).Changes
 		wanted := slices.Collect(strings.Lines(test.want))
 		expect(n, "changes in "+answer, len(changes), len(wanted))
@@ -225,6 +224,6 @@ func TestDryRunTellsWhatWouldChange(t *testing.T) {
 			}
 		}
 	}
-	n.contains(n.post(word("red")+pod(reader, idle)+web), `"created":[],"updated":[]`)
+	n.contains(n.Post(word("red")+pod(reader, idle)+web), `"created":[],"updated":[]`)
 	expect(n, "containers", fmt.Sprint(n.containers()), fmt.Sprint(before))
 }

@@ -25,9 +25,9 @@ func encoded(text string) string {
 func (n *node) expectUntold(secrets ...string) {
 	n.Helper()
 	for _, path := range []string{"/events", "/manifests", "/pods", "/claims"} {
-		n.lacks(path, n.get(path), secrets...)
+		n.lacks(path, n.Get(path), secrets...)
 	}
-	n.lacks("the log", n.log(), secrets...)
+	n.lacks("the log", n.Log(), secrets...)
 	for _, instance := range n.engine.list() {
 		n.lacks("the labels", instance.labels, secrets...)
 	}
@@ -37,8 +37,8 @@ func (n *node) expectUntold(secrets ...string) {
 // texts, and those of them that any user could read.
 func (n *node) filesHolding(texts ...string) (all, public []string) {
 	n.Helper()
-	open := map[string]bool{filepath.Dir(n.root): true}
-	n.must(filepath.Walk(n.root, func(path string, info fs.FileInfo, err error) error {
+	open := map[string]bool{filepath.Dir(n.Root): true}
+	n.Must(filepath.Walk(n.Root, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return ignoreGone(err)
 		}
@@ -70,28 +70,28 @@ func ignoreGone(err error) error {
 
 func TestSecretsStaySecret(t *testing.T) {
 	n := newNode(t, "-v=4")
-	n.must(os.Mkdir(n.root, 0o755))
-	n.start()
+	n.Must(os.Mkdir(n.Root, 0o755))
+	n.Start()
 	const first, second = "first-hush-hush", "other-hush-hush"
 	forms := []string{"hush-hush", encoded(first), encoded(second)}
 	const password = "env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]"
-	n.writeFile("login.yaml", object("Secret", "login", "data: {password: "+encoded(first)+"}"))
-	n.apply(n.pod("web", spec("volumes: [{name: login, secret: {secretName: login}}, {name: all, projected: {sources: [{secret: {name: login}}]}}]",
+	n.WriteFile("login.yaml", object("Secret", "login", "data: {password: "+encoded(first)+"}"))
+	n.Apply(n.pod("web", spec("volumes: [{name: login, secret: {secretName: login}}, {name: all, projected: {sources: [{secret: {name: login}}]}}]",
 		containers(demo("c", "echo $(PASSWORD) -- sleep", password, mounts("login", "all"))))))
 	n.prints("web/c", "cat /login/password", first)
-	n.writeFile("login.yaml", secret("login", "password: "+second))
+	n.WriteFile("login.yaml", secret("login", "password: "+second))
 	n.awaitFile("web/c", "/all/password", second)
-	n.awaitReady("web")
+	n.AwaitReady("web")
 
 	if all, public := n.filesHolding(forms...); len(all) == 0 || len(public) > 0 {
 		t.Errorf("the secret is in %v, and anyone can read %v", all, public)
 	}
 
 	// The engine's errors quote a command that it cannot start and a variable that it cannot set.
-	n.post(n.simple("typo", password, `command: ["/$(PASSWORD)"]`) +
+	n.Post(n.simple("typo", password, `command: ["/$(PASSWORD)"]`) +
 		object("Secret", "binary", "data: {password: "+encoded(first+"\x00")+"}") + n.simple("nul", "envFrom: [{secretRef: {name: binary}}]"))
 	n.awaitReason("typo", "CrashLoopBackOff")
-	n.await("nul", "fails", func(s corev1.PodStatus) bool {
+	n.Await("nul", "fails", func(s corev1.PodStatus) bool {
 		return strings.HasSuffix(s.Reason, "Error") || s.Reason == "CrashLoopBackOff"
 	})
 
@@ -103,12 +103,12 @@ func TestSecretsStaySecret(t *testing.T) {
 		object("Secret", "bad", "stringData:", "  password: *"+first),
 		object("Secret", "bad", "stringData:", "  password: !"+first),
 	} {
-		n.lacks("an error", n.call(http.StatusBadRequest, "POST", "/manifests", broken), forms...)
+		n.lacks("an error", n.Call(http.StatusBadRequest, "POST", "/manifests", broken), forms...)
 		name := fmt.Sprintf("broken-%d.yaml", i)
-		n.writeFile(name, broken)
-		n.awaitBody("/manifests", name)
+		n.WriteFile(name, broken)
+		n.AwaitBody("/manifests", name)
 	}
-	n.lacks("a reply", n.post(object("Secret", "misspelt", "stringdata: {password: "+first+"}")), forms...)
+	n.lacks("a reply", n.Post(object("Secret", "misspelt", "stringdata: {password: "+first+"}")), forms...)
 	n.expectUntold(forms...)
 }
 
@@ -117,7 +117,7 @@ func TestImagePullSecrets(t *testing.T) {
 	n := startNode(t, "-v=4")
 	host := n.newHostDir()
 	// The registry's image holds no program.
-	n.must(os.WriteFile(host.join("demo"), []byte(n.hostFile(testkit.DemoProgram(t))), 0o755))
+	n.Must(os.WriteFile(host.join("demo"), []byte(n.hostFile(testkit.DemoProgram(t))), 0o755))
 	login := func(name, server, password string) string {
 		config := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, server, encoded(testkit.RegistryUser+":"+password))
 		return object("Secret", name, "type: kubernetes.io/dockerconfigjson", "data: {.dockerconfigjson: "+encoded(config)+"}")
@@ -129,13 +129,13 @@ func TestImagePullSecrets(t *testing.T) {
 
 	// The right password is there, but for another registry and in a secret that the pod does not name.
 	elsewhere := fmt.Sprint("127.0.0.1:", testkit.FreePort(t))
-	n.post(login("elsewhere", elsewhere, testkit.RegistryPassword) + login("right", registry, testkit.RegistryPassword) +
+	n.Post(login("elsewhere", elsewhere, testkit.RegistryPassword) + login("right", registry, testkit.RegistryPassword) +
 		login("stale", registry, "old-password") + web("{name: elsewhere}, {name: stale}"))
 	n.awaitRefusal("web", "ErrImagePull", "auth")
 	secrets := []string{"old-password", testkit.RegistryPassword, encoded(testkit.RegistryUser + ":" + testkit.RegistryPassword)}
 	n.expectUntold(secrets...)
 
-	n.apply(web("{name: absent}, {name: elsewhere}, {name: stale}, {name: right}"))
-	n.contains(n.get("/run/web/c?cmd=/host/demo+stat+/data"), "type=file")
+	n.Apply(web("{name: absent}, {name: elsewhere}, {name: stale}, {name: right}"))
+	n.contains(n.Get("/run/web/c?cmd=/host/demo+stat+/data"), "type=file")
 	n.expectUntold(secrets...)
 }

@@ -29,7 +29,7 @@ func (n *node) procStatus(target, field string) string {
 func (n *node) capabilities(target string) uint64 {
 	n.Helper()
 	mask, err := strconv.ParseUint(n.procStatus(target, "CapEff"), 16, 64)
-	n.must(err)
+	n.Must(err)
 	return mask
 }
 
@@ -49,7 +49,7 @@ func confined(name, context string) string {
 
 func TestUsersAndGroups(t *testing.T) {
 	n := startNode(t)
-	n.apply(n.pod("web", spec("securityContext: {runAsUser: 1000, runAsGroup: 3000, supplementalGroups: [4000, 4001], runAsNonRoot: true}",
+	n.Apply(n.pod("web", spec("securityContext: {runAsUser: 1000, runAsGroup: 3000, supplementalGroups: [4000, 4001], runAsNonRoot: true}",
 		containers(demo("inherits", "sleep"), confined("user", "runAsUser: 1001"), confined("root", "runAsUser: 0, runAsGroup: 0, runAsNonRoot: false")))) +
 		n.pod("group", containers(confined("c", "runAsGroup: 3001"))))
 
@@ -61,7 +61,7 @@ func TestUsersAndGroups(t *testing.T) {
 	expect(n, "user of the main process", n.procStatus("web/inherits", "Uid"), "1000 1000 1000 1000")
 	n.expectGroups("web/user", "4000", "4001")
 
-	n.post(n.pod("image-root", spec("securityContext: {runAsNonRoot: true}", containers(demo("c", "sleep")))))
+	n.Post(n.pod("image-root", spec("securityContext: {runAsNonRoot: true}", containers(demo("c", "sleep")))))
 	n.awaitRefusal("image-root", "CreateContainerConfigError", "runAsNonRoot")
 	expect(n, "containers run as root", len(n.podContainers("image-root", isContainer)), 0)
 }
@@ -70,7 +70,7 @@ func TestFSGroup(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
 	hostOwner := func() (owner unix.Stat_t) {
-		n.must(unix.Stat(host.path, &owner))
+		n.Must(unix.Stat(host.path, &owner))
 		return owner
 	}
 	before := hostOwner()
@@ -95,7 +95,7 @@ func TestFSGroup(t *testing.T) {
 
 func TestConfinement(t *testing.T) {
 	n := startNode(t)
-	n.apply(n.pod("web", spec(`securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: "40000 41000"}, {name: kernel.shm_rmid_forced, value: "1"}]}`,
+	n.Apply(n.pod("web", spec(`securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: "40000 41000"}, {name: kernel.shm_rmid_forced, value: "1"}]}`,
 		"volumes: [{name: data}]", containers(
 			demo("usual", "sleep"),
 			confined("changed", "capabilities: {add: [NET_ADMIN], drop: [CHOWN]}"),
@@ -121,11 +121,11 @@ func TestConfinement(t *testing.T) {
 func TestSeccomp(t *testing.T) {
 	n := startNode(t)
 	local := func(name string) string { return "seccompProfile: {type: Localhost, localhostProfile: " + name + "}" }
-	profiles := filepath.Join(n.root, "seccomp", "mine")
-	n.must(os.MkdirAll(profiles, 0o755))
-	n.must(os.WriteFile(filepath.Join(profiles, "no-mkdir.json"),
+	profiles := filepath.Join(n.Root, "seccomp", "mine")
+	n.Must(os.MkdirAll(profiles, 0o755))
+	n.Must(os.WriteFile(filepath.Join(profiles, "no-mkdir.json"),
 		[]byte(`{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}`), 0o644))
-	n.apply(n.pod("web", spec("securityContext: {"+local("mine/no-mkdir.json")+"}", containers(
+	n.Apply(n.pod("web", spec("securityContext: {"+local("mine/no-mkdir.json")+"}", containers(
 		demo("inherits", "sleep"),
 		confined("default", "seccompProfile: {type: RuntimeDefault}"),
 		confined("unconfined", "seccompProfile: {type: Unconfined}")))))
@@ -135,8 +135,8 @@ func TestSeccomp(t *testing.T) {
 	expect(n, "RuntimeDefault", n.procStatus("web/default", "Seccomp"), "2")
 	expect(n, "Unconfined", n.procStatus("web/unconfined", "Seccomp"), "0")
 
-	n.post(n.pod("lost", containers(confined("c", local("absent.json")))))
-	n.awaitBody("/pods/default/lost", filepath.Join(n.root, "seccomp", "absent.json"))
+	n.Post(n.pod("lost", containers(confined("c", local("absent.json")))))
+	n.AwaitBody("/pods/default/lost", filepath.Join(n.Root, "seccomp", "absent.json"))
 	expect(n, "containers run without their profile", len(n.podContainers("lost", isContainer, isRunning)), 0)
 }
 
@@ -150,12 +150,12 @@ func (n *node) runPrivileged(name string, members ...string) (id string, runs bo
 		return s.ContainerStatuses[len(s.ContainerStatuses)-1]
 	}
 	if n.engine.startsPrivileged() {
-		n.apply(body)
-		return instanceID(last(n.status(name))), true
+		n.Apply(body)
+		return instanceID(last(n.Status(name))), true
 	}
-	n.Log("this engine starts no privileged container, so only the request and the refusal are checked")
-	n.post(body)
-	return instanceID(last(n.await(name, "blames the engine", func(s corev1.PodStatus) bool {
+	n.Logf("this engine starts no privileged container, so only the request and the refusal are checked")
+	n.Post(body)
+	return instanceID(last(n.Await(name, "blames the engine", func(s corev1.PodStatus) bool {
 		return strings.Contains(s.Message, "the engine itself lacks")
 	}))), false
 }

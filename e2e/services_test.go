@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -48,7 +47,7 @@ func (n *node) answerers(target, words string) string {
 
 func TestServiceNames(t *testing.T) {
 	n := startNode(t)
-	n.apply(n.backend("a", 8080) + n.client("early") + n.client("far, namespace: other") +
+	n.Apply(n.backend("a", 8080) + n.client("early") + n.client("far, namespace: other") +
 		n.client("on-host", "hostNetwork: true", "dnsPolicy: ClusterFirstWithHostNet"))
 	running := n.instances("early", "on-host")
 	db := service("db", "web", "ports: [{name: www, port: 80, targetPort: http}]")
@@ -56,7 +55,7 @@ func TestServiceNames(t *testing.T) {
 		return
 	}
 	address := n.awaitEndpoints("db", 1).ClusterIP
-	n.apply(n.client("late") + n.client("unlinked", "enableServiceLinks: false"))
+	n.Apply(n.client("late") + n.client("unlinked", "enableServiceLinks: false"))
 
 	names := []string{"db", "db.default", "db.default.svc.cluster.local"}
 	for target, names := range map[string][]string{"early/c": names, "late/c": names, "on-host/c": names, "a/c": names, "other/far/c": names[1:]} {
@@ -76,15 +75,15 @@ func TestServiceNames(t *testing.T) {
 	n.lacks("the environment without links", n.run("unlinked/c", "env"), "DB_")
 
 	running = n.instances("late")
-	n.call(http.StatusOK, "DELETE", "/manifests?wait=60s", db)
-	n.awaitBody("/run/late/c?cmd=/demo+resolve+db", "not in the hosts file")
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=60s", db)
+	n.AwaitBody("/run/late/c?cmd=/demo+resolve+db", "not in the hosts file")
 	expect(n, "a container that had its variables", n.instances("late"), running)
 }
 
 func TestServicesSpreadOverReadyPods(t *testing.T) {
 	n, port := startNode(t), testkit.FreePort(t)
-	n.apply(n.backend("a", 8080) + n.backend("b", 8081) + n.client("client") + service("all", "web", "clusterIP: None", httpPort))
-	a, b := n.status("a").PodIP, n.status("b").PodIP
+	n.Apply(n.backend("a", 8080) + n.backend("b", 8081) + n.client("client") + service("all", "web", "clusterIP: None", httpPort))
+	a, b := n.Status("a").PodIP, n.Status("b").PodIP
 	n.awaitName("client/c", "all", a, b)
 	if !n.applyWithService("web", service("web", "web", "ports: [{name: http, port: 80, targetPort: http}, {name: echo, port: 7, targetPort: 5353, protocol: UDP}]")+
 		service("outside", "web", fmt.Sprintf("type: LoadBalancer, ports: [{name: http, port: %d, targetPort: http}, {name: echo, port: %[1]d, targetPort: 5353, protocol: UDP}]", port))) {
@@ -102,14 +101,14 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 	expect(n, "from a pod of its own", n.answerers("a/c", "get http://web"), "Hello from a, Hello from b")
 	fromHost := n.connectUDP(port)
 	n.contains(fromHost(), ": hi")
-	n.lacks("/pods", n.get("/pods"), "outside")
+	n.lacks("/pods", n.Get("/pods"), "outside")
 
 	n.run("a/c", "touch", "/unhealthy")
 	n.awaitEndpoints("web", 1)
 	n.awaitName("client/c", "all", b)
 	expect(n, "over TCP with one ready", n.answerers("client/c", "get http://web"), "Hello from b")
 	expect(n, "over UDP with one ready", n.answerers("client/c", "udp web:7 hi"), "b: hi")
-	n.eventually("a UDP client on the host has the ready pod", func() bool { return fromHost() == "b: hi" })
+	n.Eventually("a UDP client on the host has the ready pod", func() bool { return fromHost() == "b: hi" })
 
 	n.run("b/c", "touch", "/unhealthy")
 	n.awaitService("web", "has no endpoints", func(s serviceStatus) bool { return len(s.Ports) > 0 && len(s.Ports[0].Endpoints) == 0 })
@@ -124,16 +123,16 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 func (n *node) connectUDP(port int) func() string {
 	n.Helper()
 	connection, err := net.Dial("udp", net.JoinHostPort(loopback, fmt.Sprint(port)))
-	n.must(err)
+	n.Must(err)
 	n.Cleanup(func() { _ = connection.Close() })
 	return func() string {
 		n.Helper()
-		n.must(connection.SetDeadline(time.Now().Add(time.Minute)))
+		n.Must(connection.SetDeadline(time.Now().Add(time.Minute)))
 		_, err := io.WriteString(connection, "hi")
-		n.must(err)
+		n.Must(err)
 		answer := make([]byte, 64)
 		length, err := connection.Read(answer)
-		n.must(err)
+		n.Must(err)
 		return strings.TrimSpace(string(answer[:length]))
 	}
 }
@@ -142,19 +141,19 @@ func (n *node) connectUDP(port int) func() string {
 func (n *node) connect(port int) func() string {
 	n.Helper()
 	connection, err := net.Dial("tcp", net.JoinHostPort(loopback, fmt.Sprint(port)))
-	n.must(err)
+	n.Must(err)
 	n.Cleanup(func() { _ = connection.Close() })
 	replies := bufio.NewReader(connection)
 	return func() string {
 		n.Helper()
-		n.must(connection.SetDeadline(time.Now().Add(time.Minute)))
+		n.Must(connection.SetDeadline(time.Now().Add(time.Minute)))
 		_, err := io.WriteString(connection, "GET / HTTP/1.1\r\nHost: web\r\n\r\n")
-		n.must(err)
+		n.Must(err)
 		response, err := http.ReadResponse(replies, nil)
-		n.must(err)
+		n.Must(err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		n.must(err)
+		n.Must(err)
 		return strings.TrimSpace(string(body))
 	}
 }
@@ -162,8 +161,8 @@ func (n *node) connect(port int) func() string {
 func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 	n := newNode(t)
 	n.engine.reserveSubnet()
-	n.start()
-	n.apply(n.backend("a", 8080) + n.client("client"))
+	n.Start()
+	n.Apply(n.backend("a", 8080) + n.client("client"))
 	if !n.applyWithService("web", service("web", "web", "type: NodePort", httpPort)+service("db", "web", httpPort)) {
 		return
 	}
@@ -171,24 +170,24 @@ func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 	if ports := web.Ports[0].HostPorts; len(ports) != 1 || ports[0] < 30000 || ports[0] > 32767 {
 		t.Fatalf("host ports: %v", ports)
 	}
-	port, client := web.Ports[0].HostPorts[0], instanceID(n.status("client").ContainerStatuses[0])
+	port, client := web.Ports[0].HostPorts[0], instanceID(n.Status("client").ContainerStatuses[0])
 	n.awaitName("client/c", "db", db.ClusterIP)
 	old := n.connect(port)
 	expect(n, "a first request", old(), "Hello from a")
 
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		n.stop(signal)
+	for _, end := range []func(){n.Stop, n.Kill} {
+		end()
 		expect(n, "the old connection with no agent", old(), "Hello from a")
 		expect(n, "a new connection with no agent", n.connect(port)(), "Hello from a")
 		expect(n, "from a pod with no agent", n.engine.exec(client, "/demo", "resolve", "db", "--", "get", "http://db"), db.ClusterIP+"\nHello from a")
-		n.start()
+		n.Start()
 		n.awaitEndpoints("web", 1)
 		expect(n, "the old connection with a new agent", old(), "Hello from a")
 	}
 
 	n.reboot()
 	n.awaitServing(port, "Hello from a")
-	n.awaitReady("client")
+	n.AwaitReady("client")
 	for _, before := range []serviceStatus{web, db} {
 		expect(n, "address of "+before.Name+" after the reboot", n.awaitEndpoints(before.Name, 1).ClusterIP, before.ClusterIP)
 		n.awaitName("client/c", before.Name, before.ClusterIP)
@@ -209,10 +208,10 @@ func (n *node) startWith(capabilities ...uintptr) {
 			}
 			// An older kernel lacks the last few.
 			if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); !errors.Is(err, unix.EINVAL) {
-				n.must(err)
+				n.Must(err)
 			}
 		}
-		n.start()
+		n.Start()
 	})
 	if starting.Wait(); n.Failed() {
 		n.FailNow()
@@ -223,17 +222,17 @@ func TestServiceWithoutPrivilege(t *testing.T) {
 	n := newNode(t)
 	// Without this one the agent cannot tell who calls it, and asks for a token.
 	n.startWith(unix.CAP_SYS_PTRACE)
-	n.apply(n.backend("a", 8080) + n.client("client"))
+	n.Apply(n.backend("a", 8080) + n.client("client"))
 	n.contains(n.givesUp(service("web", "web", httpPort)), "as root")
 	web := n.awaitService("web", "is unsupported", func(s serviceStatus) bool { return s.Reason == "Unsupported" })
 	n.contains(web.Message, "CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_NET_ADMIN", "CAP_NET_RAW")
-	n.awaitName("client/c", "web", n.status("a").PodIP)
+	n.awaitName("client/c", "web", n.Status("a").PodIP)
 	n.prints("client/c", "get http://web:8080", "Hello from a")
 	if !asRoot {
 		return
 	}
 
-	n.stop(syscall.SIGTERM)
+	n.Stop()
 	n.startWith(unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW)
 	expect(n, "its address", n.awaitEndpoints("web", 1).ClusterIP, web.ClusterIP)
 	n.awaitName("client/c", "web", web.ClusterIP)
@@ -243,12 +242,12 @@ func TestServiceWithoutPrivilege(t *testing.T) {
 func TestServiceOfAPodOnTheHostNetwork(t *testing.T) {
 	n, port := startNode(t), testkit.FreePort(t)
 	server := demo("c", fmt.Sprint("serve :", port), strings.Replace(serves, "8080", fmt.Sprint(port), 1))
-	n.apply(n.pod("a, labels: {app: web}", spec("hostNetwork: true", containers(server))) + n.client("client"))
+	n.Apply(n.pod("a, labels: {app: web}", spec("hostNetwork: true", containers(server))) + n.client("client"))
 	if !n.applyWithService("web", service("web", "web", httpPort)) {
 		return
 	}
 	web := n.awaitEndpoints("web", 1)
-	expect(n, "the endpoint", web.Ports[0].Endpoints[0], fmt.Sprint(n.status("a").HostIP, ":", port))
+	expect(n, "the endpoint", web.Ports[0].Endpoints[0], fmt.Sprint(n.Status("a").HostIP, ":", port))
 	for _, target := range []string{"client/c", "a/c"} {
 		n.awaitName(target, "web", web.ClusterIP)
 		n.contains(n.run(target, "get", "http://web"), "Hello from ")

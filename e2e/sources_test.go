@@ -10,41 +10,40 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 )
 
 func TestDirectory(t *testing.T) {
 	n := startNode(t, "-file_check_frequency=1h")
-	path := filepath.Join(n.config, "pods.YAML")
-	n.writeFile("pods.yaml.bak", n.simple("leftover"))
-	n.writeFile("pods.YAML", n.simple("a")+n.simple("b"))
-	n.awaitReady("a")
-	n.awaitReady("b")
+	path := filepath.Join(n.Config, "pods.YAML")
+	n.WriteFile("pods.yaml.bak", n.simple("leftover"))
+	n.WriteFile("pods.YAML", n.simple("a")+n.simple("b"))
+	n.AwaitReady("a")
+	n.AwaitReady("b")
 	before := n.containers()
-	n.contains(n.call(http.StatusConflict, "DELETE", "/pods/default/a", ""), path)
+	n.contains(n.Call(http.StatusConflict, "DELETE", "/pods/default/a", ""), path)
 
-	n.writeFile(".saving", n.simple("a")+n.simple("b"))
-	n.must(os.Rename(filepath.Join(n.config, ".saving"), path))
-	n.must(os.Remove(path))
+	n.WriteFile(".saving", n.simple("a")+n.simple("b"))
+	n.Must(os.Rename(filepath.Join(n.Config, ".saving"), path))
+	n.Must(os.Remove(path))
 	writer, err := os.Create(path)
-	n.must(err)
+	n.Must(err)
 	_, err = writer.WriteString(n.simple("a"))
-	n.must(err)
-	n.awaitBody("/manifests", "being written")
+	n.Must(err)
+	n.AwaitBody("/manifests", "being written")
 
 	// A removal that was wrongly begun above would be done before this one is.
-	n.writeFile("marker.yaml", n.simple("marker"))
-	n.awaitReady("marker")
-	n.must(os.Remove(filepath.Join(n.config, "marker.yaml")))
-	n.eventually("the marker is removed", func() bool { return len(n.podContainers("marker")) == 0 })
+	n.WriteFile("marker.yaml", n.simple("marker"))
+	n.AwaitReady("marker")
+	n.Must(os.Remove(filepath.Join(n.Config, "marker.yaml")))
+	n.Eventually("the marker is removed", func() bool { return len(n.podContainers("marker")) == 0 })
 	if after := n.containers(); !slices.Equal(after, before) {
 		t.Fatalf("saving restarted something: %v, then %v", before, after)
 	}
 
-	n.must(writer.Close())
-	n.eventually("the dropped document is removed", func() bool { return len(n.containers()) == 2 })
-	n.awaitReady("a")
+	n.Must(writer.Close())
+	n.Eventually("the dropped document is removed", func() bool { return len(n.containers()) == 2 })
+	n.AwaitReady("a")
 }
 
 func TestURL(t *testing.T) {
@@ -59,28 +58,28 @@ func TestURL(t *testing.T) {
 	t.Cleanup(site.Close)
 	n := startNode(t, "-manifest_url", site.URL, "-http_check_frequency=100ms")
 	content.Store(new("version: v1beta1\ncontainers:\n- image: " + n.image + "\n"))
-	id := n.awaitReady("1").ContainerStatuses[0].ContainerID
-	n.get("/podInfo?podID=1.default.http")
+	id := n.AwaitReady("1").ContainerStatuses[0].ContainerID
+	n.Get("/podInfo?podID=1.default.http")
 
 	content.Store(nil)
-	n.stop(syscall.SIGTERM)
-	n.start()
-	n.awaitBody("/manifests", `"stale"`)
-	if got := n.awaitReady("1").ContainerStatuses[0].ContainerID; got != id {
+	n.Stop()
+	n.Start()
+	n.AwaitBody("/manifests", `"stale"`)
+	if got := n.AwaitReady("1").ContainerStatuses[0].ContainerID; got != id {
 		t.Errorf("a failing URL restarted the pod")
 	}
 	content.Store(new("[]"))
-	n.eventually("the pod is removed", func() bool { return len(n.containers()) == 0 })
+	n.Eventually("the pod is removed", func() bool { return len(n.containers()) == 0 })
 }
 
 func TestRunOnce(t *testing.T) {
 	n := newNode(t, "-runonce")
-	n.writeFile("web.yaml", n.simple("web"))
+	n.WriteFile("web.yaml", n.simple("web"))
 	code, output := n.runToExit()
 	if n.contains(output, "default/web: Running\n"); code != 0 || len(n.containers(isRunning)) != 2 {
 		t.Errorf("exit %d, running %v", code, n.containers(isRunning))
 	}
-	n.writeFile("absent.yaml", n.pod("absent", "containers: [{name: c, image: absent, imagePullPolicy: Never}]"))
+	n.WriteFile("absent.yaml", n.pod("absent", "containers: [{name: c, image: absent, imagePullPolicy: Never}]"))
 	code, output = n.runToExit()
 	if n.contains(output, "default/web: Running\n", "default/absent: failed: ErrImageNeverPull"); code != 1 {
 		t.Errorf("exit %d", code)
@@ -90,15 +89,15 @@ func TestRunOnce(t *testing.T) {
 func TestStartUpFailuresTakeOneLine(t *testing.T) {
 	n := newNode(t)
 	endpoint := n.engine.endpointFlag()
-	n.flags = append(n.flags, endpoint+"=unix://"+filepath.Join(t.TempDir(), "absent.sock"))
-	n.start()
-	n.contains(n.call(http.StatusServiceUnavailable, "GET", "/healthz", ""), "absent.sock")
-	n.contains(n.log(), endpoint)
+	n.Flags = append(n.Flags, endpoint+"=unix://"+filepath.Join(t.TempDir(), "absent.sock"))
+	n.Start()
+	n.contains(n.Call(http.StatusServiceUnavailable, "GET", "/healthz", ""), "absent.sock")
+	n.contains(n.Log(), endpoint)
 
 	elsewhere := "-root_dir=" + t.TempDir()
 	for remedy, flags := range map[string][]string{
 		"-root_dir": nil,
-		"-port":     {elsewhere, "-port=" + n.url[strings.LastIndex(n.url, ":")+1:]},
+		"-port":     {elsewhere, "-port=" + n.URL[strings.LastIndex(n.URL, ":")+1:]},
 		endpoint:    {elsewhere, "-runonce"},
 	} {
 		if code, output := n.runToExit(flags...); code != 1 || strings.Count(output, "\n") != 1 || !strings.Contains(output, remedy) {

@@ -15,7 +15,7 @@ func TestSubPath(t *testing.T) {
 	n := startNode(t)
 	host := n.newHostDir()
 	host.write("real/page", "kept")
-	n.must(os.Symlink("real", host.join("link")))
+	n.Must(os.Symlink("real", host.join("link")))
 	if !n.applyAsRoot("web", n.pod("web", spec(volumes("{name: data}", hostPath("host", host.path, "Directory")), containers(
 		demo("whole", "sleep", mounts("data")),
 		demo("part", "sleep", "env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]", `volumeMounts: [
@@ -43,7 +43,7 @@ func TestSubPath(t *testing.T) {
 // awaitSubPathRefusal waits until the pod's container c is held back for its subPath.
 func (n *node) awaitSubPathRefusal(pod string) {
 	n.Helper()
-	n.await(pod, "is refused its subPath", func(s corev1.PodStatus) bool {
+	n.Await(pod, "is refused its subPath", func(s corev1.PodStatus) bool {
 		return (s.Reason == "FailedMount" || s.Reason == "CreateContainerConfigError") && strings.Contains(s.Message, "subPath")
 	})
 	expect(n, "running in "+pod, len(n.podContainers(pod, isCalled("c"), isRunning)), 0)
@@ -55,8 +55,8 @@ func TestSubPathCannotLeaveItsVolume(t *testing.T) {
 	parent.write("outside/private", "not for pods")
 	parent.write("volume/real/page", "for pods")
 	host, outside := hostDir{n, parent.join("volume")}, parent.join("outside")
-	n.must(os.Symlink(outside, host.join("absolute")))
-	n.must(os.Symlink("../outside", host.join("relative")))
+	n.Must(os.Symlink(outside, host.join("absolute")))
+	n.Must(os.Symlink("../outside", host.join("relative")))
 	reader := func(sub string) string {
 		return containers(demo("c", "sleep", "env: [{name: UP, value: ..}]", "volumeMounts: [{name: host, mountPath: /v, "+sub+"}]"))
 	}
@@ -69,9 +69,9 @@ func TestSubPathCannotLeaveItsVolume(t *testing.T) {
 		"creating": "subPath: absolute/new", "expanded": `subPathExpr: "$(UP)/outside"`,
 	}
 	for name, sub := range escapes {
-		n.post(n.pod(name, spec(host.volumes(), reader(sub))))
+		n.Post(n.pod(name, spec(host.volumes(), reader(sub))))
 	}
-	n.post(n.pod("planted", spec("volumes: [{name: host}]",
+	n.Post(n.pod("planted", spec("volumes: [{name: host}]",
 		initContainers(demo("plant", "symlink "+outside+" /host/link", mountHost)), reader("subPath: link"))))
 	for name := range escapes {
 		n.awaitSubPathRefusal(name)
@@ -80,12 +80,12 @@ func TestSubPathCannotLeaveItsVolume(t *testing.T) {
 	n.expectAbsent(parent.join("outside/new"))
 
 	if n.applyAsRoot("swapped", n.pod("swapped", spec(host.volumes(), reader("subPath: real")))) {
-		n.must(os.Rename(host.join("real"), host.join("moved")))
-		n.must(os.Symlink(outside, host.join("real")))
+		n.Must(os.Rename(host.join("real"), host.join("moved")))
+		n.Must(os.Symlink(outside, host.join("real")))
 		n.expectListing("swapped/c", "/v", "page")
-		n.engine.kill(instanceID(named(n.status("swapped"), "c")))
+		n.engine.kill(instanceID(named(n.Status("swapped"), "c")))
 		// The next run may keep the directory that was checked, or be refused.
-		status := n.await("swapped", "restarts or is refused", func(s corev1.PodStatus) bool {
+		status := n.Await("swapped", "restarts or is refused", func(s corev1.PodStatus) bool {
 			return s.Reason == "" && named(s, "c").RestartCount > 0 || strings.Contains(s.Message, "subPath")
 		})
 		if status.Reason == "" {
@@ -93,10 +93,10 @@ func TestSubPathCannotLeaveItsVolume(t *testing.T) {
 		}
 	}
 
-	for _, pod := range decode[corev1.PodList](n, n.get("/pods")).Items {
-		n.call(http.StatusOK, "DELETE", "/pods/default/"+pod.Name, "")
+	for _, pod := range decode[corev1.PodList](n, n.Get("/pods")).Items {
+		n.Call(http.StatusOK, "DELETE", "/pods/default/"+pod.Name, "")
 	}
-	n.awaitBody("/pods", `"items":[]`)
+	n.AwaitBody("/pods", `"items":[]`)
 	n.expectNoMounts()
 	expect(n, "the file outside", parent.read("outside/private"), "not for pods")
 }

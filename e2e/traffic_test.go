@@ -127,7 +127,7 @@ func (f *traffic) expectMessage(message string) {
 func (f *traffic) next() (texts []string) {
 	f.n.Helper()
 	_, first := f.since(0)
-	f.n.eventually("more requests are answered", func() bool {
+	f.n.Eventually("more requests are answered", func() bool {
 		texts, _ = f.since(first)
 		return len(texts) >= 20
 	})

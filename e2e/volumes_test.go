@@ -40,7 +40,7 @@ func TestEmptyDirLastsAsLongAsThePod(t *testing.T) {
 	web := n.pod("web", spec("volumes: [{name: data, emptyDir: {}}]", containers(
 		demo("writer", "sleep", mounts("data"), "securityContext: {runAsUser: 1000}"),
 		demo("reader", "sleep", "volumeMounts: [{name: data, mountPath: /data, readOnly: true}]"))))
-	n.apply(web)
+	n.Apply(web)
 	n.run("web/writer", "write", "/data/note", "kept")
 	n.prints("web/reader", "cat /data/note", "kept")
 	n.fails("web/reader", "touch /data/other", "read-only file system")
@@ -48,7 +48,7 @@ func TestEmptyDirLastsAsLongAsThePod(t *testing.T) {
 	n.prints("web/writer", "cat /data/note", "kept")
 
 	n.deletePod("web")
-	n.apply(web)
+	n.Apply(web)
 	n.expectListing("web/reader", "/data", "")
 }
 
@@ -72,7 +72,7 @@ func TestMemoryEmptyDir(t *testing.T) {
 
 func TestConfigVolumes(t *testing.T) {
 	n := startNode(t)
-	n.apply(object("ConfigMap", "site", `data: {index: "<h1>\n", run.sh: go}`, "binaryData: {logo: AP8B}") +
+	n.Apply(object("ConfigMap", "site", `data: {index: "<h1>\n", run.sh: go}`, "binaryData: {logo: AP8B}") +
 		object("Secret", "login", "data: {user: YWxpY2U=}", "stringData: {password: hush}") +
 		n.pod("web, labels: {app: shop}", spec(`volumes: [
 			{name: whole, configMap: {name: site}},
@@ -100,7 +100,7 @@ func TestConfigVolumes(t *testing.T) {
 		{"/secret/user", "0644", "alice"}, {"/tight/pw", "0400", "hush"},
 		{"/all/group/script", "0555", "go"}, {"/all/password", "0440", "hush"}, {"/all/group/app", "0440", "shop"},
 	} {
-		expect(n, file.path, n.get("/run/web/c?cmd=/demo+cat+"+file.path), file.content)
+		expect(n, file.path, n.Get("/run/web/c?cmd=/demo+cat+"+file.path), file.content)
 		n.expectMode("web/c", file.path, file.mode)
 	}
 	for _, dir := range []string{"/whole", "/secret", "/all"} {
@@ -113,8 +113,8 @@ func TestConfigVolumes(t *testing.T) {
 		containers(demo("c", "sleep", mounts("v"))))), "items[0].path")
 	n.deletePod("web")
 	n.expectNoMounts()
-	dirs, err := os.ReadDir(n.root + "/pods")
-	n.must(err)
+	dirs, err := os.ReadDir(n.Root + "/pods")
+	n.Must(err)
 	expect(n, "pod directories left", len(dirs), 0)
 }
 
@@ -128,15 +128,15 @@ func TestDownwardAPIVolumeFollowsThePod(t *testing.T) {
 			{path: memory, resourceFieldRef: {containerName: c, resource: limits.memory, divisor: 1Mi}}]}}]`,
 			containers(demo("c", "sleep", mounts("info"), "resources: {limits: {memory: 64Mi}}"))))
 	}
-	n.apply(web("front"))
-	before := n.status("web")
+	n.Apply(web("front"))
+	before := n.Status("web")
 	n.prints("web/c", "cat /info/labels", "app=\"shop\"\ntier=\"front\"")
 	n.contains(n.run("web/c", "cat", "/info/annotations"), `note="say \"hi\""`)
 	n.prints("web/c", "cat /info/id/name", "web")
 	n.expectMode("web/c", "/info/id/name", "0400")
 	n.prints("web/c", "cat /info/memory", "64")
 
-	n.apply(web("back"))
+	n.Apply(web("back"))
 	n.awaitFile("web/c", "/info/labels", "app=\"shop\"\ntier=\"back\"")
-	expect(n, "restarted", replaced(before, n.status("web")), "")
+	expect(n, "restarted", replaced(before, n.Status("web")), "")
 }

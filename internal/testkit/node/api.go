@@ -14,6 +14,7 @@ import (
 // Reply is an HTTP response, read to its end.
 type Reply struct {
 	Status int
+	Header http.Header
 	Body   string
 }
 
@@ -36,7 +37,7 @@ func (n *Node) Fetch(method, url, body string) (Reply, error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	content, err := io.ReadAll(response.Body)
-	return Reply{response.StatusCode, string(content)}, err
+	return Reply{response.StatusCode, response.Header, string(content)}, err
 }
 
 // Try returns the agent's reply, whatever its status.
@@ -63,10 +64,10 @@ func (n *Node) Get(path string) string {
 	return n.Call(http.StatusOK, "GET", path, "")
 }
 
-// Post declares manifests and does not wait.
-func (n *Node) Post(manifests string) {
+// Post declares manifests and returns the reply, without waiting for their pods.
+func (n *Node) Post(manifests string) string {
 	n.Helper()
-	n.Call(http.StatusOK, "POST", "/manifests", manifests)
+	return n.Call(http.StatusOK, "POST", "/manifests", manifests)
 }
 
 // Apply declares manifests and waits until their pods are ready.

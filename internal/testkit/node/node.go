@@ -57,6 +57,9 @@ func New(t testing.TB, flags ...string) *Node {
 	n := &Node{TB: t, Flags: flags, Machine: &thisMachine{}}
 	dir, err := os.MkdirTemp("", "podagent-node")
 	n.Must(err)
+	// The agent's owner label and the table of mounts name the real path.
+	dir, err = filepath.EvalSymlinks(dir)
+	n.Must(err)
 	n.Dir, n.Root, n.Config = dir, filepath.Join(dir, "root"), filepath.Join(dir, "manifests")
 	t.Cleanup(func() {
 		n.Kill()
@@ -78,6 +81,11 @@ func OnDocker(t testing.TB, flags ...string) *Node {
 	return n
 }
 
+// Arguments returns all the flags that Start gives the agent.
+func (n *Node) Arguments() []string {
+	return slices.Concat([]string{"-root_dir", n.Root, "-config", n.Config, "-port=0"}, n.Flags)
+}
+
 var serving = regexp.MustCompile(`serving on (\S+)\n`)
 
 // Start starts the agent, and waits until it serves.
@@ -90,7 +98,7 @@ func (n *Node) Start() {
 	log, err := os.OpenFile(n.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	n.Must(err)
 	defer func() { _ = log.Close() }()
-	command := exec.Command(Binary(), slices.Concat([]string{"-root_dir", n.Root, "-config", n.Config, "-port=0"}, n.Flags)...)
+	command := exec.Command(Binary(), n.Arguments()...)
 	command.Stdout, command.Stderr = log, log
 	n.Must(n.Machine.Launch(command))
 	n.process = command

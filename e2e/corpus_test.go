@@ -37,17 +37,14 @@ func (n *node) harmless(text string) string {
 	})
 }
 
-// TestEarlyManifests runs the 2014 example, and the public manifests of that
-// year where a copy lies beside the checkout, from a directory and by post.
+// TestEarlyManifests runs the 2014 example and the corpus of that year, from a directory and by post.
 func TestEarlyManifests(t *testing.T) {
 	n := startNode(t)
 	// Its default command holds no port, so several containers of one pod can run it.
 	sleeper := fmt.Sprintf("podagent-test-sleeper:%d", os.Getpid())
 	n.engine.deriveImage(sleeper, "sleep")
 	n.image = sleeper
-	paths, err := filepath.Glob(filepath.Join(testkit.RepoRoot(t), "../shared/corpus/2014/*"))
-	n.Must(err)
-	for _, path := range append(paths, "testdata/early.manifest") {
+	for _, path := range append(testkit.Corpus(t, "2014/*"), "testdata/early.manifest") {
 		content, err := os.ReadFile(path)
 		n.Must(err)
 		if notRunnable.Match(content) || notRunnable.MatchString(path) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,14 +24,11 @@ import (
 // shell variable in place of a path, a placeholder for an image, or an SELinux label.
 var rightlyRefused = regexp.MustCompile(`(mountPath|hostPath\.path): .*absolute|_IMAGE" is not an image|seLinuxOptions: not supported`)
 
-// TestTodaysManifests runs a pod of the test's, and those of the public
-// manifests where a copy lies beside the checkout.
+// TestTodaysManifests runs a pod of the test's own, and those of the corpus.
 func TestTodaysManifests(t *testing.T) {
 	n := startNode(t)
-	paths, err := filepath.Glob(filepath.Join(testkit.RepoRoot(t), "../shared/corpus/v1/*.y*ml"))
-	n.Must(err)
 	var samples []*sample
-	for i, path := range append(paths, "testdata/today.yaml") {
+	for i, path := range append(testkit.Corpus(t, "v1/*.y*ml"), "testdata/today.yaml") {
 		if s := n.readSample(path, fmt.Sprint("sample-", i)); s != nil {
 			samples = append(samples, s)
 		}
@@ -113,7 +109,7 @@ func (s *sample) expectRunning(pod *corev1.Pod) {
 	}
 	n.Eventually("the pod of "+s.path+" is ready", func() bool {
 		status = decode[corev1.Pod](n, n.Get("/pods/"+s.namespace+"/"+pod.Name)).Status
-		return status.Phase == corev1.PodRunning && status.Reason == "" || lacksRoot()
+		return testnode.Ready(status) || lacksRoot()
 	})
 	if lacksRoot() {
 		return

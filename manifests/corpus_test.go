@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"podagent/internal/testkit"
 )
 
-// TestRealManifests reads the project's own files, and the collection of
-// published manifests where a checkout has it next door.
+// TestRealManifests reads the project's own files, and the corpus.
 func TestRealManifests(t *testing.T) {
 	// Each error of a file must hold its text, and no other file may have one.
 	refused := map[string]string{
@@ -21,8 +22,7 @@ func TestRealManifests(t *testing.T) {
 		"podman-minichris-pfcon.yml":         "E:67: spec.template.spec.securityContext.seLinuxOptions: not supported yet",
 	}
 	own, _ := filepath.Glob("testdata/*.yaml")
-	published, _ := filepath.Glob("../../shared/corpus/*/*")
-	for _, path := range append(own, published...) {
+	for _, path := range append(own, testkit.Corpus(t, "*/*")...) {
 		if filepath.Ext(path) == ".tsv" {
 			continue
 		}

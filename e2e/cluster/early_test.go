@@ -5,9 +5,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -16,14 +14,14 @@ import (
 
 var imageField = regexp.MustCompile(`("image": *")[^"]+`)
 
-// published returns a public manifest of 2014 with its image swapped, or
-// standIn where no copy lies beside the checkout.
+// published returns a manifest of the corpus with its image swapped, or standIn if there is no corpus.
 func (r *rig) published(name, image, standIn string) string {
 	r.Helper()
-	content, err := os.ReadFile(filepath.Join(testkit.RepoRoot(r), "../shared/corpus/2014", name))
-	if errors.Is(err, fs.ErrNotExist) {
+	paths := testkit.Corpus(r, "2014/"+name)
+	if paths == nil {
 		return standIn
 	}
+	content, err := os.ReadFile(paths[0])
 	r.must(err)
 	return imageField.ReplaceAllString(string(content), "${1}"+image)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"podagent/internal/testkit"
 )
 
 var versionMember = regexp.MustCompile(`"resourceVersion":"?\d+"?`)
@@ -108,19 +110,18 @@ func TestPostOfSeveral(t *testing.T) {
 	s.want(200, "GET pods", `"items":[{"kind":"Pod","apiVersion":"v1beta1","id":"a"`, `!"id":"c"`)
 }
 
-func TestTheCorpusOf2014(t *testing.T) {
+func TestObjectsOf2014(t *testing.T) {
 	s := serve(t)
-	for file, path := range map[string]string{
-		"api-pod-june": "pods", "api-pod-october": "pods", "api-pod-list": "pods", "guestbook-redis-master-pod": "pods",
-		"api-controller": "replicationControllers", "guestbook-frontend-controller": "replicationControllers", "api-service": "services",
-	} {
-		body, err := os.ReadFile("../../../../../shared/corpus/2014/" + file + ".json")
-		if os.IsNotExist(err) {
-			continue
+	bodies := map[string][]string{"pods": {plainPod("web", "")}, "replicationControllers": {plainController}, "services": {plainService}}
+	for path, pattern := range map[string]string{"pods": "*-pod*.json", "replicationControllers": "*-controller.json", "services": "*-service.json"} {
+		for _, file := range testkit.Corpus(t, "2014/"+pattern) {
+			bodies[path] = append(bodies[path], string(must(os.ReadFile(file))))
 		}
-		created := s.want(201, "POST "+strings.Replace(path, "pods", "pods?wait=0", 1)+" "+string(body))
-		one := path + "/" + regexp.MustCompile(`"id":"(.*?)"`).FindStringSubmatch(created)[1]
-		s.want(200, "PUT "+one+" "+s.want(200, "GET "+one))
-		s.want(200, "DELETE "+one)
+		for _, body := range bodies[path] {
+			created := s.want(201, "POST "+strings.Replace(path, "pods", "pods?wait=0", 1)+" "+body)
+			one := path + "/" + regexp.MustCompile(`"id":"(.*?)"`).FindStringSubmatch(created)[1]
+			s.want(200, "PUT "+one+" "+s.want(200, "GET "+one))
+			s.want(200, "DELETE "+one)
+		}
 	}
 }

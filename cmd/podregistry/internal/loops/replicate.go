@@ -37,7 +37,7 @@ func replicate(v view) (adjustments []adjustment, orphans []registry.Pod) {
 			}
 		case controller == nil:
 			orphans = append(orphans, pod)
-		case selects(controller.Namespace, controller.Spec.Selector, pod):
+		case pod.ReplicaOf(controller):
 			owned[pod.Controller] = append(owned[pod.Controller], pod)
 		}
 	}

@@ -43,15 +43,6 @@ func oldestFirst(a, b registry.Pod) int {
 	return cmp.Or(a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time), cmp.Compare(a.Object.Name, b.Object.Name))
 }
 
-func selects(namespace string, selector map[string]string, pod registry.Pod) bool {
-	for key, want := range selector {
-		if got, has := pod.Object.Labels[key]; !has || got != want {
-			return false
-		}
-	}
-	return pod.Object.Namespace == namespace
-}
-
 type label struct{ namespace, key, value string }
 
 // labelIndex spares each selector a visit to every pod.
@@ -76,5 +67,5 @@ func (index labelIndex) find(namespace string, selector map[string]string) []reg
 			fewest = pods
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(fewest), func(pod registry.Pod) bool { return !selects(namespace, selector, pod) })
+	return slices.DeleteFunc(slices.Clone(fewest), func(pod registry.Pod) bool { return !pod.SelectedBy(namespace, selector) })
 }

@@ -3,18 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/golang/glog"
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/status"
 
 	"podagent/cmd/podregistry/internal/loops"
 	"podagent/cmd/podregistry/internal/rest"
@@ -24,7 +19,6 @@ import (
 	"podagent/internal/etcdserver"
 	"podagent/internal/rootdir"
 	"podagent/internal/safetext"
-	"podagent/registry"
 )
 
 func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
@@ -77,8 +71,9 @@ func serve(ctx context.Context, s *settings, gate *access.Gate, connection clust
 		return err
 	}
 	defer func() { _ = client.Close() }()
-	store, err := openRegistry(ctx, client)
-	if err != nil {
+	// With etcd at hand, no request meets a registry that is still being opened.
+	opener := &opener{client: client}
+	if err := opener.try(ctx); err != nil {
 		return err
 	}
 	_, port, _ := net.SplitHostPort(gate.Addr().String())
@@ -86,48 +81,22 @@ func serve(ctx context.Context, s *settings, gate *access.Gate, connection clust
 
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop()
+	var refusal error
 	running.Go(func() {
+		store, err := opener.await(ctx)
+		if err != nil {
+			refusal = err
+			stop()
+			return
+		}
 		loops.Run(ctx, loops.Config{Client: client, Registry: store, Name: name, Machines: s.machines, Grace: s.grace})
 	})
 	glog.Infof("serving on %s", gate.URL())
-	return rest.Serve(ctx, gate, rest.Config{
-		Registry: store, Name: name,
+	err = rest.Serve(ctx, gate, rest.Config{
+		Open: opener.result, Name: name,
 		Leader: func(ctx context.Context) (string, error) { return loops.Leader(ctx, client) },
 	})
-}
-
-// openRegistry waits for an etcd that is away, as after a power cut in which this machine came back first.
-func openRegistry(ctx context.Context, client *clientv3.Client) (*registry.Registry, error) {
-	var logged time.Time
-	for {
-		err := reach(ctx, client)
-		if err == nil {
-			var store *registry.Registry
-			if store, err = registry.Open(ctx, client); !errors.Is(err, registry.ErrUnavailable) {
-				return store, err
-			}
-		}
-		if ctx.Err() == nil && time.Since(logged) >= 10*time.Second {
-			logged = time.Now()
-			glog.Warningf("Waiting for etcd at %q: %s", client.Endpoints(), safetext.Line(err.Error()))
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(250 * time.Millisecond):
-		}
-	}
-}
-
-// reach gives the cause, such as a refused certificate, where the client's own calls would only time out.
-func reach(ctx context.Context, client *clientv3.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	_, err := etcdserverpb.NewKVClient(client.ActiveConnection()).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(cluster.FormatKey), Serializable: true})
-	if err != nil {
-		return errors.New(status.Convert(err).Message())
-	}
-	return nil
+	stop()
+	running.Wait()
+	return cmp.Or(err, refusal)
 }

@@ -117,15 +117,14 @@ func TestEmbeddedEtcdKeepsPodsAndAdmitsThePrintedCommand(t *testing.T) {
 func TestExternalEtcdIsAwaitedAndANewerFormatIsFatal(t *testing.T) {
 	etcd := etcdtest.Start(t)
 	etcd.Stop()
-	if err := reach(t.Context(), etcd.Client()); err == nil || !strings.Contains(err.Error(), "connection refused") {
-		t.Errorf("the reason to log: %v", err)
-	}
 	root := t.TempDir()
 	waiting := start(t, root, "-etcd_servers", etcd.URL())
-	testkit.Eventually(t, "the tokens", func() bool {
-		tokens, _ := filepath.Glob(filepath.Join(root, "tokens", "read"))
-		return tokens != nil
-	})
+	testkit.Eventually(t, "a 503", func() bool { return strings.HasPrefix(waiting.call("GET", "/healthz", ""), "503") })
+	for _, path := range []string{"/healthz", "/leader", "/api/v1beta1/pods"} {
+		if reply := waiting.call("GET", path, ""); !strings.HasPrefix(reply, "503") || !strings.Contains(reply, "connection refused") {
+			t.Errorf("%s with no etcd: %s", path, reply)
+		}
+	}
 	etcd.Start()
 	waiting.waitToLead(t)
 	waiting.stop(t)
@@ -141,6 +140,13 @@ func TestExternalEtcdIsAwaitedAndANewerFormatIsFatal(t *testing.T) {
 
 	etcd.Stop()
 	start(t, root, "-etcd_servers", etcd.URL()).stop(t)
+
+	late := start(t, root, "-etcd_servers", etcd.URL())
+	testkit.Eventually(t, "a 503", func() bool { return strings.HasPrefix(late.call("GET", "/healthz", ""), "503") })
+	etcd.Start()
+	if late.wait() != exitFailed || !strings.Contains(late.stderr.String(), "upgrade") {
+		t.Errorf("on a newer format that comes late: %d, %s", late.wait(), &late.stderr)
+	}
 }
 
 func TestBadFlags(t *testing.T) {

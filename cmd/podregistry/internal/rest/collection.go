@@ -30,7 +30,7 @@ func (k collection[T]) serveList(c *call) error {
 	if err != nil {
 		return badRequestf("%v", err)
 	}
-	stored, err := k.list(c.Registry, c.ctx, query)
+	stored, err := k.list(c.registry, c.ctx, query)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (k collection[T]) serveList(c *call) error {
 }
 
 func (k collection[T]) serveOne(c *call) error {
-	stored, err := k.get(c.Registry, c.ctx, c.id)
+	stored, err := k.get(c.registry, c.ctx, c.id)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (k collection[T]) serveUpdate(c *call) error {
 func (k collection[T]) replace(c *call, edited manifests.Object) (updated T, err error) {
 	wanted, tried := edited.Value().GetResourceVersion(), ""
 	for range maxUpdateTries {
-		current, readErr := k.get(c.Registry, c.ctx, c.id)
+		current, readErr := k.get(c.registry, c.ctx, c.id)
 		if readErr != nil {
 			return updated, readErr
 		}

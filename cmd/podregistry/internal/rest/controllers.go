@@ -2,11 +2,9 @@ package rest
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"podagent/internal/podview"
 	"podagent/manifests"
@@ -20,10 +18,10 @@ var controllers = collection[*controller]{
 	list: (*registry.Registry).ListControllers,
 	get:  (*registry.Registry).GetController,
 	create: func(c *call, o manifests.Object) (*controller, error) {
-		return c.Registry.CreateController(c.ctx, o.ReplicationController)
+		return c.registry.CreateController(c.ctx, o.ReplicationController)
 	},
 	update: func(c *call, o manifests.Object) (*controller, error) {
-		return c.Registry.UpdateController(c.ctx, o.ReplicationController)
+		return c.registry.UpdateController(c.ctx, o.ReplicationController)
 	},
 	declared: func(rc *controller) manifests.Object { return manifests.Object{ReplicationController: rc} },
 	show:     showControllers,
@@ -49,7 +47,8 @@ func showControllers(c *call, stored []*controller) ([]document, error) {
 	if len(stored) == 0 {
 		return nil, nil
 	}
-	all, err := c.Registry.ListPods(c.ctx, registry.Query{})
+	// Any pod without a controller may count, and etcd has no index of labels.
+	all, err := c.registry.ListPods(c.ctx, registry.Query{})
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +74,8 @@ func showControllers(c *call, stored []*controller) ([]document, error) {
 }
 
 func countReplicas(rc *controller, all []registry.Pod, machines map[string]registry.Machine) (counts replicaCounts) {
-	selector := labels.ValidatedSetSelector(rc.Spec.Selector)
 	for _, pod := range all {
-		if pod.Object.Namespace != rc.Namespace || !selector.Matches(labels.Set(pod.Object.Labels)) || !slices.Contains([]string{"", rc.Name}, pod.Controller) {
+		if !pod.ReplicaOf(rc) {
 			continue
 		}
 		counts.Replicas++
@@ -108,5 +106,5 @@ func deleteController(c *call) error {
 	if cascade {
 		fate = "the pods that it made will follow"
 	}
-	return c.sendDeleted(c.Registry.DeleteController(c.ctx, c.id, !cascade), fmt.Sprintf("controller %q is deleted, and %s", c.id, fate))
+	return c.sendDeleted(c.registry.DeleteController(c.ctx, c.id, !cascade), fmt.Sprintf("controller %q is deleted, and %s", c.id, fate))
 }

@@ -28,7 +28,7 @@ func showEndpoints(stored registry.Endpoints) *endpoints {
 }
 
 func listEndpoints(c *call) error {
-	stored, err := c.Registry.ListEndpoints(c.ctx)
+	stored, err := c.registry.ListEndpoints(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func listEndpoints(c *call) error {
 }
 
 func getEndpoints(c *call) error {
-	stored, err := c.Registry.GetEndpoints(c.ctx, c.id)
+	stored, err := c.registry.GetEndpoints(c.ctx, c.id)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func updateEndpoints(c *call) error {
 	if err := yaml.UnmarshalStrict(c.body, &sent); err != nil {
 		return invalidError{problemf(0, "", `cannot read it (%v): write {"id": %q, "endpoints": ["10.0.0.1:80"]}`, err, c.id)}
 	}
-	service, err := c.Registry.GetService(c.ctx, c.id)
+	service, err := c.registry.GetService(c.ctx, c.id)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func updateEndpoints(c *call) error {
 	if len(service.Object.Spec.Selector) > 0 {
 		c.warnings = append(c.warnings, problemf(0, "endpoints", "will be replaced by those of the pods that the service selects: remove its selector to keep them"))
 	}
-	if err := c.Registry.UpdateEndpoints(c.ctx, sent.Endpoints); err != nil {
+	if err := c.registry.UpdateEndpoints(c.ctx, sent.Endpoints); err != nil {
 		return err
 	}
 	return c.send(http.StatusOK, showEndpoints(sent.Endpoints))

@@ -17,7 +17,7 @@ func healthz(c *call) error {
 	ctx, cancel := context.WithTimeout(c.ctx, probeTimeout)
 	defer cancel()
 	// Any read will do: it takes a quorum, whether or not it finds something.
-	if _, err := c.Registry.GetMachine(ctx, "healthz"); err != nil && !errors.Is(err, registry.ErrNotFound) {
+	if _, err := c.registry.GetMachine(ctx, "healthz"); err != nil && !errors.Is(err, registry.ErrNotFound) {
 		return serving.Errorf(http.StatusServiceUnavailable, "cannot read from etcd: %v", err)
 	}
 	c.sendBytes(http.StatusOK, "text/plain; charset=utf-8", []byte("ok"))

@@ -68,7 +68,10 @@ func serve(t *testing.T) *testServer {
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
-		done <- Serve(ctx, gate, Config{Registry: s.store, Name: "one", Leader: func(context.Context) (string, error) { return "one", nil }})
+		done <- Serve(ctx, gate, Config{
+			Open: func() (*registry.Registry, error) { return s.store, nil },
+			Name: "one", Leader: func(context.Context) (string, error) { return "one", nil },
+		})
 	}()
 	s.stop = sync.OnceFunc(func() {
 		cancel()

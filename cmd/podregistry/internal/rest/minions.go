@@ -37,7 +37,7 @@ func showMinion(machine registry.Machine) *minion {
 }
 
 func listMinions(c *call) error {
-	machines, err := c.Registry.ListMachines(c.ctx)
+	machines, err := c.registry.ListMachines(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func listMinions(c *call) error {
 }
 
 func getMinion(c *call) error {
-	machine, err := c.Registry.GetMachine(c.ctx, c.id)
+	machine, err := c.registry.GetMachine(c.ctx, c.id)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func getMinion(c *call) error {
 }
 
 func deleteMinion(c *call) error {
-	return c.sendDeleted(c.Registry.DeleteMachine(c.ctx, c.id), fmt.Sprintf("machine %q is deleted, with its pods", c.id))
+	return c.sendDeleted(c.registry.DeleteMachine(c.ctx, c.id), fmt.Sprintf("machine %q is deleted, with its pods", c.id))
 }
 
 func (c *call) machinesOf(stored []registry.Pod) (map[string]registry.Machine, error) {
@@ -76,13 +76,13 @@ func (c *call) machinesNamed(names []string) (map[string]registry.Machine, error
 	case 0:
 		return nil, nil
 	case 1:
-		machine, err := c.Registry.GetMachine(c.ctx, names[0])
+		machine, err := c.registry.GetMachine(c.ctx, names[0])
 		if errors.Is(err, registry.ErrNotFound) {
 			return nil, nil
 		}
 		return map[string]registry.Machine{names[0]: machine}, err
 	}
-	all, err := c.Registry.ListMachines(c.ctx)
+	all, err := c.registry.ListMachines(c.ctx)
 	machines := make(map[string]registry.Machine, len(all))
 	for _, machine := range all {
 		machines[machine.Name] = machine

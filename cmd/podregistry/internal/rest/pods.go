@@ -25,8 +25,8 @@ var pods = collection[registry.Pod]{
 	kind:     manifests.KindPod,
 	list:     (*registry.Registry).ListPods,
 	get:      (*registry.Registry).GetPod,
-	create:   func(c *call, o manifests.Object) (registry.Pod, error) { return c.Registry.CreatePod(c.ctx, o.Pod) },
-	update:   func(c *call, o manifests.Object) (registry.Pod, error) { return c.Registry.UpdatePod(c.ctx, o.Pod) },
+	create:   func(c *call, o manifests.Object) (registry.Pod, error) { return c.registry.CreatePod(c.ctx, o.Pod) },
+	update:   func(c *call, o manifests.Object) (registry.Pod, error) { return c.registry.UpdatePod(c.ctx, o.Pod) },
 	declared: func(pod registry.Pod) manifests.Object { return manifests.Object{Pod: pod.Object} },
 	show:     showPods,
 }
@@ -91,7 +91,7 @@ func createPods(c *call) error {
 	ctx, cancel := context.WithTimeout(c.ctx, wait)
 	defer cancel()
 	for i, pod := range created {
-		created[i] = awaitScheduler(ctx, c.Registry, pod)
+		created[i] = awaitScheduler(ctx, c.registry, pod)
 	}
 	return pods.sendWritten(c, http.StatusCreated, created)
 }
@@ -114,5 +114,5 @@ func awaitScheduler(ctx context.Context, store *registry.Registry, pod registry.
 }
 
 func deletePod(c *call) error {
-	return c.sendDeleted(c.Registry.DeletePod(c.ctx, c.id, ""), fmt.Sprintf("pod %q is deleted", c.id))
+	return c.sendDeleted(c.registry.DeletePod(c.ctx, c.id, ""), fmt.Sprintf("pod %q is deleted", c.id))
 }

@@ -16,7 +16,8 @@ import (
 
 // Config holds what the API serves.
 type Config struct {
-	Registry *registry.Registry
+	// Open returns the registry, or why there is none yet.
+	Open func() (*registry.Registry, error)
 	// Name is this copy's, as Leader gives it while this copy leads.
 	Name   string
 	Leader func(context.Context) (string, error)
@@ -43,10 +44,11 @@ type api struct {
 // call is one request and its reply.
 type call struct {
 	Config
-	ctx     context.Context
-	request *http.Request
-	writer  http.ResponseWriter
-	route   *route
+	registry *registry.Registry
+	ctx      context.Context
+	request  *http.Request
+	writer   http.ResponseWriter
+	route    *route
 	// id is the last segment of the path, on a route for one object.
 	id     string
 	caller access.Caller
@@ -99,6 +101,9 @@ func (a *api) dispatch(c *call) (err error) {
 		a.connections.Trust(c.request)
 	}
 	if c.body, err = serving.ReadBody(c.request, c.route.maxBody()); err != nil {
+		return err
+	}
+	if c.registry, err = c.Open(); err != nil {
 		return err
 	}
 	return c.route.handle(c)

@@ -14,10 +14,10 @@ var services = collection[registry.Service]{
 	list: (*registry.Registry).ListServices,
 	get:  (*registry.Registry).GetService,
 	create: func(c *call, o manifests.Object) (registry.Service, error) {
-		return c.Registry.CreateService(c.ctx, o.Service)
+		return c.registry.CreateService(c.ctx, o.Service)
 	},
 	update: func(c *call, o manifests.Object) (registry.Service, error) {
-		return c.Registry.UpdateService(c.ctx, o.Service)
+		return c.registry.UpdateService(c.ctx, o.Service)
 	},
 	declared: func(service registry.Service) manifests.Object { return manifests.Object{Service: service.Object} },
 	show:     showServices,
@@ -72,5 +72,5 @@ func showServices(c *call, stored []registry.Service) ([]document, error) {
 }
 
 func deleteService(c *call) error {
-	return c.sendDeleted(c.Registry.DeleteService(c.ctx, c.id), fmt.Sprintf("service %q is deleted, with its endpoints", c.id))
+	return c.sendDeleted(c.registry.DeleteService(c.ctx, c.id), fmt.Sprintf("service %q is deleted, with its endpoints", c.id))
 }

@@ -24,36 +24,13 @@ type entry struct {
 	ports []cluster.HostPort
 }
 
-// entryHead finds an identity in every shape of pod, valid or not.
-type entryHead struct {
-	Kind     string
-	ID       looseText
-	UID      looseText
-	UUID     looseText
-	Metadata struct{ Name, UID looseText }
-
-	DesiredState struct{ Manifest struct{ ID, UUID looseText } }
-}
-
-// looseText takes a number too, as manifests does.
-type looseText string
-
-func (l *looseText) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(l)) != nil {
-		*l = looseText(data)
-	}
-	return nil
-}
-
 func readEntry(text []byte) entry {
 	e := entry{text: string(text), values: countValues(text)}
-	var head entryHead
+	var head cluster.EntryHead
 	// An entry that makes no sense is kept, and its agent says what is wrong.
 	_ = json.Unmarshal(text, &head)
-	if head.Kind == "" || head.Kind == "Pod" || head.Kind == "ContainerManifest" {
-		inner := head.DesiredState.Manifest
-		e.id = string(cmp.Or(head.Metadata.Name, head.ID, inner.ID))
-		e.uid = types.UID(cmp.Or(head.Metadata.UID, head.UID, head.UUID, inner.UUID))
+	if head.IsPod() {
+		e.id, e.uid = head.Name(), head.PodUID()
 	}
 	if mayHoldPorts(text) {
 		for _, pod := range parse(text).Pods() {

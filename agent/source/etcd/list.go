@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podagent/agent/source"
@@ -63,7 +62,7 @@ func (l *list) read(value []byte) (units []source.Unit, untold error) {
 	}
 	seen := map[string]int{}
 	for i, e := range entries {
-		id := cmp.Or(e.name(), strconv.Itoa(i+1))
+		id := cmp.Or(e.head.Name(), strconv.Itoa(i+1))
 		origin := key + source.EntryMark + fmt.Sprintf("%.253s", id)
 		seen[origin]++
 		repeat := seen[origin]
@@ -75,7 +74,7 @@ func (l *list) read(value []byte) (units []source.Unit, untold error) {
 			// The status under this id is the first entry's.
 			unit.Entry = source.Entry{}
 		}
-		if len(unit.Result.Errors) > 0 && len(validation.IsDNS1123Subdomain(e.name())) > 0 {
+		if len(unit.Result.Errors) > 0 && len(validation.IsDNS1123Subdomain(e.head.Name())) > 0 {
 			unit.Entry, untold = source.Entry{}, fmt.Errorf("cannot tell which pod entry %d of %s is for, so nothing is removed: correct it", i+1, key)
 		}
 		units = append(units, unit)
@@ -104,11 +103,11 @@ func (l *list) parse(origin, id string, e entry) source.Unit {
 	options.Origin = origin
 	result := parse(e.text, options)
 	unit := source.Unit{Origin: origin, Result: result}
-	if e.Kind == "" || e.Kind == word(manifests.KindPod) || e.Kind == "ContainerManifest" {
-		unit.Entry = source.Entry{Name: id, UID: types.UID(cmp.Or(e.Metadata.UID, e.UUID, e.UID))}
+	if e.head.IsPod() {
+		unit.Entry = source.Entry{Name: id, UID: e.head.PodUID()}
 	}
 	for _, pod := range result.Pods() {
-		if e.name() == "" && len(result.Objects) == 1 {
+		if e.head.Name() == "" && len(result.Objects) == 1 {
 			// Parsed alone, each would be the first.
 			pod.Name = id
 		}

@@ -2,13 +2,14 @@ package etcd
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"podagent/internal/cluster"
 )
 
 // maxNodes bounds what the aliases of a list may expand to.
@@ -17,39 +18,7 @@ const maxNodes = 1 << 18
 // entry is one item of a list as a document of its own, in the list's envelope if that has one.
 type entry struct {
 	text []byte
-	identity
-}
-
-// identity is what even an invalid entry may say of itself.
-type identity struct {
-	Kind     word `json:"kind" yaml:"kind"`
-	ID       word `json:"id" yaml:"id"`
-	UUID     word `json:"uuid" yaml:"uuid"`
-	UID      word `json:"uid" yaml:"uid"`
-	Metadata struct {
-		Name word `json:"name" yaml:"name"`
-		UID  word `json:"uid" yaml:"uid"`
-	} `json:"metadata" yaml:"metadata"`
-	DesiredState struct {
-		Manifest struct {
-			ID word `json:"id" yaml:"id"`
-		} `json:"manifest" yaml:"manifest"`
-	} `json:"desiredState" yaml:"desiredState"`
-}
-
-func (i identity) name() string {
-	return string(cmp.Or(i.Metadata.Name, i.ID, i.DesiredState.Manifest.ID))
-}
-
-// word is text, or a number as it was typed. Anything else is empty.
-type word string
-
-func (w *word) UnmarshalJSON(data []byte) error {
-	var number json.Number
-	if json.Unmarshal(data, (*string)(w)) != nil && json.Unmarshal(data, &number) == nil {
-		*w = word(number)
-	}
-	return nil
+	head cluster.EntryHead
 }
 
 // split returns nothing for a value that has no entries or cannot be taken apart.
@@ -89,7 +58,7 @@ func splitJSON(value []byte) []entry {
 	entries := make([]entry, len(items))
 	for i, item := range items {
 		// What has the wrong shape stays empty, and the parser says why.
-		_ = json.Unmarshal(item, &entries[i].identity)
+		_ = json.Unmarshal(item, &entries[i].head)
 		if entries[i].text = slices.Concat([]byte("["), item, []byte("]")); envelope != nil {
 			envelope["items"] = entries[i].text
 			entries[i].text, _ = json.Marshal(envelope)
@@ -115,7 +84,7 @@ func splitYAML(root *yaml.Node) ([]entry, error) {
 	items := list.Content
 	entries := make([]entry, len(items))
 	for i, item := range items {
-		_ = item.Decode(&entries[i].identity)
+		_ = item.Decode(&entries[i].head)
 		list.Content = []*yaml.Node{item}
 		var err error
 		if entries[i].text, err = yaml.Marshal(root); err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/golang/glog"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"podagent/agent/internal/etcdwatch"
@@ -50,6 +51,8 @@ func NewSource(link *Link, options manifests.Options) source.Source {
 func (s *etcdSource) Kind() source.Kind { return source.KindEtcd }
 func (s *etcdSource) Location() string  { return cluster.ListKey(s.link.Machine) }
 
+func (s *etcdSource) servers() string { return strings.Join(s.link.Client.Endpoints(), ",") }
+
 func (s *etcdSource) Run(ctx context.Context, report func(source.Snapshot)) {
 	away := outage{since: time.Now()}
 	for failures := 0; backoff.Sleep(ctx, backoff.Delay(failures, firstRetry, slowestRetry)); failures++ {
@@ -59,7 +62,7 @@ func (s *etcdSource) Run(ctx context.Context, report func(source.Snapshot)) {
 			failures = 0
 		}
 		if err != nil && ctx.Err() == nil && away.isNews(err) {
-			report(source.Snapshot{Err: fmt.Errorf("cannot read etcd at %s: %w; %s", strings.Join(s.link.Client.Endpoints(), ","), err, advice(err))})
+			report(source.Snapshot{Err: fmt.Errorf("cannot read etcd at %s: %w; %s", s.servers(), err, advice(err))})
 		}
 	}
 }
@@ -75,6 +78,9 @@ func (s *etcdSource) follow(ctx context.Context, away *outage, report func(sourc
 		cancel()
 		if err != nil {
 			return err
+		}
+		if away.cause != nil {
+			glog.Infof("etcd at %s answers again, after %v", s.servers(), time.Since(away.since).Round(time.Second))
 		}
 		if events == nil {
 			var stop func()

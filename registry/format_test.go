@@ -45,6 +45,9 @@ func TestOpensFormat1(t *testing.T) {
 	r.is(r.DeleteService(r.ctx, "db"), nil)
 	must(r.UpdatePod(r.ctx, state.Pods["solo"].Object))
 	equal(t, r.listed("m1"), before)
+
+	// Only the stored cursor keeps the deleted Service's peer port from being given out next.
+	equal(t, must(r.CreateService(r.ctx, newService("next", corev1.ServiceTypeClusterIP, 80))).PeerPorts, []int32{32766})
 }
 
 func TestRefusesOtherFormats(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 )
 
 func getAndDescribe(u *user) {
+	u.kubectl("version", `^Client Version: v1\.\d+\.\d+$`, `^Server Version: v1\.\d+\.0\+podagent$`)
 	u.run(u.pod("one", u.container("main", "sleep")) + u.pod("two", u.container("main", "sleep")))
 	u.kubectl("get pods", `^NAME +READY +STATUS +RESTARTS +AGE$`, `^one +1/1 +Running +0 +\d`, `^two `)
 	u.kubectl("get po one -o wide", ` IP +NODE `, ` \d+\.\d+\.\d+\.\d+ +`+nodeName)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -59,8 +60,8 @@ func lock(path string) (unlock func(), err error) {
 }
 
 // compile builds static programs, of the module that holds source, into dir.
-func compile(source, pattern, dir string) error {
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", dir+"/", pattern)
+func compile(source, pattern, dir string, linkerFlags ...string) error {
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w "+strings.Join(linkerFlags, " "), "-o", dir+"/", pattern)
 	build.Dir = source
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
 	_, err := output(build)

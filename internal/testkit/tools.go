@@ -1,7 +1,9 @@
 package testkit
 
 import (
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -34,5 +36,19 @@ func buildTools(name, subdirectory, pattern string) (string, error) {
 		}
 		name += "-" + hash
 	}
-	return cached(name, func(dir string) error { return compile(source, pattern, dir) })
+	return cached(name, func(dir string) error {
+		stamp, err := kubectlStamp(module)
+		if err != nil {
+			return err
+		}
+		return compile(source, pattern, dir, stamp)
+	})
+}
+
+// kubectlStamp is the linker flag that tells kubectl its version. Kubernetes 1.x is v0.x as a module.
+func kubectlStamp(module string) (string, error) {
+	list := exec.Command("go", "list", "-m", "-f", "{{.Version}}", "k8s.io/kubectl")
+	list.Dir = module
+	version, err := output(list)
+	return "-X k8s.io/component-base/version.gitVersion=v1." + strings.TrimPrefix(version, "v0."), err
 }

@@ -1,4 +1,5 @@
 // Command kubectl is the kubectl of the k8s.io/kubectl module, for the tests.
+// testkit.Tool builds it, and has the linker set its version.
 package main
 
 import (

@@ -10,6 +10,7 @@ readonly version=${VERSION:?run this as: make dist} arches=${ARCHES:-amd64 arm64
 # With no git there is no date that another build would agree on, so it is 1980.
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || echo 315532800)}
 export SOURCE_DATE_EPOCH
+maintainer=${MAINTAINER:-$(git log -1 --format='%an <%ae>' 2>/dev/null || echo 'podagent maintainers')}
 
 fail() {
   echo "$*" >&2
@@ -65,6 +66,7 @@ make_deb() {
   install -D -m 755 -t "$tree/DEBIAN" deploy/debian/{postinst,prerm,postrm}
   install -m 644 deploy/debian/conffiles "$tree/DEBIAN"
   sed -e "s/@VERSION@/$(debian_version)/" -e "s/@ARCH@/$arch/" -e "s/@SIZE@/$size/" deploy/debian/control >"$tree/DEBIAN/control"
+  echo "Maintainer: $maintainer" >>"$tree/DEBIAN/control"
   (cd "$tree" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
   set_times "$tree"
   dpkg-deb --root-owner-group -Zgzip -z6 --build "$tree" "$work/out/podagent_$(debian_version)_$arch.deb" >/dev/null

@@ -23,7 +23,7 @@ func (r *Registry) ListControllers(ctx context.Context, query Query) ([]*corev1.
 	if err != nil {
 		return nil, err
 	}
-	return sorted(v.controllers.rows, func(c *corev1.ReplicationController) bool { return query.Matches(c.Labels) }), nil
+	return sorted(v.controllers.rows, func(c *corev1.ReplicationController) bool { return query.matches(c.Labels) }), nil
 }
 
 // GetController returns one controller.

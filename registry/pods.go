@@ -17,7 +17,7 @@ func (r *Registry) ListPods(ctx context.Context, query Query) ([]Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sorted(v.pods(), func(pod Pod) bool { return query.Matches(pod.Object.Labels) }), nil
+	return sorted(v.pods(), func(pod Pod) bool { return query.matches(pod.Object.Labels) }), nil
 }
 
 // GetPod finds a pod through the index.
@@ -39,11 +39,7 @@ func (t *txn) getPod(id string) (Pod, error) {
 	if err != nil {
 		return Pod{}, err
 	}
-	stored, err := podIn(cells, index)
-	if err != nil {
-		return Pod{}, err
-	}
-	record, err := storedPod(stored)
+	_, record, err := recordIn(cells, index)
 	if err != nil {
 		return Pod{}, err
 	}
@@ -66,6 +62,16 @@ func podIn(cells []cell, index cell) (cell, error) {
 		return cell{}, errRaced
 	}
 	return find(cells, podKey(string(index.value), index.id())), nil
+}
+
+// recordIn is podIn for a pod that must exist and be readable.
+func recordIn(cells []cell, index cell) (cell, podRecord, error) {
+	stored, err := podIn(cells, index)
+	if err != nil {
+		return cell{}, podRecord{}, err
+	}
+	record, err := storedPod(stored)
+	return stored, record, err
 }
 
 func storedPod(stored cell) (podRecord, error) {

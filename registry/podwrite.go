@@ -151,11 +151,7 @@ func (t *txn) updatePod(pod *corev1.Pod) (Pod, error) {
 	if err != nil {
 		return Pod{}, err
 	}
-	stored, err := podIn(cells, index)
-	if err != nil {
-		return Pod{}, err
-	}
-	record, err := storedPod(stored)
+	stored, record, err := recordIn(cells, index)
 	if err != nil {
 		return Pod{}, err
 	}

@@ -39,8 +39,8 @@ func ParseQuery(text string) (Query, error) {
 	return query, nil
 }
 
-// Matches reports whether every term holds. k!=v holds where there is no k.
-func (q Query) Matches(labels map[string]string) bool {
+// matches reports whether every term holds. k!=v holds where there is no k.
+func (q Query) matches(labels map[string]string) bool {
 	for _, t := range q.terms {
 		if value, found := labels[t.key]; (found && value == t.value) != t.equal {
 			return false

@@ -12,7 +12,7 @@ func TestQuery(t *testing.T) {
 		"": true, "a=1": true, "a==1": true, " a = 1 , x.io/b != 3": true, "c!=1": true, "empty=": true,
 		"a=2": false, "a!=1": false, "a=1,x.io/b=1": false, "c=": false, "a=1,a=2": false,
 	} {
-		if got := must(ParseQuery(text)).Matches(labels); got != want {
+		if got := must(ParseQuery(text)).matches(labels); got != want {
 			t.Errorf("%q matches: %v", text, got)
 		}
 	}

@@ -18,7 +18,7 @@ func (r *Registry) ListServices(ctx context.Context, query Query) ([]Service, er
 	if err != nil {
 		return nil, err
 	}
-	return sorted(v.services.rows, func(s Service) bool { return query.Matches(s.Object.Labels) }), nil
+	return sorted(v.services.rows, func(s Service) bool { return query.matches(s.Object.Labels) }), nil
 }
 
 // GetService returns one Service.

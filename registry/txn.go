@@ -88,6 +88,12 @@ func (t *txn) run(attempt func(*txn) error) error {
 	return attempt(t)
 }
 
+// turn is a lock that a context can give up on. It only spares this process's
+// writers from racing each other: etcd's comparisons keep the data right.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
 // take holds the turn until the attempt ends.
 func (t *txn) take(wanted turn) error {
 	select {

@@ -35,7 +35,7 @@ func TestTimeoutCountsOnlyIfTheCommandIsLate(t *testing.T) {
 		"only its call for it hangs": {lateRuntime{execErr: errclass.Mark(container.ErrUnavailable, ctx.Err())}, false},
 	} {
 		err := (&Target{Runtime: test.runtime}).exec(ctx, []string{"check"})
-		if err == nil || errors.Is(err, ErrInconclusive) == test.counts {
+		if err == nil || errors.Is(err, errInconclusive) == test.counts {
 			t.Errorf("%s: %v; want it to count: %v", name, err, test.counts)
 		}
 	}

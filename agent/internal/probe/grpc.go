@@ -45,7 +45,7 @@ func (t *Target) checkHealth(ctx context.Context, action *corev1.GRPCAction) err
 	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+healthCheckPath, bytes.NewReader(frame))
 	if err != nil {
-		return errclass.Mark(ErrInconclusive, err)
+		return errclass.Mark(errInconclusive, err)
 	}
 	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "User-Agent": {userAgent}}
 	response, err := grpcTransport.RoundTrip(request)

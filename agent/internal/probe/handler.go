@@ -21,9 +21,9 @@ import (
 // are hidden in between, so that the cut leaves no part of one.
 const outputLimit, quotedOutput = 16 << 10, 512
 
-// ErrInconclusive marks a failure of the agent or the runtime, which says
+// errInconclusive marks a failure of the agent or the runtime, which says
 // nothing about the container.
-var ErrInconclusive = errors.New("inconclusive")
+var errInconclusive = errors.New("inconclusive")
 
 // Target is a running container.
 type Target struct {
@@ -73,7 +73,7 @@ func (t *Target) check(ctx context.Context, handler corev1.ProbeHandler, spec *c
 	case handler.TCPSocket != nil:
 		return t.connect(ctx, handler.TCPSocket.Host, resolvePort(handler.TCPSocket.Port, spec))
 	}
-	return errclass.Errorf(ErrInconclusive, "this kind of probe is not supported")
+	return errclass.Errorf(errInconclusive, "this kind of probe is not supported")
 }
 
 func (t *Target) exec(ctx context.Context, command []string) error {
@@ -90,7 +90,7 @@ func (t *Target) exec(ctx context.Context, command []string) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, container.ErrUnavailable) && t.runtimeAnswers(ctx) {
 		return errors.New("command timed out")
 	}
-	return errclass.Mark(ErrInconclusive, err)
+	return errclass.Mark(errInconclusive, err)
 }
 
 // runtimeAnswers tells a command that hangs from a runtime that does.

@@ -77,7 +77,7 @@ func (t *Target) httpGet(ctx context.Context, action corev1.HTTPGetAction) error
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
-		return errclass.Mark(ErrInconclusive, err)
+		return errclass.Mark(errInconclusive, err)
 	}
 	for _, header := range action.HTTPHeaders {
 		request.Header.Add(header.Name, header.Value)
@@ -116,13 +116,13 @@ func (t *Target) address(host string, port intstr.IntOrString) (string, error) {
 	}
 	attached, err := net.InterfaceAddrs()
 	if err != nil {
-		return "", errclass.Mark(ErrInconclusive, err)
+		return "", errclass.Mark(errInconclusive, err)
 	}
 	if !slices.ContainsFunc(attached, func(address net.Addr) bool {
 		network, ok := address.(*net.IPNet)
 		return ok && network.Contains(net.ParseIP(t.IP))
 	}) {
-		return "", errclass.Errorf(ErrInconclusive, "the pod's address %q cannot be reached from the agent: use an exec handler", t.IP)
+		return "", errclass.Errorf(errInconclusive, "the pod's address %q cannot be reached from the agent: use an exec handler", t.IP)
 	}
 	t.reachable.Store(true)
 	return net.JoinHostPort(t.IP, port.String()), nil
@@ -135,7 +135,7 @@ func classify(err error) error {
 		syscall.EADDRNOTAVAIL, syscall.ENETUNREACH, syscall.EPERM, syscall.EACCES,
 	} {
 		if errors.Is(err, own) {
-			return errclass.Mark(ErrInconclusive, err)
+			return errclass.Mark(errInconclusive, err)
 		}
 	}
 	return err

@@ -58,7 +58,7 @@ func (p *poller) poll(ctx context.Context, at time.Time) bool {
 		return true
 	case p.err == nil:
 		p.successes, p.failures = min(p.successes+1, max(p.probe.SuccessThreshold, 1)), 0
-	case errors.Is(p.err, ErrInconclusive):
+	case errors.Is(p.err, errInconclusive):
 		p.events.Warningf("ProbeSkipped", "cannot run the %s probe: %v", p.kind, p.err)
 	default:
 		p.successes, p.failures = 0, min(p.failures+1, max(p.probe.FailureThreshold, 1))
@@ -70,7 +70,7 @@ func (p *poller) poll(ctx context.Context, at time.Time) bool {
 
 // explain notes why the container is not ready.
 func (p *poller) explain(health *plan.Health) {
-	health.Problem, health.Failing = "", p.failed() || errors.Is(p.err, ErrInconclusive)
+	health.Problem, health.Failing = "", p.failed() || errors.Is(p.err, errInconclusive)
 	if p.err != nil {
 		health.Problem = p.err.Error()
 	}
@@ -110,7 +110,7 @@ func (w *Watch) followReadiness(ctx context.Context, startedAt time.Time) {
 				p.explain(health)
 			}
 		})
-		eager = eager && p.err != nil && !p.failed() && !errors.Is(p.err, ErrInconclusive)
+		eager = eager && p.err != nil && !p.failed() && !errors.Is(p.err, errInconclusive)
 		if next = p.due; eager {
 			next = backoff.Earliest(next, time.Now().Add(backoff.Delay(tries, firstEagerRetry, slowestEagerRetry)))
 		}

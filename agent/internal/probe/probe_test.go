@@ -53,12 +53,12 @@ func TestNetworkHandlers(t *testing.T) {
 		"tcp refused":        {connect("closed"), "connection refused"},
 	} {
 		err := (&Target{IP: "127.0.0.1"}).check(t.Context(), test.handler, spec)
-		if (err == nil) != (test.want == "") || errors.Is(err, ErrInconclusive) ||
+		if (err == nil) != (test.want == "") || errors.Is(err, errInconclusive) ||
 			(err != nil && (!strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret"))) {
 			t.Errorf("%s: %v; want %q", name, err, test.want)
 		}
 	}
-	if err := (&Target{}).check(t.Context(), connect("plain"), spec); !errors.Is(err, ErrInconclusive) {
+	if err := (&Target{}).check(t.Context(), connect("plain"), spec); !errors.Is(err, errInconclusive) {
 		t.Errorf("a pod that cannot be reached is blamed: %v", err)
 	}
 }

@@ -117,7 +117,7 @@ func (w *Watch) runPostStart(ctx context.Context) bool {
 			return true
 		case ctx.Err() != nil:
 			return false
-		case !errors.Is(err, ErrInconclusive):
+		case !errors.Is(err, errInconclusive):
 			w.events.Warningf("FailedPostStartHook", "postStart hook failed: %v", err)
 			return false
 		default:

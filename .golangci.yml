@@ -36,6 +36,10 @@ linters:
     rules:
       - path: _test\.go$
         linters: [bodyclose, unparam]
+      # Only what other modules can import must be documented name by name.
+      - path: (^|/)internal/
+        linters: [revive]
+        text: "^exported:"
   settings:
     forbidigo:
       forbid:
@@ -54,6 +58,8 @@ linters:
         - name: error-naming
         - name: error-return
         - name: errorf
+        - name: exported
+          arguments: [disable-stuttering-check]
         - name: increment-decrement
         - name: indent-error-flow
         - name: package-comments
@@ -68,26 +74,64 @@ linters:
     depguard:
       rules:
         manifests:
-          files: ["${base-path}/manifests/**", "!$test"]
+          files: ["${base-path}/manifests/**", "${base-path}/internal/spelling/**", "!$test"]
+          list-mode: lax
+          allow: [podagent/manifests, podagent/internal/spelling, net/netip, net/url]
           deny:
-            - {pkg: podagent/agent, desc: manifests is the lowest layer}
-        inner-layers:
-          files: ["${base-path}/manifests/**", "${base-path}/agent/**", "${base-path}/internal/**"]
+            - {pkg: podagent/, desc: manifests is the lowest layer}
+            - {pkg: os, desc: manifests does no I/O}
+            - {pkg: net, desc: manifests does no I/O}
+            - {pkg: io/ioutil, desc: manifests does no I/O}
+            - {pkg: syscall, desc: manifests does no I/O}
+            - {pkg: golang.org/x/sys, desc: manifests does no I/O}
+            - {pkg: log, desc: manifests returns its problems}
+            - {pkg: github.com/golang/glog, desc: manifests returns its problems}
+            - {pkg: k8s.io/klog, desc: manifests returns its problems}
+        agent-does-not-serve:
+          files: ["${base-path}/agent/**", "!$test"]
           deny:
-            - {pkg: podagent/server, desc: the agent does not know that HTTP serves it}
-            - {pkg: podagent/dockertools, desc: the agent does not know which runtime it drives}
-            - {pkg: podagent/critools, desc: the agent does not know which runtime it drives}
-            - {pkg: podagent/registry, desc: the registry builds on the agent}
+            - {pkg: podagent/internal/serving, desc: the agent does not know that HTTP serves it}
+            - {pkg: podagent/internal/access, desc: the agent does not know that HTTP serves it}
+            - {pkg: github.com/gorilla/, desc: the agent does not know that HTTP serves it}
+        agent-http-clients:
+          files: ["${base-path}/agent/**", "!$test", "!${base-path}/agent/source/*.go", "!${base-path}/agent/internal/probe/**"]
+          deny:
+            - {pkg: net/http, desc: "only the URL source and probes speak HTTP, as clients"}
+        shared-packages:
+          files: ["${base-path}/internal/**", "!$test", "!${base-path}/internal/testkit/**"]
+          list-mode: lax
+          allow: [podagent/agent/container$]
+          deny:
+            - {pkg: podagent/agent, desc: "the agent builds on these, so they may know only the runtime's types"}
+        # Each of the four middle packages is imported only by itself, the programs, and what tests or measures them.
         server:
-          files: ["${base-path}/server/**"]
+          files: ["$all", "!${base-path}/server/**", "!${base-path}/{cmd,e2e,bench}/**"]
+          deny:
+            - {pkg: podagent/server, desc: only cmd puts the API in front of the agent}
+        dockertools:
+          files: ["$all", "!${base-path}/dockertools/**", "!${base-path}/{cmd,e2e,bench}/**"]
           deny:
             - {pkg: podagent/dockertools, desc: only cmd picks a runtime}
-            - {pkg: podagent/critools, desc: only cmd picks a runtime}
-        runtimes:
-          files: ["${base-path}/dockertools/**", "${base-path}/critools/**"]
+        critools:
+          files: ["$all", "!${base-path}/critools/**", "!${base-path}/{cmd,e2e,bench}/**"]
           deny:
-            - {pkg: podagent/server, desc: a runtime serves the agent alone}
-            - {pkg: podagent/registry, desc: a runtime serves the agent alone}
+            - {pkg: podagent/critools, desc: only cmd picks a runtime}
+        registry:
+          files: ["$all", "!${base-path}/registry/**", "!${base-path}/{cmd/podregistry,e2e,bench}/**"]
+          deny:
+            - {pkg: podagent/registry, desc: the rest shares only internal/cluster with the registry}
+        test-support:
+          files:
+            - "$all"
+            - "!$test"
+            - "!${base-path}/{bench,internal/testkit,agent/container/contract,agent/internal/volumes/mounttest}/**"
+          deny:
+            - {pkg: testing, desc: no program links it}
+            - {pkg: podagent/internal/testkit, desc: it is for tests and benchmarks}
+            - {pkg: podagent/agent/container/fake, desc: it is for tests and benchmarks}
+            - {pkg: podagent/agent/container/contract, desc: it is for tests and benchmarks}
+            - {pkg: podagent/agent/internal/services/fakepath, desc: it is for tests and benchmarks}
+            - {pkg: podagent/agent/internal/volumes/mounttest, desc: it is for tests and benchmarks}
         docker-client:
           files: ["$all", "!${base-path}/dockertools/**"]
           deny:
@@ -104,8 +148,6 @@ linters:
           files: ["${base-path}/cmd/podagent/**", "${base-path}/agent/**", "${base-path}/server/**", "!$test"]
           deny:
             - {pkg: podagent/internal/etcdserver, desc: the agent is only a client of etcd}
-            - {pkg: podagent/internal/testkit/etcdtest, desc: the agent is only a client of etcd}
-            - {pkg: podagent/registry, desc: the agent shares only internal/cluster with the registry}
         footprint:
           files: ["$all"]
           deny:

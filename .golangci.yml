@@ -40,6 +40,8 @@ linters:
       - path: (^|/)internal/
         linters: [revive]
         text: "^exported:"
+      - linters: [revive]
+        text: "^exported: comment on .* should be of the form"
   settings:
     forbidigo:
       forbid:

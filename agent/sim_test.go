@@ -150,6 +150,8 @@ func (s *simulation) play() {
 	s.weather.calls = map[string]uint64{}
 	s.machine.AddImage("app:1")
 	s.machine.PublishImage("app:2")
+	// Every other machine is like Docker in this, and the rest like containerd.
+	s.machine.SlowSandboxes(time.Duration(s.seed%2) * 300 * time.Millisecond)
 	s.machine.Watch(func(i fake.Instance) { s.locked(func() { s.oracle.observe(i) }) })
 	s.must(os.Mkdir(s.root, 0o700))
 	s.startAgent()

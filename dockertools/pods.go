@@ -21,7 +21,7 @@ func (r *Runtime) runPod(ctx context.Context, config container.SandboxConfig) (c
 	if err != nil {
 		return "", err
 	}
-	id, err := r.runSandbox(ctx, sandboxBlueprint(r.owner, *base, config))
+	id, err := r.runSandbox(ctx, *base, config)
 	if err == nil || ctx.Err() != nil || errors.Is(err, container.ErrUnavailable) {
 		return id, err
 	}
@@ -32,13 +32,20 @@ func (r *Runtime) runPod(ctx context.Context, config container.SandboxConfig) (c
 	if *repaired == *base && !errors.Is(err, container.ErrNotFound) {
 		return "", err
 	}
-	return r.runSandbox(ctx, sandboxBlueprint(r.owner, *repaired, config))
+	return r.runSandbox(ctx, *repaired, config)
 }
 
-func (r *Runtime) runSandbox(ctx context.Context, b blueprint) (container.ID, error) {
-	id, err := r.create(ctx, b)
+func (r *Runtime) runSandbox(ctx context.Context, base sandboxBase, config container.SandboxConfig) (container.ID, error) {
+	id, err := r.create(ctx, sandboxBlueprint(r.owner, base, config))
 	if err != nil {
 		return "", err
+	}
+	if config.Joinable != nil {
+		joinable := container.SandboxStatus{ID: id}
+		if !config.Namespaces.HostNetwork {
+			joinable.Nameserver = embeddedResolver
+		}
+		config.Joinable(joinable)
 	}
 	if err := r.start(ctx, roleSandbox, id); err != nil {
 		r.discard(ctx, id)

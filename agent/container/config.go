@@ -61,6 +61,10 @@ type SandboxConfig struct {
 	// Privileged says that a container will be, which a runtime may need to know
 	// this early. It is no part of the hash.
 	Privileged bool
+	// Joinable, unless nil, is called by a runtime that can create containers in
+	// a sandbox which is still starting, once it can. The status has only the ID
+	// and the Nameserver. The start waits for it to return, and may yet fail.
+	Joinable func(SandboxStatus)
 }
 
 // Namespaces says what a pod shares. A sandbox and its containers get the same.

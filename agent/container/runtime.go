@@ -43,7 +43,7 @@ type Runtime interface {
 	RemovePod(ctx context.Context, sandbox ID) error
 	SandboxStatus(ctx context.Context, sandbox ID) (SandboxStatus, error)
 
-	// CreateContainer prepares a container in a running sandbox.
+	// CreateContainer prepares a container in a sandbox that runs, or is Joinable.
 	CreateContainer(ctx context.Context, sandbox ID, config Config) (ID, error)
 	// StartContainer starts a created container. One whose process cannot be
 	// started is left exited, with ReasonStartError.

@@ -41,6 +41,7 @@ func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
 	run(t, newHarness, map[string]func(*suite){
 		"version":                    testVersion,
 		"sandbox lifecycle":          testSandboxLifecycle,
+		"a joinable sandbox":         testJoinableSandbox,
 		"a pod ends with its parts":  testPodEndsWithItsContainers,
 		"listing":                    testListing,
 		"port clash":                 testPortClash,

@@ -41,6 +41,28 @@ func testSandboxLifecycle(s *suite) {
 	s.wantStranger(web.sandbox)
 }
 
+// A runtime need not say that a sandbox is joinable, but if it does, it must be so.
+func testJoinableSandbox(s *suite) {
+	config := sandboxConfig("web")
+	app := s.config(pod{PodIdentity: config.Pod}, "sleep")
+	var early container.SandboxStatus
+	var id container.ID
+	var err error
+	config.Joinable = func(sandbox container.SandboxStatus) {
+		early = sandbox
+		id, err = s.Runtime.CreateContainer(s.ctx, sandbox.ID, app)
+	}
+	web := s.runSandbox(config)
+	s.must(err)
+	if early.ID == "" {
+		id = s.create(web, app)
+	} else {
+		s.equal("the joinable sandbox", early, container.SandboxStatus{ID: web.sandbox, Nameserver: s.sandboxStatus(web.sandbox).Nameserver})
+	}
+	s.must(s.Runtime.StartContainer(s.ctx, id))
+	s.wantPods("", web.listed(running(id)))
+}
+
 func testPodEndsWithItsContainers(s *suite) {
 	first, second := s.runPod("web"), s.runPod("web")
 	stubborn, spared := s.runReady(first, "ignore-term"), s.run(second, "sleep")

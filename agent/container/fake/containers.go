@@ -15,7 +15,8 @@ func (r *Runtime) CreateContainer(ctx context.Context, sandbox container.ID, con
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, err := mustRun(r.findSandbox(sandbox)); err != nil {
+	if found, err := r.findSandbox(sandbox); err != nil || found.status.State == container.StateExited {
+		_, err = mustRun(found, err)
 		return "", err
 	}
 	imageID, err := r.findImage(config.ImageID)

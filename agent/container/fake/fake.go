@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,8 +36,9 @@ type Runtime struct {
 
 	subnet netip.Prefix
 	// byID and byPod index this agent's instances, so that a call costs the same among many.
-	byID  map[container.ID]*instance
-	byPod map[types.UID][]*instance
+	byID         map[container.ID]*instance
+	byPod        map[types.UID][]*instance
+	sandboxStart time.Duration
 
 	streams    []*eventStream
 	dropEvents bool

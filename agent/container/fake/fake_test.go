@@ -17,6 +17,7 @@ func TestContract(t *testing.T) {
 	contract.Run(t, func(*testing.T) contract.Harness {
 		runtime := fake.New()
 		runtime.AddImage("demo:1")
+		runtime.SlowSandboxes(time.Millisecond)
 		return contract.Harness{
 			Runtime: runtime,
 			Other:   runtime.OtherAgent(),

@@ -1,14 +1,17 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/internal/backoff"
 )
 
 const sandboxImage = "fake-sandbox:1"
@@ -98,15 +101,49 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 	if err := r.checkPorts(config); err != nil {
 		return "", err
 	}
+	joinable := config.Joinable
+	config.Joinable = nil
 	sandbox := r.add(config.Pod, config.Meta)
 	sandbox.status.Image = sandboxImage
 	sandbox.sandbox = &config
+	if r.sandboxStart > 0 {
+		if err := r.startSlowly(ctx, sandbox, joinable); err != nil {
+			return "", err
+		}
+	}
 	if !config.Namespaces.HostNetwork {
 		sandbox.ip = r.newAddress()
 	}
 	sandbox.start()
 	r.startedPods = append(r.startedPods, config.Pod.Name)
 	return sandbox.status.ID, nil
+}
+
+// SlowSandboxes makes each sandbox take that long to start, and be joinable
+// meanwhile, as on Docker. The wait ends in the call "StartSandbox".
+func (r *Runtime) SlowSandboxes(start time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sandboxStart = start
+}
+
+// startSlowly gives up r.mu while it waits.
+func (r *Runtime) startSlowly(ctx context.Context, sandbox *instance, joinable func(container.SandboxStatus)) error {
+	id, length := sandbox.status.ID, r.sandboxStart
+	r.mu.Unlock()
+	if joinable != nil {
+		joinable(container.SandboxStatus{ID: id})
+	}
+	backoff.Sleep(ctx, length)
+	failure := r.enterFor(ctx, "StartSandbox", id)
+	r.mu.Lock()
+	if _, err := r.findSandbox(id); err != nil {
+		return err
+	}
+	if failure = cmp.Or(failure, r.checkPorts(*sandbox.sandbox)); failure != nil {
+		sandbox.remove()
+	}
+	return failure
 }
 
 // checkPorts refuses to publish a port twice. A sandbox on the host's network

@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	hostsName = "hosts"
 	hostsPath = "/etc/hosts"
 	header    = "# Written by podagent.\n"
 	loopback  = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
@@ -47,13 +48,22 @@ type Host struct {
 
 // WriteHosts writes the pod's hosts file in place, so that running containers see the change.
 func WriteHosts(podDir string, pod *corev1.Pod, hostname, podIP string, services []Host) (container.Mount, error) {
-	path := filepath.Join(podDir, "hosts")
+	path := filepath.Join(podDir, hostsName)
 	content, err := thisMachine.hosts(pod, hostname, podIP, services)
 	if err == nil {
 		err = overwrite(path, content)
 	}
 	if err != nil {
 		return container.Mount{}, fmt.Errorf("cannot write the pod's hosts file: %w", err)
+	}
+	return container.Mount{HostPath: path, ContainerPath: hostsPath}, nil
+}
+
+// KeepHosts is WriteHosts for a version that is not in force yet. It changes no file that is there.
+func KeepHosts(podDir string, pod *corev1.Pod) (container.Mount, error) {
+	path := filepath.Join(podDir, hostsName)
+	if _, err := os.Stat(path); err != nil {
+		return WriteHosts(podDir, pod, "", "", nil)
 	}
 	return container.Mount{HostPath: path, ContainerPath: hostsPath}, nil
 }

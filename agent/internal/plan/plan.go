@@ -35,7 +35,9 @@ const (
 	RunSandbox    Kind = "RunSandbox"
 	KillSandbox   Kind = "KillSandbox"
 	RemoveSandbox Kind = "RemoveSandbox"
-	Start         Kind = "Start"
+	// Create makes a container ahead of its Start.
+	Create Kind = "Create"
+	Start  Kind = "Start"
 	// Replace creates the new instance, stops the old one, and starts the new.
 	Replace Kind = "Replace"
 	Stop    Kind = "Stop"

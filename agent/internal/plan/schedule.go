@@ -25,7 +25,7 @@ func blocks(current, next Action, order []string) bool {
 	}
 	// Containers start in their declared order. Nothing waits for a
 	// replacement's graceful stop.
-	return current.Kind == Start && next.Kind == Start && slices.Index(order, current.Name) < slices.Index(order, next.Name)
+	return (current.Kind == Start || current.Kind == Create) && next.Kind == Start && slices.Index(order, current.Name) < slices.Index(order, next.Name)
 }
 
 // CleansUp reports whether the action deletes something that is already dead.

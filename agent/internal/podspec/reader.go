@@ -140,3 +140,11 @@ func (r reader) amount(selector *corev1.ResourceFieldSelector, own *corev1.Conta
 	}
 	return strconv.FormatInt(int64(math.Ceil(float64(amount.ScaledValue(scale))/float64(divisor.ScaledValue(scale)))), 10)
 }
+
+// ReadsPodIP reports whether a container's variables depend on the pod's address.
+func ReadsPodIP(spec *corev1.Container) bool {
+	return slices.ContainsFunc(spec.Env, func(variable corev1.EnvVar) bool {
+		from := variable.ValueFrom
+		return from != nil && from.FieldRef != nil && strings.HasPrefix(from.FieldRef.FieldPath, "status.podIP")
+	})
+}

@@ -24,7 +24,7 @@ type Request struct {
 	SubPaths []string
 	// Files goes by volume name, for configMap, secret, downwardAPI and projected volumes.
 	Files map[string][]podspec.File
-	// Rehearsal says that the container will not be started. Mount then leaves
+	// Rehearsal says that the container is not to start yet. Mount then leaves
 	// the groups, sizes and files that the running version sees as they are.
 	Rehearsal bool
 }

@@ -86,14 +86,28 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 	if needed {
 		add(resolver)
 	}
-	// The running version reads the hosts file too.
-	if err != nil || op.rehearsal {
+	if err != nil {
 		return err
 	}
-	names, _ := op.Services.Hosts(pod.Namespace)
-	hosts, err := netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, names)
+	hosts, err := op.hostsFile()
 	add(hosts)
 	return err
+}
+
+func (op *operation) hostsFile() (container.Mount, error) {
+	pod := op.version.Pod
+	if op.rehearsal {
+		// The running version reads it too.
+		return netfiles.KeepHosts(string(op.dir), pod)
+	}
+	names, _ := op.Services.Hosts(pod.Namespace)
+	return netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, names)
+}
+
+// complete readies the files of a container that was created earlier: before
+// the pod had an address, or while another version was in force.
+func (op *operation) complete() status.Trouble {
+	return op.failed(reasonMount, op.mount(&container.Config{}, op.version.Container(op.Name), op.facts(op.identity, op.live)))
 }
 
 // mountRequest returns what it can even with an error.

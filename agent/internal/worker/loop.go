@@ -110,15 +110,18 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	inForce := l.versions.applied
 	if removed {
 		l.versions.abandon(declared.UID)
-	} else if l.versions.prepare(ctx, declared, l.observed, l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks)) || l.worker.retry.Swap(false) {
+	} else if l.versions.prepare(ctx, declared, l.situation()) || l.worker.retry.Swap(false) {
 		l.operations.forgive()
 	}
 	if inForce != nil && inForce != l.versions.applied {
 		l.superseded = append(l.superseded, inForce)
 	}
-	if next := l.versions.applied; next != inForce && next.Pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && l.observed.AnyRunning() {
-		// Work whose end no event told of would count as stopped for the edit, and run again.
-		l.Cache.Invalidate(declared.UID)
+	if next := l.versions.applied; next != inForce && l.observed.AnyRunning() {
+		// A rehearsal's container is there to be taken up. And work whose end no
+		// event told of would count as stopped for the edit, and run again.
+		if next.Pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
+			l.Cache.Invalidate(declared.UID)
+		}
 		if err := l.observe(ctx, declared, host); err != nil {
 			l.publish(host, blind(err))
 			return time.Now().Add(recheck), false
@@ -157,6 +160,10 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 		review = backoff.Earliest(review, time.Now().Add(recheck))
 	}
 	return review, false
+}
+
+func (l *loop) situation() situation {
+	return situation{Observed: l.observed, ended: l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks), settled: l.operations.onlyCleaning()}
 }
 
 // collect takes in the operations that have ended.
@@ -287,7 +294,10 @@ func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bo
 		close(op.answered)
 	}
 	for _, action := range due {
-		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed, removed)
+		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed, l.observed.LiveSandbox(), removed)
+	}
+	if !removed {
+		l.operations.createAhead(ctx, declared.PodIdentity, l.versions.applied, l.observed)
 	}
 	return retryAt
 }

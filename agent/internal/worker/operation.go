@@ -57,18 +57,23 @@ type operation struct {
 	retry     bool
 	// leaving is set when the whole pod is being removed.
 	leaving bool
-	// rehearsal marks a container that is created and never started.
+	// rehearsal marks the creation of a container whose version is not in force yet.
 	rehearsal bool
 
 	// abandoned is set while what it would start is no longer wanted.
 	abandoned atomic.Bool
 	// stopping is set once it has begun to stop the old run.
 	stopping atomic.Bool
+	// joinable is the sandbox that it is starting, once that takes containers.
+	joinable atomic.Pointer[container.SandboxStatus]
 	// asks is set when a replacement is ready to stop the old run. The loop
 	// stores the cause, sets mayStop, and closes answered.
 	asks     atomic.Bool
 	answered chan struct{}
 	mayStop  bool
+
+	// joined lists the containers that the loop has begun to create in that sandbox.
+	joined []string
 
 	// The loop reads the rest once done is set.
 	done      atomic.Bool
@@ -111,6 +116,10 @@ func (op *operation) run(ctx context.Context) status.Trouble {
 		return failed(reasonStop, op.Runtime.KillPod(ctx, op.ID))
 	case plan.RemoveSandbox:
 		return failed(reasonRemove, op.Runtime.RemovePod(ctx, op.ID))
+	case plan.Create:
+		// If this fails, the start tries again and says why.
+		_ = op.create(ctx)
+		return status.Trouble{}
 	case plan.Start, plan.Replace:
 		return op.start(ctx)
 	case plan.Stop:
@@ -154,6 +163,14 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 			return trouble
 		}
 	}
+	// A sandbox that keeps failing would cost a container each time.
+	if !op.retry {
+		config.Joinable = func(sandbox container.SandboxStatus) {
+			sandbox.Meta = op.Meta
+			op.joinable.Store(&sandbox)
+			op.wake()
+		}
+	}
 	var err error
 	if op.created, err = op.Runtime.RunPod(ctx, config); err != nil {
 		return cmp.Or(clash(), failed(reasonSandbox, err))
@@ -164,10 +181,14 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 // start creates the new instance before it stops an old one, so that a
 // container which the runtime refuses costs no downtime.
 func (op *operation) start(ctx context.Context) status.Trouble {
+	var trouble status.Trouble
 	if op.created == "" {
-		if trouble := op.create(ctx); trouble.Failing {
-			return trouble
-		}
+		trouble = op.create(ctx)
+	} else {
+		trouble = op.complete()
+	}
+	if trouble.Failing {
+		return trouble
 	}
 	if op.Kind == plan.Replace {
 		if !op.askToStop(ctx) {

@@ -79,8 +79,8 @@ func (o *operations) due(actions []plan.Action, version *podspec.Version) (due [
 	return due, retryAt
 }
 
-func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed, leaving bool) {
-	op := &operation{leaving: leaving, Action: action, pod: o.pod, identity: identity, version: version, retry: o.failures[stepOf(action)].count > 0}
+func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed, live container.SandboxStatus, leaving bool) {
+	op := &operation{leaving: leaving, Action: action, pod: o.pod, identity: identity, version: version, live: live, retry: o.failures[stepOf(action)].count > 0}
 	op.events, op.created, op.answered = o.events.Container(action.Name), action.Created, make(chan struct{})
 	if version != nil {
 		op.imageID = version.Images[action.Name]
@@ -88,7 +88,6 @@ func (o *operations) begin(ctx context.Context, action plan.Action, identity con
 	if i := slices.IndexFunc(observed.Runs, func(run plan.Run) bool { return run.ID == action.ID }); i >= 0 {
 		op.old = observed.Runs[i]
 	}
-	op.live = observed.LiveSandbox()
 	if action.Late {
 		op.graceUsed = time.Since(o.stoppingSince)
 	}
@@ -148,6 +147,22 @@ func (o *operations) asking() (asking []*operation) {
 		}
 	}
 	return asking
+}
+
+// createAhead begins to create containers in a sandbox that is still starting, each once.
+func (o *operations) createAhead(ctx context.Context, identity container.PodIdentity, version *podspec.Version, observed plan.Observed) {
+	for _, op := range o.underWay {
+		sandbox := op.joinable.Load()
+		if sandbox == nil {
+			continue
+		}
+		for _, action := range plan.Ahead(o.Policy, version, observed, *sandbox, time.Now()) {
+			if !slices.Contains(op.joined, action.Name) {
+				op.joined = append(op.joined, action.Name)
+				o.begin(ctx, action, identity, version, observed, *sandbox, false)
+			}
+		}
+	}
 }
 
 func (o *operations) has(match func(*operation) bool) bool {

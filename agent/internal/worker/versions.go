@@ -37,14 +37,20 @@ func newVersions(p pod, applied *podspec.Version) versions {
 	return versions{pod: p, applied: applied, fetches: map[images.Request]fetch{}}
 }
 
+// situation is where the version in force stands.
+type situation struct {
+	plan.Observed
+	// ended says that it has no work left, and settled that nothing is being started or stopped.
+	ended, settled bool
+}
+
 // prepare moves towards the declared version, and reports whether it took force.
-// ended says that the version in force has no work left.
-func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, observed plan.Observed, ended bool) bool {
+func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, observed situation) bool {
 	if declared.Pod == nil {
 		return false
 	}
 	if v.target == nil || v.target.Pod != declared.Pod || v.target.Config != declared.Config || v.target.Restart != declared.Restart.ID || v.pins != declared.Images {
-		v.retarget(declared, observed)
+		v.retarget(declared, observed.Observed)
 	}
 	v.fetchImages(ctx)
 	if v.target == v.applied {
@@ -57,7 +63,7 @@ func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, ob
 		return false
 	}
 	v.target.StartTime = time.Now().UTC().Round(0)
-	if old := v.applied; old != nil && old.Restart == v.target.Restart && (!ended || old.SameContainers(v.target)) {
+	if old := v.applied; old != nil && old.Restart == v.target.Restart && (!observed.ended || old.SameContainers(v.target)) {
 		v.target.StartTime = old.StartTime
 	}
 	v.applied, v.holdUp = v.target, status.Trouble{}
@@ -112,7 +118,7 @@ func (v *versions) abandon(uid types.UID) {
 }
 
 // obstacle is the first thing that would keep the target from starting.
-func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity, observed plan.Observed) status.Trouble {
+func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity, observed situation) status.Trouble {
 	if v.target.Missing != nil {
 		return failed(reasonConfig, v.target.Missing)
 	}
@@ -128,7 +134,7 @@ func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity,
 	if live.ID == "" {
 		return status.Trouble{}
 	}
-	if trouble := v.rehearse(ctx, identity, live); trouble.Failing {
+	if trouble := v.rehearse(ctx, identity, observed); trouble.Failing {
 		return trouble
 	}
 	if live.Hash != v.target.SandboxHash() {
@@ -172,15 +178,26 @@ func (v *versions) lacks(ctx context.Context, identity container.PodIdentity, li
 }
 
 // rehearse creates each changed container, to learn whether the runtime takes
-// it. The planner later removes these as containers that never started.
-func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity, live container.SandboxStatus) status.Trouble {
+// it. One that is to replace another at once is made as the planner will ask
+// for it, and so is taken up. The planner removes the rest as never started.
+func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity, observed situation) status.Trouble {
+	var replacements map[string]plan.Action
+	// Otherwise what is planned now may not be what is asked for, and would be in the way.
+	if observed.settled {
+		replacements = plan.Replacements(v.Policy, v.target, observed.Observed, time.Now())
+	}
+	live := observed.LiveSandbox()
 	for _, member := range v.target.Members {
 		name := member.Name
-		if v.accepted[name] || v.applied == nil || v.applied.Hash(name) == v.target.Hash(name) {
+		replacement, replaces := replacements[name]
+		if v.accepted[name] || replacement.Created != "" || v.applied == nil || v.applied.Hash(name) == v.target.Hash(name) {
 			continue
 		}
 		op := &operation{pod: v.pod, identity: identity, version: v.target, imageID: v.target.Images[name], live: live, rehearsal: true}
-		op.Name, op.Sandbox, op.Meta = name, live.ID, container.Meta{Name: name, Hash: v.target.Hash(name), Restart: plan.Rehearsal, Image: v.target.Container(name).Image}
+		op.Name, op.Sandbox, op.Meta = name, live.ID, replacement.Meta
+		if !replaces {
+			op.Meta = container.Meta{Name: name, Hash: v.target.Hash(name), Restart: plan.Rehearsal, Image: v.target.Container(name).Image}
+		}
 		trouble := op.create(ctx)
 		v.Cache.Invalidate(identity.UID)
 		if op.imageGone {

@@ -13,6 +13,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/link"
+	"podagent/internal/backoff"
 	"podagent/internal/labels"
 	"podagent/internal/runspec"
 )
@@ -137,7 +138,7 @@ func (r *Runtime) remove(ctx context.Context, thing container.Event, runs func(c
 		if err == nil || errors.Is(runs(ctx, thing.ID), container.ErrNotFound) {
 			break
 		}
-		if !inTransition(err) || time.Since(began) > r.changeTimeout || pause(ctx, removeRetryInterval) != nil {
+		if !inTransition(err) || time.Since(began) > r.changeTimeout || !backoff.Sleep(ctx, removeRetryInterval) {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/link"
+	"podagent/internal/backoff"
 	"podagent/internal/errclass"
 	"podagent/internal/execkill"
 	"podagent/internal/runspec"
@@ -90,7 +91,7 @@ func (r *Runtime) awaitStart(ctx context.Context, id container.ID, since execkil
 	ctx, cancel := context.WithTimeout(ctx, r.tidyTimeout)
 	defer cancel()
 	for execkill.NothingNew(since, execkill.InCgroupOf(id)) {
-		if late = true; pause(ctx, startPoll) != nil {
+		if late = true; !backoff.Sleep(ctx, startPoll) {
 			break
 		}
 	}

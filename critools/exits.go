@@ -11,6 +11,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/pidwait"
+	"podagent/internal/backoff"
 	"podagent/internal/execkill"
 )
 
@@ -68,7 +69,7 @@ func (w *exitWatcher) handOver() {
 func (w *exitWatcher) follow(s subject) {
 	pid, err := w.pidOf(s)
 	for ; err != nil && !stopped(err); pid, err = w.pidOf(s) {
-		if pause(w.ctx, slowListing) != nil {
+		if !backoff.Sleep(w.ctx, slowListing) {
 			return
 		}
 	}
@@ -114,7 +115,7 @@ func (w *exitWatcher) pidOf(s subject) (int, error) {
 func (w *exitWatcher) awaitRecord(s subject) bool {
 	began := time.Now()
 	for delay := firstExitCheck; time.Since(began) < exitPatience; delay = min(delay*3/2, longestExitCheck) {
-		if pause(w.ctx, delay) != nil {
+		if !backoff.Sleep(w.ctx, delay) {
 			return false
 		}
 		if stopped(w.runs(s)) {
@@ -139,7 +140,7 @@ func (w *exitWatcher) finish(s subject) {
 
 // poll makes one listing for all that are polled, until none is left.
 func (w *exitWatcher) poll() {
-	for more := true; more && pause(w.ctx, slowListing) == nil; {
+	for more := true; more && backoff.Sleep(w.ctx, slowListing); {
 		w.mu.Lock()
 		ended := maps.Clone(w.polled)
 		w.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/logfile"
+	"podagent/internal/backoff"
 	"podagent/internal/safetext"
 )
 
@@ -81,7 +82,7 @@ func (r *Runtime) sweepLogs(ctx context.Context, pod types.UID) {
 func (r *Runtime) tendLogs(ctx context.Context) {
 	var swept, rotated time.Time
 	var ended map[string]bool
-	for wait := quietLogCheck; pause(ctx, wait) == nil; {
+	for wait := quietLogCheck; backoff.Sleep(ctx, wait); {
 		var busy bool
 		if ended, busy = r.rotateLogs(ctx, ended); busy {
 			rotated = time.Now()

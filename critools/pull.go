@@ -15,6 +15,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/link"
+	"podagent/internal/backoff"
 	"podagent/internal/registrylogin"
 	"podagent/internal/safetext"
 )
@@ -116,7 +117,7 @@ func (r *Runtime) pull(ctx context.Context, request *runtimeapi.PullImageRequest
 func (r *Runtime) followDownloads(ctx context.Context, interval time.Duration, moved func()) {
 	var host setup
 	var last int64
-	for pause(ctx, interval) == nil {
+	for backoff.Sleep(ctx, interval) {
 		if host.dataDir == "" {
 			if host, _ = r.readSetup(ctx); host.dataDir == "" {
 				continue

@@ -21,6 +21,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/link"
+	"podagent/internal/backoff"
 )
 
 const (
@@ -127,20 +128,7 @@ func (r *Runtime) change() grpc.CallOption { return link.Within(r.changeTimeout)
 // outlasting returns a context that ends a little after ctx. A runtime that
 // loses its caller half-way through a start undoes it badly, or calls it failed.
 func (r *Runtime) outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		_ = pause(patient, r.tidyTimeout)
-		cancel()
-	})
-	return patient, func() { stop(); cancel() }
-}
-
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-	return ctx.Err()
+	return backoff.Outlast(ctx, r.tidyTimeout)
 }
 
 // failed says what could not be done, unless err is nil or about the runtime as a whole.

@@ -146,15 +146,3 @@ func (e *engine) classify(ctx context.Context, err error) error {
 		return refusal{err}
 	}
 }
-
-// pause waits for d, or returns why ctx ended.
-func pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return endOf(ctx)
-	}
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
+	"podagent/internal/backoff"
 	"podagent/internal/errclass"
 	"podagent/internal/execkill"
 )
@@ -55,7 +56,7 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 func (r *Runtime) whileRunning(ctx context.Context, id container.ID) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		for pause(ctx, execWatchInterval) == nil {
+		for backoff.Sleep(ctx, execWatchInterval) {
 			found, err := r.inspect(ctx, roleContainer, id)
 			if errors.Is(err, container.ErrNotFound) || err == nil && !found.State.Running {
 				cancel()
@@ -121,8 +122,8 @@ func (r *Runtime) awaitExit(ctx context.Context, execID string) (int, error) {
 		case !state.Running && time.Since(began) > r.engine.queryTimeout:
 			return 0, errors.New("the engine never started it")
 		}
-		if err := pause(ctx, delay); err != nil {
-			return 0, err
+		if !backoff.Sleep(ctx, delay) {
+			return 0, endOf(ctx)
 		}
 	}
 }
@@ -150,9 +151,11 @@ func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string)
 	began = err == nil && (state.Pid != 0 || execEnded(state))
 	// The engine may be starting it still.
 	for delay := firstExecPoll; err == nil && state.Pid == 0 && !execEnded(state); delay = min(2*delay, longestExecPoll) {
-		if err = pause(ctx, delay); err == nil {
-			state, err = r.inspectExec(ctx, execID)
+		if !backoff.Sleep(ctx, delay) {
+			err = endOf(ctx)
+			break
 		}
+		state, err = r.inspectExec(ctx, execID)
 	}
 	if err == nil && state.Pid != 0 {
 		var found inspection

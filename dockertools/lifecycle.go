@@ -11,6 +11,7 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
+	"podagent/internal/backoff"
 	"podagent/internal/execkill"
 )
 
@@ -29,12 +30,8 @@ func (r *Runtime) create(ctx context.Context, b blueprint) (container.ID, error)
 	}
 	// The engine finishes a create whose caller has left, so wait a little for
 	// the ID with which to undo it.
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	patient, cancel := backoff.Outlast(ctx, tidyTimeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		_ = pause(patient, tidyTimeout)
-		cancel()
-	})()
 
 	name := b.identity.newName()
 	var created dockercontainer.CreateResponse
@@ -114,7 +111,7 @@ func (r *Runtime) remove(ctx context.Context, id container.ID) error {
 		for {
 			err := docker.ContainerRemove(ctx, string(id), dockercontainer.RemoveOptions{Force: true, RemoveVolumes: true})
 			// A conflict means that another removal is under way, and that one may fail.
-			if !cerrdefs.IsConflict(err) || pause(ctx, removePollInterval) != nil {
+			if !cerrdefs.IsConflict(err) || !backoff.Sleep(ctx, removePollInterval) {
 				return err
 			}
 		}

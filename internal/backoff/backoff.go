@@ -49,3 +49,14 @@ func Alarm(at time.Time) <-chan time.Time {
 	}
 	return time.After(time.Until(at))
 }
+
+// Outlast returns a context that ends some time after ctx does, for a call
+// that is better finished than cut off.
+func Outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		Sleep(patient, by)
+		cancel()
+	})
+	return patient, func() { stop(); cancel() }
+}

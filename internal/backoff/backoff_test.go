@@ -1,8 +1,10 @@
 package backoff
 
 import (
+	"context"
 	"math"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -22,4 +24,18 @@ func TestDelay(t *testing.T) {
 			t.Errorf("Delay(%d, 1s, %s) = %s, want %s", test.failures, test.ceiling, got, test.want)
 		}
 	}
+}
+
+func TestOutlast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, leave := context.WithTimeout(t.Context(), time.Minute)
+		defer leave()
+		began := time.Now()
+		patient, cancel := Outlast(ctx, time.Second)
+		defer cancel()
+		<-patient.Done()
+		if got := time.Since(began); got != time.Minute+time.Second {
+			t.Errorf("it ended after %v", got)
+		}
+	})
 }

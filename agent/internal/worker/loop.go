@@ -19,7 +19,6 @@ import (
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/volumes"
 	"podagent/internal/backoff"
-	"podagent/internal/hostnet"
 )
 
 // recheck is how often a worker looks again at what no event tells of.
@@ -166,19 +165,6 @@ func (l *loop) situation() situation {
 	return situation{Observed: l.observed, ended: l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks), settled: l.operations.onlyCleaning()}
 }
 
-// collect takes in the operations that have ended.
-func (l *loop) collect(declared podspec.Declaration) {
-	for _, op := range l.operations.collect() {
-		l.Cache.Invalidate(declared.UID, op.touched()...)
-		if op.refused {
-			l.doom(op.created)
-		}
-		if op.imageGone {
-			l.versions.unpin(op.imageID)
-		}
-	}
-}
-
 // settlePorts keeps the pod's claim to the host ports that it has or is about
 // to have again, and reports whether it gave any up.
 func (l *loop) settlePorts(declared podspec.Declaration, removed bool) (freed bool) {
@@ -196,116 +182,6 @@ func (l *loop) settlePorts(declared podspec.Declaration, removed bool) (freed bo
 		return l.Ports.Hold(declared.PodIdentity, nil)
 	}
 	return l.Ports.Narrow(declared.PodIdentity, podspec.HostPorts(applied.Pod))
-}
-
-func (l *loop) observe(ctx context.Context, declared podspec.Declaration, host status.Host) error {
-	current, err := l.Cache.Get(ctx, declared.UID, time.Time{})
-	if err != nil {
-		return err
-	}
-	doomed := slices.Clone(l.observed.Doomed)
-	l.observed = plan.Observe(current, l.observed.Runs, time.Now())
-	l.observed.Doomed = slices.DeleteFunc(doomed, func(id container.ID) bool { return !l.observed.Doomable(id) })
-	for i := range l.observed.Sandboxes {
-		// Only a sandbox on the host's network runs with no address of its own.
-		if sandbox := &l.observed.Sandboxes[i]; sandbox.State == container.StateRunning && sandbox.IP == "" && l.versions.hostNetwork() {
-			sandbox.IP = cmp.Or(host.IP, hostnet.Loopback)
-		}
-	}
-	if l.unrecorded {
-		// Their hooks and probes ran under an agent whose state is lost.
-		for i := range l.observed.Runs {
-			l.observed.Runs[i].Health = plan.Health{Hooked: true, Started: true, Ready: true}
-		}
-		l.unrecorded = false
-	}
-	return nil
-}
-
-// annotate adds to the runs what the runtime does not know of them.
-func (l *loop) annotate() {
-	applied := l.versions.applied
-	for i := range l.observed.Runs {
-		run := &l.observed.Runs[i]
-		if cause := l.verdicts[run.ID]; cause != "" && run.Stop == "" {
-			run.Stop = cause
-		}
-		for _, version := range l.superseded {
-			describe(run, version)
-		}
-		describe(run, applied)
-		if !run.Running() {
-			run.Spec, run.Claims, run.Config = nil, nil, nil
-		}
-	}
-	clear(l.verdicts)
-	if l.operations.idle() && len(l.observed.Unstarted) == 0 {
-		l.superseded = nil
-	}
-	l.observed.Runs = slices.DeleteFunc(l.observed.Runs, func(run plan.Run) bool {
-		return run.Gone && applied != nil && applied.Container(run.Name) == nil
-	})
-}
-
-// describe notes what a run was declared with, if it is of that version.
-func describe(run *plan.Run, version *podspec.Version) {
-	if version == nil || version.Hash(run.Name) != run.Hash {
-		return
-	}
-	run.SpecHash, run.Spec, run.Claims = version.SpecHash(run.Name), version.Container(run.Name), podspec.Claims(version.Pod)
-	if run.Config == nil {
-		run.Config = version.Config.Digests()
-	}
-}
-
-// act begins the actions that can begin, and returns when a failed one is due again.
-func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bool, actions []plan.Action) time.Time {
-	l.operations.supersede(l.versions.applied, removed)
-	if declared.Unconfirmed && !removed {
-		// What runs may be newer than what could be stored.
-		actions = slices.DeleteFunc(slices.Clone(actions), func(action plan.Action) bool { return action.Cause != "" && !action.Cause.Fault() })
-	}
-	due, retryAt := l.operations.due(actions, l.versions.applied)
-
-	// An exit code cannot tell a stopped container from a finished one, so the
-	// cause is on the disk before the signal is sent.
-	asking := l.operations.asking()
-	stops := len(asking) > 0
-	for _, op := range asking {
-		if op.mayStop = !op.abandoned.Load(); op.mayStop {
-			l.verdicts[op.ID] = op.Cause
-		}
-	}
-	for _, action := range due {
-		if action.Kind == plan.Stop {
-			l.verdicts[action.ID], stops = action.Cause, true
-		} else if (action.Kind == plan.KillSandbox || action.Kind == plan.Remove) && l.observed.Doomable(action.ID) {
-			l.doom(action.ID)
-			stops = true
-		}
-	}
-	if stops {
-		l.annotate()
-		if !removed {
-			l.memory.save(declared, l.versions.applied, l.observed)
-		}
-	}
-	for _, op := range asking {
-		close(op.answered)
-	}
-	for _, action := range due {
-		l.operations.begin(ctx, action, declared.PodIdentity, l.versions.applied, l.observed, l.observed.LiveSandbox(), removed)
-	}
-	if !removed {
-		l.operations.createAhead(ctx, declared.PodIdentity, l.versions.applied, l.observed)
-	}
-	return retryAt
-}
-
-func (l *loop) doom(id container.ID) {
-	if !slices.Contains(l.observed.Doomed, id) {
-		l.observed.Doomed = append(slices.Clip(l.observed.Doomed), id)
-	}
 }
 
 func (l *loop) vacant() bool {

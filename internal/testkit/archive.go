@@ -41,6 +41,12 @@ func demoArchive(name string, command ...string) (archive []byte, id string, err
 	return archive, fmt.Sprintf("sha256:%x", sha256.Sum256(config)), err
 }
 
+// DemoArchive returns the test image under a name with a tag, for a runtime to load.
+func DemoArchive(name string, command ...string) ([]byte, error) {
+	archive, _, err := demoArchive(name, command...)
+	return archive, err
+}
+
 // DemoProgram returns the path of the test image's program.
 func DemoProgram(t testing.TB) string {
 	t.Helper()

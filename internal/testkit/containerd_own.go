@@ -18,6 +18,8 @@ import (
 
 var containerdsStarted atomic.Uint32
 
+var errNotIsolated = errors.New("a private runtime needs the namespaces of testkit.Isolated")
+
 // StartContainerd starts a containerd for one test, with a bridge and a subnet
 // that no other has. It needs a TestMain that calls Isolated or
 // RunWithContainerd. Sandboxes that the test leaves run on until those return.
@@ -26,12 +28,7 @@ func StartContainerd(t testing.TB) *Containerd {
 	if isolate.Outside() {
 		t.Fatal("this test needs a TestMain that calls testkit.Isolated")
 	}
-	number := containerdsStarted.Add(1)
-	c := &Containerd{
-		dir:    fmt.Sprint("/run/podagent-test-", number),
-		bridge: fmt.Sprint("cni", number),
-		subnet: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(128 + number/16%128), byte(number % 16 * 16)}), 20),
-	}
+	c := nextContainerd()
 	t.Cleanup(func() {
 		if err := errors.Join(c.powerOff(), RemoveTree(c.dir)); err != nil {
 			t.Errorf("cannot clean up after containerd: %v", err)
@@ -42,6 +39,39 @@ func StartContainerd(t testing.TB) *Containerd {
 	}
 	return c
 }
+
+// StartContainerdIn is StartContainerd for programs. It keeps its files in dir,
+// with the volatile ones in memory as on a real machine, and runs until the run ends.
+func StartContainerdIn(dir string) (*Containerd, error) {
+	if isolate.Outside() {
+		return nil, errNotIsolated
+	}
+	c := nextContainerd()
+	inMemory := c.dir
+	c.dir = dir
+	for _, name := range []string{"state", "runc"} {
+		source, target := filepath.Join(inMemory, name), filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(source, 0o711), os.MkdirAll(target, 0o711)); err != nil {
+			return nil, err
+		}
+		if err := syscall.Mount(source, target, "", syscall.MS_BIND, ""); err != nil {
+			return nil, fmt.Errorf("cannot mount %s: %w", target, err)
+		}
+	}
+	return c, c.setUp()
+}
+
+func nextContainerd() *Containerd {
+	number := containerdsStarted.Add(1)
+	return &Containerd{
+		dir:    fmt.Sprint("/run/podagent-test-", number),
+		bridge: fmt.Sprint("cni", number),
+		subnet: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(128 + number/16%128), byte(number % 16 * 16)}), 20),
+	}
+}
+
+// DaemonPID returns the process ID of the running daemon.
+func (c *Containerd) DaemonPID() int { return c.process.Pid }
 
 // Subnet is where its pods get their addresses.
 func (c *Containerd) Subnet() netip.Prefix { return c.subnet }

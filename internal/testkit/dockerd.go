@@ -25,7 +25,9 @@ type Dockerd struct {
 	// LiveRestore takes effect at the next Start.
 	LiveRestore bool
 
-	dir     string
+	dir string
+	// local says that it has no machine of its own, and runs beside its caller.
+	local   bool
 	machine atomic.Pointer[machine]
 	daemon  *os.Process
 	exited  chan struct{}
@@ -77,6 +79,27 @@ func StartDockerd(t testing.TB, liveRestore bool) *Dockerd {
 	return d
 }
 
+// StartLocalDockerd starts an engine in the caller's own namespaces, which must
+// be those of isolate.Run. It keeps its files in dir, and runs until the run ends.
+func StartLocalDockerd(dir string) (*Dockerd, error) {
+	if isolate.Outside() {
+		return nil, errNotIsolated
+	}
+	d := &Dockerd{dir: dir, local: true}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(d.configPath(), []byte("{}"), 0o644); err != nil {
+		return nil, err
+	}
+	return d, d.Start()
+}
+
+func (d *Dockerd) configPath() string { return filepath.Join(d.dir, "daemon.json") }
+
+// DaemonPID returns the process ID of the running daemon.
+func (d *Dockerd) DaemonPID() int { return d.daemon.Pid }
+
 // Socket returns a path that it listens on, both on its machine and off it.
 func (d *Dockerd) Socket() string { return filepath.Join(d.dir, "docker.sock") }
 
@@ -90,7 +113,7 @@ func (d *Dockerd) Log() string {
 
 // PowerOn brings up the machine, unless it is up, and not the daemon.
 func (d *Dockerd) PowerOn() error {
-	if d.machine.Load() != nil {
+	if d.local || d.machine.Load() != nil {
 		return nil
 	}
 	booted, err := bootMachine()
@@ -149,7 +172,12 @@ func (d *Dockerd) Start() error {
 		fmt.Sprint("--live-restore=", d.LiveRestore))
 	command.Stdout, command.Stderr = log, log
 	command.Env = []string{"PATH=" + os.Getenv("PATH")}
-	if err := d.Launch(command); err != nil {
+	launch := d.Launch
+	if d.local {
+		// The machine's settings are in sight here, and must not apply.
+		command.Args, launch = append(command.Args, "--config-file="+d.configPath()), (*exec.Cmd).Start
+	}
+	if err := launch(command); err != nil {
 		return err
 	}
 	exited := make(chan struct{})

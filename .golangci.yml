@@ -139,7 +139,7 @@ linters:
           deny:
             - {pkg: github.com/docker/docker/, desc: only dockertools uses the Docker client}
         cri-api:
-          files: ["$all", "!${base-path}/critools/**", "!${base-path}/e2e/**"]
+          files: ["$all", "!${base-path}/critools/**", "!${base-path}/e2e/**", "!${base-path}/bench/**"]
           deny:
             - {pkg: k8s.io/cri-api, desc: only critools uses the CRI API}
         etcd-server:

@@ -65,9 +65,9 @@ lint:
 	cd tools && CGO_ENABLED=0 GOFLAGS=-trimpath golangci-lint run --allow-serial-runners ./...
 
 bench: build
-	CGO_ENABLED=0 $(GO) build -o bin/bench ./bench
+	CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -o bin/bench ./bench
 	bin/bench -agent bin/podagent $(BENCHFLAGS)
-	CGO_ENABLED=0 $(GO) build -o bin/bench-registry ./bench/registry
+	CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -o bin/bench-registry ./bench/registry
 	bin/bench-registry -registry bin/podregistry
 
 # The demo: an agent in the background on manifests/examples.

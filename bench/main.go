@@ -1,112 +1,119 @@
-// Bench measures a built podagent on the local Docker Engine, beside the bare
-// engine calls for the same work. docs/performance.md gives the method.
+// Bench runs the same pods through podagent, through the bare calls of its
+// runtimes and through its peers. docs/benchmark.md gives the method.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
+	"podagent/bench/internal/contender"
+	"podagent/bench/internal/load"
+	"podagent/bench/internal/marks"
+	"podagent/bench/internal/measure"
+	"podagent/bench/internal/proc"
+	"podagent/bench/internal/program"
+	"podagent/bench/internal/report"
+	"podagent/bench/internal/results"
 	"podagent/internal/testkit"
 )
 
-// patience bounds every single step, so that a fault ends the run.
-const patience = 5 * time.Minute
-
-type settings struct {
-	binary       string
-	rounds, pods int
-	idleFor      time.Duration
-}
-
 func main() {
-	var s settings
-	flag.StringVar(&s.binary, "agent", "bin/podagent", "the agent to measure")
-	flag.IntVar(&s.rounds, "rounds", 20, "timed starts and crashes, for the agent and for the floor")
-	flag.IntVar(&s.pods, "pods", targetPods, "idle pods")
-	flag.DurationVar(&s.idleFor, "idle", targetIdle, "how long to watch the idle agent")
-	flag.Parse()
-	if flag.NArg() > 0 || s.rounds < 1 || s.pods < 1 || s.idleFor < time.Second {
-		fmt.Fprintln(os.Stderr, "bench: -rounds and -pods must be at least 1, -idle at least 1s, and there are no arguments")
-		os.Exit(2)
-	}
-
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, s)
-	stop()
+	load.BeEmptyServer()
+	// The program's own set, as glog has filled the global one.
+	s, err := parseFlags(flag.NewFlagSet("bench", flag.ExitOnError), os.Args[1:])
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
+		program.Refuse(err)
 	}
+	if s.input != "" {
+		os.Exit(program.Run(func(context.Context) error { return s.renderAgain() }))
+	}
+	// /tmp is often in memory.
+	if err := os.Setenv("TMPDIR", cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")); err != nil {
+		program.Refuse(err)
+	}
+	os.Exit(testkit.Isolated(func() int { return program.Run(s.measure) }))
 }
 
-func run(ctx context.Context, s settings) (err error) {
-	docker, err := newEngine(os.Getenv("DOCKER_HOST"))
+func (s settings) renderAgain() error {
+	run, err := results.Read(s.input)
 	if err != nil {
 		return err
 	}
-	hardware, err := describeHardware(ctx, docker)
-	if err != nil {
-		return err
-	}
-	image, err := testkit.BuildImage()
-	if err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp("", "podagent-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	// The agent labels what it owns with its resolved root directory.
-	resolved, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return err
-	}
-	root, floorOwner := filepath.Join(resolved, "root"), filepath.Join(resolved, "floor")
-
-	marks, err := watchMarks(filepath.Join(resolved, "marks"))
-	if err != nil {
-		return err
-	}
-	defer marks.close()
-	defer func() {
-		progress("cleaning up")
-		// The floor's containers go first: they are on the agent's network.
-		err = errors.Join(err, docker.removeOwned(context.WithoutCancel(ctx), floorOwner, root))
-	}()
-	agent, err := startAgent(ctx, s.binary, root, image, marks.dir)
-	if err != nil {
-		return err
-	}
-	defer agent.stop()
-
-	var found results
-	if found.start, found.crash, err = measureLatency(ctx, agent, &floor{engine: docker, owner: floorOwner}, marks, s.rounds); err != nil {
-		return agent.explain(ctx, err)
-	}
-	if found.idle, err = measureIdle(ctx, agent, docker, s); err != nil {
-		return agent.explain(ctx, err)
-	}
-	fmt.Printf("\n%s\n%d rounds; %d pods idle for %v\n\n", hardware, s.rounds, s.pods, s.idleFor)
-	return printTable(os.Stdout, found.rows(s))
+	return s.render(run)
 }
 
-func progress(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "bench: "+format+"\n", args...)
+func (s settings) render(run *results.Run) error {
+	fmt.Print("\n", report.Tables(run))
+	return os.WriteFile(s.chart, report.Chart(run), 0o644)
 }
 
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(length):
-		return nil
+func (s settings) measure(ctx context.Context) error {
+	if err := s.checkPaths(); err != nil {
+		return err
 	}
+	// An agent labels what it owns with its resolved root directory.
+	dir, err := filepath.EvalSymlinks(os.TempDir())
+	if err != nil {
+		return err
+	}
+	run := &results.Run{Format: results.Format, Began: time.Now(), Machine: proc.DescribeMachine(), Pods: s.Pods, IdleSeconds: s.Idle.Seconds()}
+	if run.FileSystem, err = proc.FileSystem(dir); err != nil {
+		return err
+	}
+	if run.FileSystem == "tmpfs" {
+		return errors.New("TMPDIR is in memory, where fsync costs nothing; set it to a directory on a disk")
+	}
+	watcher, err := marks.Watch(filepath.Join(dir, "marks"))
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	contenders := s.enter(ctx, run, contender.NewStage(ctx, dir, watcher.Dir, s.agent))
+	if err := measure.Take(ctx, s.Plan, run, contenders, watcher, dir); err != nil {
+		return err
+	}
+	run.Seconds = time.Since(run.Began).Seconds()
+	encoded, err := report.JSON(run)
+	if err == nil {
+		err = os.WriteFile(s.json, encoded, 0o644)
+	}
+	return errors.Join(err, s.render(run), run.OwnFailure())
+}
+
+// checkPaths finds a wrong one before the run, not after it.
+func (s settings) checkPaths() (err error) {
+	for _, path := range []string{s.agent, filepath.Dir(s.json), filepath.Dir(s.chart)} {
+		_, missing := os.Stat(path)
+		err = errors.Join(err, missing)
+	}
+	return err
+}
+
+// enter returns the contenders that could be started, and notes why the others could not.
+func (s settings) enter(ctx context.Context, run *results.Run, stage *contender.Stage) (started []contender.Contender) {
+	for _, name := range s.contenders {
+		if ctx.Err() != nil {
+			break
+		}
+		program.Progress("preparing %s", name.Title())
+		c, err := stage.Open(ctx, name)
+		entrant := results.Entrant{Contender: name}
+		switch {
+		case err == nil:
+			entrant.Setup, started = c.Setup, append(started, c)
+		case errors.Is(err, contender.ErrAbsent):
+			entrant.Gap = results.Gap{Kind: results.Absent, Reason: err.Error()}
+		default:
+			program.Progress("%s failed: %v", name.Title(), err)
+			entrant.Gap = results.Gap{Kind: results.Failed, Reason: err.Error()}
+		}
+		run.Entrants = append(run.Entrants, entrant)
+	}
+	return started
 }

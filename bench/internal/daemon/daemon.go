@@ -1,0 +1,128 @@
+// Package daemon runs a server that is to be measured, as a child process.
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"podagent/bench/internal/httpapi"
+	"podagent/bench/internal/program"
+	"podagent/internal/testkit"
+)
+
+const (
+	startLimit = time.Minute
+	logLines   = 10
+)
+
+// Daemon is a program that serves /healthz on a port of loopback.
+type Daemon struct {
+	API httpapi.Client
+
+	command []string
+	log     string
+	process *os.Process
+	exited  chan struct{}
+}
+
+// FreePorts holds them all at once, so that they differ.
+func FreePorts(count int) (ports []int, err error) {
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+// Start runs command, which must tell it to listen on port, and waits until it is healthy.
+func Start(ctx context.Context, log string, port int, command ...string) (*Daemon, error) {
+	d := &Daemon{API: httpapi.OnPort(port), command: command, log: log}
+	if err := d.Launch(); err != nil {
+		return nil, err
+	}
+	if err := d.AwaitHealth(ctx); err != nil {
+		d.Kill()
+		return nil, d.Explain(err)
+	}
+	return d, nil
+}
+
+// AwaitHealth waits until /healthz is ok.
+func (d *Daemon) AwaitHealth(ctx context.Context) error {
+	ctx, cancel := program.WithLimit(ctx, startLimit)
+	defer cancel()
+	return d.Await(ctx, 20*time.Millisecond, func() error {
+		_, err := d.API.Get(ctx, "/healthz")
+		return err
+	})
+}
+
+// Launch starts the program again after Kill, and does not wait for it.
+func (d *Daemon) Launch() error {
+	log, err := os.OpenFile(d.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	command := exec.Command(d.command[0], d.command[1:]...)
+	command.Stdout, command.Stderr = log, log
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := command.Start(); err != nil {
+		return fmt.Errorf("cannot start %s: %w", d.name(), err)
+	}
+	exited := make(chan struct{})
+	d.process, d.exited = command.Process, exited
+	go func() {
+		_ = command.Wait()
+		close(exited)
+	}()
+	return nil
+}
+
+func (d *Daemon) name() string { return filepath.Base(d.command[0]) }
+
+// Await is program.Poll that gives up when the program exits.
+func (d *Daemon) Await(ctx context.Context, interval time.Duration, check func() error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	return program.Poll(ctx, interval, func() error {
+		select {
+		case <-d.exited:
+			fail(fmt.Errorf("%s exited", d.name()))
+		default:
+		}
+		return check()
+	})
+}
+
+// PID changes with each Launch.
+func (d *Daemon) PID() int { return d.process.Pid }
+
+// Freeze keeps the program from running until Thaw.
+func (d *Daemon) Freeze() error { return d.process.Signal(syscall.SIGSTOP) }
+
+// Thaw undoes Freeze.
+func (d *Daemon) Thaw() error { return d.process.Signal(syscall.SIGCONT) }
+
+// Kill sends SIGKILL and waits for the exit.
+func (d *Daemon) Kill() {
+	_ = d.process.Kill()
+	<-d.exited
+}
+
+// Explain adds the end of the log to a failure.
+func (d *Daemon) Explain(err error) error {
+	log, _ := os.ReadFile(d.log)
+	return fmt.Errorf("%w\nthe log of %s ends:\n%s", err, d.name(), strings.TrimSpace(testkit.LastLines(string(log), logLines)))
+}

@@ -1,0 +1,46 @@
+package measure
+
+import (
+	"context"
+	"time"
+
+	"podagent/bench/internal/contender"
+	"podagent/bench/internal/program"
+	"podagent/bench/internal/results"
+)
+
+// Edits as slow as this would fill the run, so there are only Repeats of them.
+const slowEdit = 5 * time.Second
+
+func (s *session) singlePods(ctx context.Context) {
+	if !s.has(start, post, crash, edit) {
+		return
+	}
+	for round := 0; round <= s.Rounds && ctx.Err() == nil; round++ {
+		program.Progress("single pods, round %d of %d", round, s.Rounds)
+		for _, c := range rotated(s.contenders, round) {
+			s.takeTurn(ctx, c, func(t *turn) {
+				t.warmUp = round == 0
+				t.singlePod(ctx)
+			})
+		}
+	}
+}
+
+// singlePod takes a fresh pod, since only a first crash is restarted with no back-off.
+func (t *turn) singlePod(ctx context.Context) {
+	if agent, ok := t.Driver.(*contender.Agent); ok && t.has(post) {
+		t.timed(ctx, results.Post, 1, func(ctx context.Context) (time.Duration, error) { return t.timePost(ctx, agent) })
+	}
+	p, trigger := t.crasher()
+	if !t.has(start, crash, edit) || !t.timed(ctx, results.Start, 1, func(ctx context.Context) (time.Duration, error) { return t.timeStart(ctx, p) }) {
+		return
+	}
+	if t.has(crash) {
+		t.timed(ctx, results.Crash, 1, func(ctx context.Context) (time.Duration, error) { return t.timeCrash(ctx, p, trigger) })
+	}
+	edits := t.run.Find(t.key(results.Edit)).Samples
+	if t.has(edit) && (len(edits) < t.Repeats || edits.Median() < results.Milliseconds(slowEdit)) {
+		t.timed(ctx, results.Edit, 1, func(ctx context.Context) (time.Duration, error) { return t.timeEdit(ctx, p.Name) })
+	}
+}

@@ -1,0 +1,79 @@
+package results
+
+// Contender names something that runs pods.
+type Contender string
+
+// The contenders.
+const (
+	AgentOnDocker     Contender = "podagent-docker"
+	AgentOnContainerd Contender = "podagent-containerd"
+	DockerFloor       Contender = "floor-docker"
+	CRIFloor          Contender = "floor-cri"
+	Podman            Contender = "podman"
+	Compose           Contender = "compose"
+	Kubelet           Contender = "kubelet"
+	// AgentOnFake takes part only in the scaling.
+	AgentOnFake Contender = "podagent-fake"
+)
+
+// Contenders are those that run real containers, in the order in which they are shown.
+var Contenders = []Contender{AgentOnDocker, DockerFloor, AgentOnContainerd, CRIFloor, Podman, Compose, Kubelet}
+
+var contenderTitles = map[Contender]string{
+	AgentOnDocker: "podagent on Docker", AgentOnContainerd: "podagent on containerd", AgentOnFake: "podagent on the fake",
+	DockerFloor: "Docker floor", CRIFloor: "CRI floor", Podman: "podman", Compose: "Compose", Kubelet: "kubelet",
+}
+
+// Title is its name for people.
+func (c Contender) Title() string { return contenderTitles[c] }
+
+// IsFloor says that it is the bare calls of a runtime.
+func (c Contender) IsFloor() bool { return c == DockerFloor || c == CRIFloor }
+
+// IsPeer says that it is another project's program.
+func (c Contender) IsPeer() bool { return c == Podman || c == Compose || c == Kubelet }
+
+// Floor returns the floor of an agent's runtime, and nothing for any other contender.
+func (c Contender) Floor() Contender {
+	return map[Contender]Contender{AgentOnDocker: DockerFloor, AgentOnContainerd: CRIFloor}[c]
+}
+
+// Metric names a quantity. The name ends in its unit.
+type Metric string
+
+// The metrics, which docs/benchmark.md defines.
+const (
+	Start Metric = "start_ms"
+	Post  Metric = "post_ms"
+	Edit  Metric = "edit_ms"
+	Crash Metric = "crash_ms"
+	Burst Metric = "burst_ms"
+
+	IdleCPU        Metric = "idle_millicores"
+	IdleMemory     Metric = "idle_mib"
+	DaemonCPU      Metric = "daemon_millicores"
+	DaemonAloneCPU Metric = "daemon_alone_millicores"
+	DaemonMemory   Metric = "daemon_mib"
+	MonitorCPU     Metric = "monitors_millicores"
+	MonitorMemory  Metric = "monitors_mib"
+	SandboxMemory  Metric = "sandbox_mib"
+
+	Summary     Metric = "summary_ms"
+	SummaryAge  Metric = "summary_age_ms"
+	Cadvisor    Metric = "cadvisor_ms"
+	CadvisorAge Metric = "cadvisor_age_ms"
+
+	PodInfoOpen   Metric = "podinfo_open_connection_ms"
+	PodInfoNew    Metric = "podinfo_new_connection_ms"
+	PodInfoRate   Metric = "podinfo_per_second"
+	EmptyRate     Metric = "empty_handler_per_second"
+	PodInfoErrors Metric = "podinfo_errors"
+	Churned       Metric = "churned_pods"
+
+	Restart Metric = "restart_ms"
+
+	ScaleStart      Metric = "scale_start_ms"
+	ScaleMemory     Metric = "scale_mib"
+	ScaleFileEdit   Metric = "scale_file_edit_ms"
+	ScalePostedEdit Metric = "scale_posted_edit_ms"
+)

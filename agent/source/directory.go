@@ -42,6 +42,8 @@ type directory struct {
 	lease       func(*os.File) (release func(), err error)
 
 	files map[string]*knownFile
+	// layout is nil unless the last scan read a directory in full.
+	layout *layout
 }
 
 type knownFile struct {
@@ -82,14 +84,26 @@ func (d *directory) Run(ctx context.Context, report func(Snapshot)) {
 	defer d.watcher.close()
 	report = changesOnly(report)
 	retry := firstScanRetry
+	var rescanAt time.Time
 	for ctx.Err() == nil {
-		snapshot, consistent := d.scan()
+		snapshot, consistent := Snapshot{}, false
+		if time.Now().Before(rescanAt) {
+			snapshot, consistent = d.reread()
+		}
+		scanned := !consistent
+		if scanned {
+			snapshot, consistent = d.scan()
+		}
 		if consistent {
 			report(snapshot)
 		}
-		pause := d.rescanEvery
+		if scanned {
+			rescanAt = time.Now().Add(d.rescanEvery)
+		}
+		pause := time.Until(rescanAt)
 		if !consistent || (snapshot.Err == nil && d.anyBusy()) {
-			pause = min(retry, pause)
+			// No event need follow, so only a scan can tell.
+			pause, d.layout = min(retry, d.rescanEvery), nil
 			retry = 2 * pause
 		} else {
 			retry = firstScanRetry
@@ -117,6 +131,8 @@ func (d *directory) scan() (snapshot Snapshot, consistent bool) {
 	defer d.watcher.endScan()
 	steps := &trail{watcher: d.watcher, steps: map[string]step{}}
 	realPath := steps.follow("/", d.path)
+	way := &trail{steps: maps.Clone(steps.steps)}
+	d.layout = nil
 
 	paths, err := d.list(realPath)
 	if err != nil {
@@ -128,17 +144,21 @@ func (d *directory) scan() (snapshot Snapshot, consistent bool) {
 		steps.follow("/", d.mounts.file)
 		return Snapshot{Err: readError(d.path, err)}, steps.intact()
 	}
+	var realFiles []string
 	for _, path := range paths {
 		realFile := realPath
 		if path != d.path {
 			realFile = steps.follow(realPath, filepath.Base(path))
 		}
-		snapshot.Units = append(snapshot.Units, d.readUnit(path, realFile))
+		snapshot.Units, realFiles = append(snapshot.Units, d.readUnit(path, realFile)), append(realFiles, realFile)
 	}
 	if again, err := d.list(realPath); err != nil || !slices.Equal(paths, again) || !steps.intact() {
 		return Snapshot{}, false
 	}
 	d.mounts.remember(current)
+	if !slices.Contains(paths, d.path) {
+		d.layout = newLayout(realPath, way, snapshot.Units, realFiles)
+	}
 	maps.DeleteFunc(d.files, func(path string, _ *knownFile) bool {
 		_, listed := slices.BinarySearch(paths, path)
 		return !listed

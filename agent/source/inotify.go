@@ -42,7 +42,9 @@ type watcher struct {
 	interests map[watchID]*interest
 	stale     map[watchID]*interest
 	changed   bool
-	writes    writeLog
+	// changes has the entries that changed is about. One with no name stands for any.
+	changes map[entryKey]bool
+	writes  writeLog
 }
 
 type watchID int32
@@ -63,7 +65,7 @@ func openInotify() (int, error) {
 }
 
 func newWatcher(open func() (int, error)) *watcher {
-	return &watcher{open: open, wakes: rate.NewLimiter(wakesPerSecond, wakeBurst), writes: newWriteLog()}
+	return &watcher{open: open, wakes: rate.NewLimiter(wakesPerSecond, wakeBurst), changes: map[entryKey]bool{}, writes: newWriteLog()}
 }
 
 func (w *watcher) close() {
@@ -91,9 +93,26 @@ func (w *watcher) beginScan() {
 		}
 	}
 	w.drain()
-	w.changed = false
+	w.changed, w.changes = false, map[entryKey]bool{}
 	w.stale, w.interests, w.dirs = w.interests, map[watchID]*interest{}, map[string]watch{}
 }
+
+// takeChangesIn begins a scan that keeps the watches. It returns the entries
+// of dir that have changed, and whether there are such and nothing else has.
+func (w *watcher) takeChangesIn(dir string) (names []string, only bool) {
+	w.drain()
+	for key := range w.changes {
+		if key.name == "" || key.dir != w.dirs[dir].id {
+			return nil, false
+		}
+		names = append(names, key.name)
+	}
+	w.changed, w.changes = false, map[entryKey]bool{}
+	return names, len(names) > 0
+}
+
+// follows reports whether the last scan looked at an entry of dir, which is watched.
+func (w *watcher) follows(dir, name string) bool { return w.interests[w.dirs[dir].id].names[name] }
 
 // endScan drops the watches that the scan did not renew.
 func (w *watcher) endScan() {
@@ -211,7 +230,9 @@ func (w *watcher) decode(data []byte) {
 		name := string(bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00"))
 		next := event{entryKey: entryKey{watchID(field(0)), name}, mask: field(1), cookie: field(2)}
 		w.writes.record(next)
-		w.changed = w.changed || w.matters(next)
+		if w.matters(next) {
+			w.changed, w.changes[next.entryKey] = true, true
+		}
 		data = data[end:]
 	}
 }

@@ -273,8 +273,12 @@ func (a *Agent) reconcile() {
 	}
 	// Services come first, so that a pod declared with one gets its variables.
 	a.declaredServices.Store(&declaredServices)
-	a.fleet.assign(a.catalog.Declared(), a.catalog.Removed(), finished)
-	a.announceProblems()
+	if news := a.catalog.TakeNews(); news.Whole {
+		a.fleet.assign(news.Declared, news.Removed, finished)
+		a.announceProblems(news.Reports)
+	} else {
+		a.fleet.edit(news.Declared)
+	}
 	if a.due != due {
 		a.due = due
 		a.dueMoved.raise()
@@ -282,7 +286,7 @@ func (a *Agent) reconcile() {
 }
 
 // announceProblems records each problem of a manifest once while it lasts.
-func (a *Agent) announceProblems() {
+func (a *Agent) announceProblems(reports []catalog.Report) {
 	current := map[manifests.Problem]bool{}
 	announce := func(reason string, problems []manifests.Problem) {
 		for _, problem := range problems {
@@ -292,7 +296,7 @@ func (a *Agent) announceProblems() {
 			current[problem] = true
 		}
 	}
-	for _, report := range a.catalog.Reports() {
+	for _, report := range reports {
 		if report.Echo && report.Source == source.KindEtcd {
 			// An outage is one problem, however many entries the list has.
 			continue

@@ -100,6 +100,16 @@ func (f *fleet) assign(declared, removed []podspec.Declaration, forgotten []type
 	f.announce()
 }
 
+// edit hands new declarations to workers that assign has made.
+func (f *fleet) edit(declared []podspec.Declaration) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for _, pod := range declared {
+		f.declared[pod.UID].Declare(pod)
+	}
+	f.announce()
+}
+
 func (f *fleet) newMember(pod podspec.Declaration) *member {
 	return &member{Worker: worker.New(&f.shared, pod), key: catalog.KeyOf(pod.PodIdentity)}
 }
@@ -175,6 +185,14 @@ func (f *fleet) each(visit func(*member)) {
 	for _, m := range f.declared {
 		visit(m)
 	}
+	for _, m := range f.leaving {
+		visit(m)
+	}
+}
+
+func (f *fleet) eachLeaving(visit func(*member)) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
 	for _, m := range f.leaving {
 		visit(m)
 	}

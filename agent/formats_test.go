@@ -272,7 +272,7 @@ func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	save, unseen := regexp.MustCompile(`statefile\.Save\w*\(.*?, (\w*[vV]ersion|\d+)?`), maps.Clone(fixtures)
+	save, unseen := regexp.MustCompile(`statefile\.(?:Save|OpenJournal\[\w+\])\(.*?, (\w*[vV]ersion|\d+)?`), maps.Clone(fixtures)
 	for dir, code := range sources {
 		for _, call := range save.FindAllStringSubmatch(code, -1) {
 			format := dir + " " + call[1]

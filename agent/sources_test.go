@@ -162,10 +162,19 @@ func TestPosts(t *testing.T) {
 	}, func(c *agent.Config) { c.MaxPods = 3 })
 }
 
+// preventAppending makes the agent write its catalog anew, as on a full disk, by changing the file's length.
+func (w *world) preventAppending() {
+	path := filepath.Join(w.config.RootDir, "catalog.json")
+	w.must(os.WriteFile(path, []byte(fixtureText(w.T, path)+" "), 0o600))
+}
+
 func TestPostThatCannotBeStoredChangesNothing(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.post(simple("web", "app:1"))
-		fill := func() { w.must(os.Symlink("/dev/full", filepath.Join(w.config.RootDir, "catalog.json.new"))) }
+		fill := func() {
+			w.preventAppending()
+			w.must(os.Symlink("/dev/full", filepath.Join(w.config.RootDir, "catalog.json.new")))
+		}
 		fill()
 		if _, err := w.try(agent.Merge, simple("web", "app:2")+simple("new", "app:1")); !errors.Is(err, agent.ErrNoSpace) {
 			w.Errorf("post: %v", err)
@@ -283,6 +292,7 @@ func TestRenamedPodsCountTowardsTheLimit(t *testing.T) {
 func TestEditThatCouldNotBeStoredIsNotUndoneByARestart(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.writeFile("web.yaml", simple("web", "app:1"))
+		w.preventAppending()
 		for _, blocked := range []string{"catalog.json.new", "pods/" + string(w.pod("web").UID) + "/pod.json.new"} {
 			w.must(os.MkdirAll(filepath.Join(w.config.RootDir, blocked, "full"), 0o700))
 		}

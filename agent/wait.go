@@ -116,7 +116,7 @@ func (a *Agent) Wait(ctx context.Context, outcome Outcome) []Unsettled {
 				unsettled, done, review = append(unsettled, now.of(key)), done || now.final, backoff.Earliest(review, now.review)
 			}
 		}
-		a.fleet.each(func(m *member) {
+		a.fleet.eachLeaving(func(m *member) {
 			report := m.Report()
 			if report.Object.DeletionTimestamp != nil && (slices.Contains(outcome.leaving, m.key) || slices.Contains(outcome.leaving, report.Owner)) {
 				unsettled = append(unsettled, standing{Trouble: report.Unsettled}.of(cmp.Or(report.Owner, m.key)))

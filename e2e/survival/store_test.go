@@ -63,7 +63,9 @@ func TestKillDuringAWriteToTheStore(t *testing.T) {
 			acknowledged[sent] = true
 		}
 	}
-	for _, file := range append(r.stateFiles("/pod.json"), filepath.Join(r.Root, "catalog.json")) {
+	// The catalog is both appended to and replaced.
+	catalog := filepath.Join(r.Root, "catalog.json")
+	for _, file := range []string{r.stateFiles("/pod.json")[0] + ".new", catalog + ".new", catalog} {
 		for landed, tries := 0, 0; landed < 3; tries++ {
 			if tries == 100 {
 				t.Fatalf("only %d of %d kills landed in a write of %s", landed, tries, file)
@@ -76,7 +78,7 @@ func TestKillDuringAWriteToTheStore(t *testing.T) {
 				defer close(refused)
 				postUntilRefused(url)
 			}()
-			if r.killWhileWriting(file + ".new") {
+			if r.killWhileWriting(file) {
 				landed++
 			}
 			<-refused

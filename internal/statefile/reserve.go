@@ -18,22 +18,22 @@ const (
 // IsFull reports whether err comes of a full disk or quota.
 func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// SaveReserving is Save, and keeps room for another copy in <path>.reserve.
-// An urgent value, such as one that lets space be freed, goes there if the disk is full.
-func SaveReserving[T any](path string, version int, value T, urgent bool) error {
-	data, err := encode(version, value)
-	if err != nil {
-		return err
-	}
-	switch err = Write(path, data); {
+// writeReserving is Write, through the reserve if the disk is full and data is urgent.
+func writeReserving(path string, data []byte, urgent bool) error {
+	err := Write(path, data)
+	switch {
 	case err == nil:
-		// The value is stored either way, and the next save tries again.
-		_ = reserve(path+reserveSuffix, int64(len(data)))
-		_ = leaveRoom(path, int64(len(data)))
+		keepRoom(path, int64(len(data)))
 	case urgent && IsFull(err) && writeThroughReserve(path, data) == nil:
 		return nil
 	}
 	return err
+}
+
+// keepRoom ignores failures: the content is stored either way, and the next write tries again.
+func keepRoom(path string, size int64) {
+	_ = reserve(path+reserveSuffix, size)
+	_ = leaveRoom(path, size)
 }
 
 func reserve(path string, size int64) error {

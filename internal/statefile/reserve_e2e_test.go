@@ -18,7 +18,7 @@ func TestRoomIsReservedWithoutFallocate(t *testing.T) {
 	}
 	defer func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }()
 	path := filepath.Join(dir, "state.json")
-	if err := SaveReserving(path, 1, "value", false); err != nil {
+	if err := journalAt(path).Rewrite("value", false); err != nil {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(path + reserveSuffix); err != nil || info.Size() <= reserveStep {
@@ -34,7 +34,7 @@ func TestUrgentSavesMayGrowOnAFullDisk(t *testing.T) {
 	}
 	defer func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }()
 	path := filepath.Join(dir, "state.json")
-	if err := SaveReserving(path, 1, "value", false); err != nil {
+	if err := journalAt(path).Rewrite("value", false); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 256<<10), 0o600); !IsFull(err) {
@@ -42,7 +42,7 @@ func TestUrgentSavesMayGrowOnAFullDisk(t *testing.T) {
 	}
 	for size := 5000; size <= 15000; size += 5000 {
 		value := strings.Repeat("x", size)
-		if err := SaveReserving(path, 1, value, true); err != nil {
+		if err := journalAt(path).Rewrite(value, true); err != nil {
 			t.Fatalf("saving %d bytes: %v", size, err)
 		}
 		if got, err := Load[string](path, 1); got != value || err != nil {

@@ -10,7 +10,7 @@ import (
 func TestOnlyAnUrgentSaveUsesTheReserve(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.json")
 	stored := strings.Repeat("secret", 20_000)
-	if err := SaveReserving(path, 1, stored, false); err != nil {
+	if err := journalAt(path).Rewrite(stored, false); err != nil {
 		t.Fatal(err)
 	}
 	for _, next := range []struct {
@@ -20,7 +20,7 @@ func TestOnlyAnUrgentSaveUsesTheReserve(t *testing.T) {
 		if err := os.Symlink("/dev/full", path+".new"); err != nil {
 			t.Fatal(err)
 		}
-		err := SaveReserving(path, 1, next.value, next.urgent)
+		err := journalAt(path).Rewrite(next.value, next.urgent)
 		if next.urgent && err != nil || !next.urgent && !IsFull(err) {
 			t.Fatalf("saving %.20q on a full disk: %v", next.value, err)
 		}

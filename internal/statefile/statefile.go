@@ -85,17 +85,25 @@ func Load[T any](path string, version int) (T, error) {
 	var stored envelope[T]
 	// Decoding goes on after a type mismatch, so Version is set whatever Data holds.
 	err = json.Unmarshal(data, &stored)
+	if err := judge(path, stored.Version, version, err); err != nil {
+		return none, err
+	}
+	return stored.Data, nil
+}
+
+// judge returns nil for a file that was decoded and has the wanted version, and sets a damaged one aside.
+func judge(path string, found, version int, err error) error {
 	switch {
-	case stored.Version > version:
-		return none, fmt.Errorf("%s was %w (format %d, this one reads %d): upgrade podagent", path, ErrNewer, stored.Version, version)
-	case err == nil && stored.Version == version:
-		return stored.Data, nil
+	case found > version:
+		return fmt.Errorf("%s was %w (format %d, this one reads %d): upgrade podagent", path, ErrNewer, found, version)
+	case err == nil && found == version:
+		return nil
 	case err == nil:
-		err = fmt.Errorf("unknown format %d", stored.Version)
+		err = fmt.Errorf("unknown format %d", found)
 	}
 	aside := path + DamagedSuffix
 	if renameErr := os.Rename(path, aside); renameErr != nil {
-		return none, fmt.Errorf("%w %s (%w), and cannot set it aside: %w", ErrDamaged, path, err, renameErr)
+		return fmt.Errorf("%w %s (%w), and cannot set it aside: %w", ErrDamaged, path, err, renameErr)
 	}
-	return none, fmt.Errorf("%w, set aside as %s: %w", ErrDamaged, aside, err)
+	return fmt.Errorf("%w, set aside as %s: %w", ErrDamaged, aside, err)
 }

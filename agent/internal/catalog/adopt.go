@@ -24,7 +24,7 @@ func (c *Catalog) Recover(records []podspec.Declaration) []container.PodIdentity
 			continue
 		}
 		key := KeyOf(record.PodIdentity)
-		holder, held := c.entries[key]
+		holder, held := c.lookup(key)
 		switch {
 		case !held:
 			recovered = append(recovered, record.PodIdentity)
@@ -35,13 +35,13 @@ func (c *Catalog) Recover(records []podspec.Declaration) []container.PodIdentity
 			c.bury(record)
 			continue
 		}
-		c.entries[key], c.changed = entryOf(record), true
+		c.set(entryOf(record))
 		if record.Owner != (Key{}) {
 			continue
 		}
 		// Without its config the pod could not start, or would restart on less.
 		for _, data := range record.Config.All() {
-			if _, declared := c.entries[data.Key()]; !declared {
+			if _, declared := c.lookup(data.Key()); !declared {
 				c.put(source.KindAPI, "", data.Object, nil)
 			}
 		}
@@ -71,25 +71,25 @@ func (c *Catalog) Adopt(listing []container.Pod) (adopted []container.PodIdentit
 		}
 		key := KeyOf(pod.PodIdentity)
 		found := podspec.Declaration{PodIdentity: pod.PodIdentity, Created: wallClock()}
-		holder, held := c.entries[key]
+		holder, held := c.lookup(key)
 		switch {
 		case neverStarted(pod), len(pod.Containers) == 0 && (!first || !podspec.IsGateway(pod.Name)):
 			// A create that was given up on has finished after all.
 			c.bury(found)
 		case !held:
-			c.entries[key], c.changed = entryOf(found), true
+			c.set(entryOf(found))
 			adopted = append(adopted, pod.PodIdentity)
 		case first && !present[holder.UID] && holder.Pod != nil && holder.Pod.UID == "":
 			// It was declared before the runtime could say that it runs.
 			c.remove(key)
 			holder.UID = pod.UID
-			c.entries[key] = holder
+			c.set(holder)
 			adopted = append(adopted, pod.PodIdentity)
 		default:
 			c.bury(found)
 		}
 	}
-	for key, e := range c.entries {
+	for key, e := range c.all() {
 		if key.Kind == manifests.KindPod && e.Pod == nil && !present[e.UID] {
 			c.remove(key)
 		}
@@ -105,7 +105,7 @@ func (c *Catalog) awaitsItsTurn(e entry) bool {
 	if e.Kind != manifests.KindPod || dash < 0 || err != nil {
 		return false
 	}
-	owner := c.entries[Key{Kind: manifests.KindStatefulSet, Namespace: e.Namespace, Name: e.Name[:dash]}]
+	owner := c.get(Key{Kind: manifests.KindStatefulSet, Namespace: e.Namespace, Name: e.Name[:dash]})
 	if owner.StatefulSet == nil {
 		return false
 	}
@@ -122,7 +122,7 @@ func neverStarted(pod container.Pod) bool {
 
 func (c *Catalog) uids() map[types.UID]bool {
 	known := make(map[types.UID]bool, len(c.entries)+len(c.removed))
-	for _, e := range c.entries {
+	for _, e := range c.all() {
 		known[e.UID] = true
 	}
 	for uid := range c.removed {

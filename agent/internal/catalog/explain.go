@@ -23,7 +23,7 @@ func (w *Write) Changes() []Change {
 	slices.SortFunc(keys, compareKeys)
 	var changes []Change
 	for _, key := range slices.Compact(keys) {
-		before, after := w.catalog.entries[key], w.next.entries[key]
+		before, after := w.catalog.get(key), w.next.get(key)
 		if before.owned() && !slices.Contains(w.Removed, key) {
 			continue
 		}

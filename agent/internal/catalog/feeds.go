@@ -24,6 +24,9 @@ type feed struct {
 	err      error
 	units    []*unit
 	gaps     []source.Gap
+	// byOrigin and mentions index the units.
+	byOrigin map[string]*unit
+	mentions map[Key][]mention
 	// appeared has when each origin was first listed; zero if it was there from the start.
 	// It is kept while the source cannot be read, so that its files are not new afterwards.
 	appeared map[string]time.Time
@@ -45,14 +48,6 @@ func (u *unit) valid() bool { return u.Err == nil && len(u.Result.Errors) == 0 }
 
 func (u *unit) usable() bool { return u.valid() && u.refusal == "" }
 
-func (u *unit) find(key Key) (manifests.Object, bool) {
-	i := slices.IndexFunc(u.Result.Objects, func(object manifests.Object) bool { return object.Key() == key })
-	if i < 0 {
-		return manifests.Object{}, false
-	}
-	return u.Result.Objects[i], true
-}
-
 func (u *unit) holds(e entry) bool { return e.Source == u.kind && e.Origin == u.Origin }
 
 func (c *Catalog) feed(kind source.Kind) *feed {
@@ -64,25 +59,6 @@ func (c *Catalog) feed(kind source.Kind) *feed {
 	return nil
 }
 
-// Observe takes in what a source now holds. It takes effect in Reconcile.
-func (c *Catalog) Observe(kind source.Kind, snapshot source.Snapshot, now time.Time) {
-	f := c.feed(kind)
-	var units []*unit
-	if snapshot.Err == nil {
-		appeared := map[string]time.Time{}
-		for _, read := range snapshot.Units {
-			at, known := f.appeared[read.Origin]
-			if !known && f.read {
-				at = now
-			}
-			appeared[read.Origin] = at
-			units = append(units, &unit{Unit: read, kind: kind})
-		}
-		f.appeared = appeared
-	}
-	f.read, f.err, f.units, f.gaps = true, snapshot.Err, units, snapshot.Gaps
-}
-
 // Read reports whether every source has been heard from.
 func (c *Catalog) Read() bool {
 	return !slices.ContainsFunc(c.feeds, func(f *feed) bool { return !f.read })
@@ -91,6 +67,22 @@ func (c *Catalog) Read() bool {
 // Reconcile brings the declared objects in line with the sources. It returns when
 // a delayed removal is due; zero if there is none.
 func (c *Catalog) Reconcile(now time.Time) time.Time {
+	// While all is settled each object of a usable unit is held by that unit, and
+	// fits. An edit that asks for nothing else can therefore be claimed on its own.
+	for _, u := range c.editedUnits {
+		if !c.unsettled {
+			c.claimAll(u)
+		}
+	}
+	if c.editedUnits = nil; !c.unsettled {
+		return time.Time{}
+	}
+	return c.reconcileAll(now)
+}
+
+// reconcileAll leaves the catalog settled if it moves nothing, refuses nothing and waits for nothing.
+func (c *Catalog) reconcileAll(now time.Time) time.Time {
+	c.unsettled, c.untold = false, true
 	units := c.units()
 	for _, u := range units {
 		u.refusal, u.conflicts, u.awaited = "", nil, false
@@ -99,7 +91,7 @@ func (c *Catalog) Reconcile(now time.Time) time.Time {
 
 	var due time.Time
 	released := map[Key]time.Time{}
-	for key, e := range c.entries {
+	for key, e := range c.all() {
 		if !c.released(e) {
 			continue
 		}
@@ -109,23 +101,32 @@ func (c *Catalog) Reconcile(now time.Time) time.Time {
 		}
 		if at := since.Add(removalDelay); now.Before(at) {
 			released[key], due = since, backoff.Earliest(due, at)
-		} else if renamed := c.brokenRename(e, since); renamed != nil && c.heir(key) == nil {
+		} else if renamed := c.brokenRename(e, since); renamed != nil && c.heir(key).unit == nil {
 			e.Origin = renamed.Origin
-			c.entries[key], c.changed = e, true
+			c.set(e)
 		} else {
 			c.drop(&c.state, key)
 		}
 	}
-	c.releasedAt = released
+	if c.releasedAt = released; len(released) > 0 {
+		c.unsettle()
+	}
 
 	for _, u := range units {
-		if u.usable() {
-			for _, object := range u.Result.Objects {
-				c.claim(u, object)
-			}
-		}
+		c.claimAll(u)
 	}
 	return due
+}
+
+func (c *Catalog) claimAll(u *unit) {
+	if u.usable() {
+		for _, object := range u.Result.Objects {
+			c.claim(u, object)
+		}
+	}
+	if u.refusal != "" || u.awaited || len(u.conflicts) > 0 {
+		c.unsettle()
+	}
 }
 
 func (c *Catalog) units() []*unit {
@@ -138,9 +139,12 @@ func (c *Catalog) units() []*unit {
 
 // refuseExcess refuses, whole, each unit whose further pods do not fit.
 func (c *Catalog) refuseExcess(units []*unit) {
+	if c.maxPods <= 0 {
+		return
+	}
 	count, weights := 0, map[Key]int{}
-	for key, e := range c.entries {
-		if !c.released(e) || c.heir(key) != nil {
+	for key, e := range c.all() {
+		if !c.released(e) || c.heir(key).unit != nil {
 			count, weights[key] = count+e.weight(), e.weight()
 		}
 	}
@@ -150,7 +154,7 @@ func (c *Catalog) refuseExcess(units []*unit) {
 		}
 		more, edited := 0, map[Key]int{}
 		for _, object := range u.Result.Objects {
-			if holder, held := c.entries[object.Key()]; !held || u.holds(holder) || c.unheld(holder) || c.released(holder) {
+			if holder, held := c.lookup(object.Key()); !held || u.holds(holder) || c.unheld(holder) || c.released(holder) {
 				more, edited[object.Key()] = more+object.PodCount()-weights[object.Key()], object.PodCount()
 			}
 		}
@@ -176,15 +180,11 @@ func (c *Catalog) released(e entry) bool {
 		mayHold := func(u *unit) bool { return !u.usable() && (u.Entry.Name == "" || u.Entry.Name == e.Name) }
 		return !slices.ContainsFunc(f.units, mayHold) && len(f.gaps) == 0 && !c.awaitsItsTurn(e)
 	}
-	i := slices.IndexFunc(f.units, func(u *unit) bool { return u.Origin == e.Origin })
-	if i < 0 {
+	u := f.byOrigin[e.Origin]
+	if u == nil {
 		return c.gap(f, e.Origin) == nil
 	}
-	if !f.units[i].usable() {
-		return false
-	}
-	_, declared := f.units[i].find(cmp.Or(e.Owner, e.key()))
-	return !declared
+	return u.usable() && !slices.ContainsFunc(f.mentions[cmp.Or(e.Owner, e.key())], func(m mention) bool { return m.unit == u })
 }
 
 // brokenRename returns a file that appeared as e's file vanished, is
@@ -192,7 +192,7 @@ func (c *Catalog) released(e entry) bool {
 func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
 	f := c.feed(e.Source)
 	// An origin in etcd is named after its object, so a new one is another object's.
-	if f.kind == source.KindEtcd || slices.ContainsFunc(f.units, func(u *unit) bool { return u.holds(e) }) {
+	if f.kind == source.KindEtcd || f.byOrigin[e.Origin] != nil {
 		return nil
 	}
 	for _, u := range f.units {
@@ -206,27 +206,26 @@ func (c *Catalog) brokenRename(e entry, vanished time.Time) *unit {
 // drop removes an object, unless a file or URL declares it too: that one then
 // takes it over as it runs, and is returned.
 func (c *Catalog) drop(s *state, key Key) *unit {
-	if u := c.heir(key); u != nil {
-		object, _ := u.find(key)
-		if _, taken := s.uidHolder(object); !taken {
-			s.putFrom(u, object)
-			return u
+	if heir := c.heir(key); heir.unit != nil {
+		if _, taken := s.uidHolder(heir.object()); !taken {
+			s.putFrom(heir.unit, heir.object())
+			return heir.unit
 		}
 	}
 	s.remove(key)
 	return nil
 }
 
-// heir returns the first file or URL that declares key, or nil.
-func (c *Catalog) heir(key Key) *unit {
-	for _, u := range c.units() {
-		if u.usable() {
-			if _, declared := u.find(key); declared {
-				return u
+// heir returns where the first usable file or URL declares key; zero if none does.
+func (c *Catalog) heir(key Key) mention {
+	for _, f := range c.feeds {
+		for _, m := range f.mentions[key] {
+			if m.unit.usable() {
+				return m
 			}
 		}
 	}
-	return nil
+	return mention{}
 }
 
 // unheld reports whether an object's holder can no longer speak for it.
@@ -237,7 +236,7 @@ func (c *Catalog) unheld(e entry) bool {
 
 func (c *Catalog) claim(u *unit, object manifests.Object) {
 	key := object.Key()
-	holder, held := c.entries[key]
+	holder, held := c.lookup(key)
 	var refusal string
 	if held && (c.steered(holder) || (!u.holds(holder) && !c.unheld(holder))) {
 		refusal = fmt.Sprintf("%s is already declared by %s, which keeps it: rename or remove one of them", describe(key), holder.holderName())

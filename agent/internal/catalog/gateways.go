@@ -20,32 +20,39 @@ const firstNodePort = 30000
 // Services, sorted, with those ports filled in.
 func (c *Catalog) Services() []*corev1.Service {
 	var keys []Key
-	for key := range c.entries {
+	for key := range c.managed {
 		if key.Kind == manifests.KindService {
 			keys = append(keys, key)
 		}
 	}
 	slices.SortFunc(keys, compareKeys)
 	for _, key := range keys {
-		if e := c.entries[key]; e.filled == nil {
-			c.fillNodePorts(&e)
-			c.entries[key] = e
+		if e := c.get(key); e.filled == nil {
+			before := e.NodePorts
+			if c.fillNodePorts(&e); maps.Equal(before, e.NodePorts) {
+				c.note(e)
+			} else {
+				c.set(e)
+			}
 		}
 	}
 	var services []*corev1.Service
 	rivals := sync.OnceValue(c.rivals)
 	for _, key := range keys {
-		e := c.entries[key]
-		ports := publishedPorts(e.filled)
+		e := c.get(key)
+		ports, yielded := publishedPorts(e.filled), e.yielded
 		if e.yielded = nil; e.Peering != nil {
 			ports, e.yielded = giveWay(append(ports, peerPorts(e)...), rivals())
 		}
-		c.entries[key] = e
+		if !slices.Equal(yielded, e.yielded) {
+			c.note(e)
+			c.untold = true
+		}
 		services = append(services, e.filled)
 		gateway := PodKey(key.Namespace, podspec.GatewayName(key.Name))
 		if e.Service.Spec.ClusterIP != corev1.ClusterIPNone {
 			c.putOwned(e, workloads.Pod{Object: podspec.Gateway(key.Namespace, key.Name, ports)})
-		} else if _, exists := c.entries[gateway]; exists {
+		} else if _, exists := c.lookup(gateway); exists {
 			c.remove(gateway)
 		}
 	}
@@ -86,14 +93,13 @@ func (c *Catalog) fillNodePorts(e *entry) {
 			return []int32{free}
 		})
 	}
-	c.changed = c.changed || !maps.Equal(allocated, e.NodePorts)
 	e.NodePorts = allocated
 }
 
 // recoveredNodePort is the one that a gateway still publishes though the
 // Service's record was lost, or zero.
 func (c *Catalog) recoveredNodePort(e *entry, port *corev1.ServicePort) int32 {
-	gateway := c.entries[PodKey(e.Namespace, podspec.GatewayName(e.Name))].Pod
+	gateway := c.get(PodKey(e.Namespace, podspec.GatewayName(e.Name))).Pod
 	if gateway == nil || e.NodePorts != nil {
 		return 0
 	}
@@ -108,7 +114,7 @@ func (c *Catalog) recoveredNodePort(e *entry, port *corev1.ServicePort) int32 {
 // hostPorts lists the ports that anything declared asks for or was given.
 func (c *Catalog) hostPorts() []int32 {
 	var ports []int32
-	for _, e := range c.entries {
+	for _, e := range c.all() {
 		ports = slices.AppendSeq(ports, maps.Values(e.NodePorts))
 		if e.Service != nil {
 			for _, port := range publishedPorts(e.Service) {

@@ -12,7 +12,7 @@ import (
 // may need. With an error, a source may declare more.
 func (c *Catalog) Images() ([]string, error) {
 	var images []string
-	for _, e := range c.entries {
+	for _, e := range c.all() {
 		images = append(images, e.State.Images()...)
 		if pod := e.podOrTemplate(); pod != nil {
 			images = append(images, podspec.ImagesOf(&pod.Spec)...)

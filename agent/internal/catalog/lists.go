@@ -23,7 +23,7 @@ func (c *Catalog) gap(f *feed, origin string) error {
 }
 
 func (c *Catalog) holdsFrom(kind source.Kind, prefix string) bool {
-	for _, e := range c.entries {
+	for _, e := range c.all() {
 		if e.Source == kind && strings.HasPrefix(e.Origin, prefix) {
 			return true
 		}
@@ -46,7 +46,7 @@ type Shares struct {
 func (c *Catalog) Shares() Shares {
 	f := c.feed(source.KindEtcd)
 	shares := Shares{Read: f.read, Err: f.err, Listed: map[Key]bool{}, Peered: map[Key]bool{}}
-	for key, e := range c.entries {
+	for key, e := range c.all() {
 		switch {
 		case e.Peering != nil:
 			shares.Peered[key] = true

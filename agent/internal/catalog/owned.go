@@ -69,8 +69,8 @@ func (c *Catalog) Steer(observer Observer, now time.Time) Steering {
 	steering := Steering{Preflights: map[Key]Template{}, Events: map[Key][]workloads.Event{}}
 	owned := map[Key][]podspec.Declaration{}
 	var owners []Key
-	for key, e := range c.entries {
-		switch {
+	for _, key := range slices.Collect(maps.Keys(c.managed)) {
+		switch e := c.get(key); {
 		case e.owned():
 			owned[e.Owner] = append(owned[e.Owner], e.declaration())
 		case e.controlled():
@@ -78,17 +78,18 @@ func (c *Catalog) Steer(observer Observer, now time.Time) Steering {
 			if e.unguarded != nil {
 				e.setPin(workloads.Pod{Config: c.snapshots[key]}, e.unguarded)
 				e.unguarded = nil
-				c.entries[key] = e
+				c.set(e)
 			}
 		case e.Pin != nil:
 			e.Pin, e.State = nil, workloads.State{}
-			c.entries[key], c.changed, steering.Changed = e, true, true
+			c.set(e)
+			steering.Changed = true
 		}
 	}
 	slices.SortFunc(owners, compareKeys)
 	statuses := make(map[Key]workloads.Status, len(owners))
 	for _, key := range owners {
-		in := c.input(c.entries[key], owned[key], observer, now)
+		in := c.input(c.get(key), owned[key], observer, now)
 		template := Template{in.Object.Template(), in.Config}
 		in.Preflight = observer.Preflight(key, template)
 		out := workloads.Step(in)
@@ -99,17 +100,26 @@ func (c *Catalog) Steer(observer Observer, now time.Time) Steering {
 		statuses[key], steering.Events[key] = out.Status, out.Events
 		steering.Changed, steering.Review = steering.Changed || changed, backoff.Earliest(steering.Review, out.Review)
 	}
-	steering.Reworded = !equality.Semantic.DeepEqual(statusTexts(c.statuses), statusTexts(statuses))
-	c.statuses, c.changed = statuses, c.changed || steering.Changed
+	steering.Reworded = c.reword(statuses)
 	return steering
 }
 
-func statusTexts(statuses map[Key]workloads.Status) map[Key]string {
-	texts := make(map[Key]string, len(statuses))
-	for key, s := range statuses {
-		texts[key] = fmt.Sprint(s.Phase, s.Reason, s.Message, s.Failing)
+// reword takes in the controllers' statuses, and reports whether the words of any have changed.
+func (c *Catalog) reword(statuses map[Key]workloads.Status) (reworded bool) {
+	for _, either := range []map[Key]workloads.Status{c.statuses, statuses} {
+		for key := range either {
+			before, had := c.statuses[key]
+			now, has := statuses[key]
+			if had == has && before.Phase == now.Phase && before.Reason == now.Reason && before.Message == now.Message && before.Failing == now.Failing {
+				continue
+			}
+			if reworded = true; c.at(key) != nil {
+				c.edited[key] = true
+			}
+		}
 	}
-	return texts
+	c.statuses = statuses
+	return reworded
 }
 
 func (c *Catalog) input(e entry, pods []podspec.Declaration, observer Observer, now time.Time) workloads.Input {
@@ -141,31 +151,38 @@ func (c *Catalog) input(e entry, pods []podspec.Declaration, observer Observer, 
 
 // carryOut reports whether a controller's decision changed anything.
 func (c *Catalog) carryOut(key Key, existing []podspec.Declaration, out *workloads.Output) (changed bool) {
-	owner := c.entries[key]
+	owner := c.get(key)
 	// A state may hold whole ConfigMaps, and most steps hand it back untouched.
 	if owner.State != out.State {
 		before, _ := json.Marshal(owner.State)
 		after, _ := json.Marshal(out.State)
 		owner.State, changed = out.State, !bytes.Equal(before, after)
 	}
+	if owner.Pod != nil && len(out.Pods) == 1 {
+		changed = owner.setPin(out.Pods[0], out.Pods[0].Object) || changed
+	}
+	if changed {
+		c.set(owner)
+	} else {
+		c.note(owner)
+	}
 	if owner.Pod != nil {
-		if len(out.Pods) == 1 {
-			changed = owner.setPin(out.Pods[0], out.Pods[0].Object) || changed
-		}
-		c.entries[key] = owner
 		return changed
 	}
-	c.entries[key] = owner
 
+	kept := make(map[string]bool, len(out.Pods))
+	for _, wanted := range out.Pods {
+		kept[wanted.Object.Name] = true
+	}
 	for _, pod := range existing {
-		if !slices.ContainsFunc(out.Pods, func(wanted workloads.Pod) bool { return wanted.Object.Name == pod.Name }) {
+		if !kept[pod.Name] {
 			c.remove(KeyOf(pod.PodIdentity))
 			changed = true
 		}
 	}
 	for _, wanted := range out.Pods {
 		podKey := PodKey(key.Namespace, wanted.Object.Name)
-		if holder, held := c.entries[podKey]; held && holder.Owner != key && !c.unheld(holder) {
+		if holder, held := c.lookup(podKey); held && holder.Owner != key && !c.unheld(holder) {
 			out.Status.Phase, out.Status.Reason, out.Status.Failing = workloads.Progressing, "NameTaken", true
 			out.Status.Message = fmt.Sprintf("pod %s is declared by %s: rename one of them", podKey, holder.holderName())
 			continue
@@ -178,14 +195,15 @@ func (c *Catalog) carryOut(key Key, existing []podspec.Declaration, out *workloa
 // putOwned declares a pod on behalf of owner, and reports whether that changed it.
 func (s *state) putOwned(owner entry, wanted workloads.Pod) bool {
 	object := manifests.Object{Pod: wanted.Object}
-	e, changed := s.entries[object.Key()], false
+	e, changed := s.get(object.Key()), false
 	if e.Owner != owner.key() || e.Source != owner.Source || e.Origin != owner.Origin || !samePod(e.Pod, wanted.Object) {
 		s.put(owner.Source, owner.Origin, object, nil)
-		e, changed = s.entries[object.Key()], true
+		e, changed = s.get(object.Key()), true
 		e.Owner = owner.key()
 	}
-	changed = e.setPin(wanted, nil) || changed
-	s.entries[object.Key()], s.changed = e, s.changed || changed
+	if changed = e.setPin(wanted, nil) || changed; changed {
+		s.set(e)
+	}
 	return changed
 }
 
@@ -210,7 +228,7 @@ func (e *entry) setPin(wanted workloads.Pod, pod *corev1.Pod) (changed bool) {
 // Workloads returns every object that has a controller, sorted.
 func (c *Catalog) Workloads() []Workload {
 	pods := map[Key][]Key{}
-	for key, e := range c.entries {
+	for key, e := range c.all() {
 		if e.owned() {
 			pods[e.Owner] = append(pods[e.Owner], key)
 		} else if e.Pin != nil {

@@ -22,15 +22,15 @@ func (s *state) putFrom(u *unit, object manifests.Object) {
 		peering = *u.Peering
 	}
 	same := func(a, b source.Peer) bool { return a.Port == b.Port && slices.Equal(a.Remote, b.Remote) }
-	if e := s.entries[object.Key()]; !slices.EqualFunc(e.Peering, peering, same) {
+	if e := s.get(object.Key()); !slices.EqualFunc(e.Peering, peering, same) {
 		e.Peering = peering
-		s.entries[object.Key()], s.changed = e, true
+		s.set(e)
 	}
 }
 
 // Peering returns what joins one of Services to other machines, and the host ports that it leaves to others.
 func (c *Catalog) Peering(service *corev1.Service) (peering source.Peering, unpublished []corev1.ContainerPort) {
-	e := c.entries[manifests.Object{Service: service}.Key()]
+	e := c.get(manifests.Object{Service: service}.Key())
 	for _, left := range e.yielded {
 		unpublished = append(unpublished, left.port)
 	}
@@ -57,7 +57,7 @@ type rival struct {
 // rivals are sorted, so that a warning names the same one each time.
 func (c *Catalog) rivals() []rival {
 	var all []rival
-	for key, e := range c.entries {
+	for key, e := range c.all() {
 		switch {
 		case e.Pod != nil && !podspec.IsGateway(e.Name):
 			for _, port := range podspec.HostPorts(e.Pod) {

@@ -39,7 +39,7 @@ type Outcome struct {
 type Write struct {
 	Outcome
 	catalog *Catalog
-	next    state
+	next    *state
 	// preview is set for a write that is only looked at.
 	preview bool
 }
@@ -49,7 +49,7 @@ func (w *Write) Commit() error {
 	return w.catalog.commit(w.next, len(w.Removed) > 0 && len(w.Created)+len(w.Updated) == 0)
 }
 
-func (c *Catalog) begin() *Write { return &Write{catalog: c, next: c.clone()} }
+func (c *Catalog) begin() *Write { return &Write{catalog: c, next: c.draft()} }
 
 // Merge adds or updates the posted objects. A preview may also edit those of
 // a file or URL, and must not be committed.
@@ -62,9 +62,12 @@ func (c *Catalog) Merge(posted manifests.Result, preview bool) (*Write, error) {
 // Replace is Merge, and removes the other objects that Replace declared before.
 func (c *Catalog) Replace(posted manifests.Result) (*Write, error) {
 	w := c.begin()
-	for key, e := range c.entries {
-		kept := slices.ContainsFunc(posted.Objects, func(object manifests.Object) bool { return object.Key() == key })
-		if !kept && !c.steered(e) && e.Source == source.KindAPI && e.Origin == originReplaced {
+	kept := map[Key]bool{}
+	for _, object := range posted.Objects {
+		kept[object.Key()] = true
+	}
+	for key, e := range c.all() {
+		if !kept[key] && !c.steered(e) && e.Source == source.KindAPI && e.Origin == originReplaced {
 			w.drop(key)
 		}
 	}
@@ -77,7 +80,7 @@ func (c *Catalog) Delete(keys []Key, preview bool) (*Write, error) {
 	w := c.begin()
 	w.preview = preview
 	for _, key := range keys {
-		switch e, declared := c.entries[key]; {
+		switch e, declared := c.lookup(key); {
 		case !declared && w.dropOrphans(key):
 			w.Removed = append(w.Removed, key)
 		case !declared, podspec.IsGateway(key.Name):
@@ -100,7 +103,7 @@ func (c *Catalog) Delete(keys []Key, preview bool) (*Write, error) {
 
 // Restart asks for every container of a pod to be replaced.
 func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
-	e, declared := c.entries[key]
+	e, declared := c.lookup(key)
 	if !declared || podspec.IsGateway(key.Name) {
 		return nil, errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
 	}
@@ -109,7 +112,7 @@ func (c *Catalog) Restart(key Key, pull bool) (*Write, error) {
 	}
 	w := c.begin()
 	e.Restart = podspec.Restart{ID: uuid.NewString(), Pull: pull}
-	w.next.entries[key], w.next.changed = e, true
+	w.next.set(e)
 	w.Updated = []Key{key}
 	return w, nil
 }
@@ -133,7 +136,7 @@ func (w *Write) noteHolder(e entry) {
 
 // dropOrphans removes the pods of an owner whose own record was lost, and reports whether it had any.
 func (w *Write) dropOrphans(owner Key) (found bool) {
-	for key, e := range w.next.entries {
+	for key, e := range w.next.all() {
 		gateway := owner.Kind == manifests.KindService && key == PodKey(owner.Namespace, podspec.GatewayName(owner.Name))
 		if (e.Owner == owner || gateway) && w.catalog.postable(e) {
 			w.next.remove(key)
@@ -144,7 +147,7 @@ func (w *Write) dropOrphans(owner Key) (found bool) {
 }
 
 func (w *Write) drop(key Key) {
-	if heir := w.catalog.drop(&w.next, key); heir != nil {
+	if heir := w.catalog.drop(w.next, key); heir != nil {
 		w.Updated = append(w.Updated, key)
 		w.Notes = append(w.Notes, fmt.Sprintf("%s goes on, because %s declares it too", describe(key), heir.Origin))
 		return
@@ -159,7 +162,7 @@ func (w *Write) declare(origin string, posted manifests.Result) error {
 	var conflicts []string
 	for i, object := range posted.Objects {
 		key := object.Key()
-		if holder, held := w.next.entries[key]; held && w.previews(holder) {
+		if holder, held := w.next.lookup(key); held && w.previews(holder) {
 			w.noteHolder(holder)
 		} else if held && !w.catalog.postable(holder) {
 			conflicts = append(conflicts, fmt.Sprintf("%s is declared by %s: edit it there, or choose another name", describe(key), holder.holderName()))
@@ -181,7 +184,7 @@ func (w *Write) declare(origin string, posted manifests.Result) error {
 	if len(conflicts) > 0 {
 		return errclass.Errorf(ErrConflict, "%s", strings.Join(conflicts, "; "))
 	}
-	if refusal := w.catalog.tooMany(w.next.countPods()); refusal != "" && w.next.countPods() > w.catalog.countPods() {
+	if refusal := w.catalog.tooMany(w.next.weight); refusal != "" && w.next.weight > w.catalog.weight {
 		return errclass.Errorf(ErrTooMany, "%s", refusal)
 	}
 	return nil

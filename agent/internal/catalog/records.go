@@ -39,7 +39,7 @@ type Record struct {
 // Records returns every declared object but the gateways.
 func (c *Catalog) Records() map[Key]Record {
 	records := make(map[Key]Record, len(c.entries))
-	for key, e := range c.entries {
+	for key, e := range c.all() {
 		if !podspec.IsGateway(e.Name) {
 			records[key] = c.record(e)
 		}
@@ -54,7 +54,7 @@ func (c *Catalog) record(e entry) Record {
 	}
 	speaker := e
 	if c.steered(e) {
-		record.Owner, speaker = e.Owner, c.entries[e.Owner]
+		record.Owner, speaker = e.Owner, c.get(e.Owner)
 	}
 	if !c.postable(speaker) {
 		record.Holder = speaker.holderName()
@@ -64,9 +64,9 @@ func (c *Catalog) record(e entry) Record {
 
 // Record returns an object as the write would leave it. It is for a write that is not committed.
 func (w *Write) Record(key Key) Record {
-	e := w.next.entries[key]
+	e := w.next.get(key)
 	if e.Service != nil && e.filled == nil {
-		(&Catalog{state: w.next}).fillNodePorts(&e)
+		(&Catalog{state: *w.next}).fillNodePorts(&e)
 	}
 	return w.catalog.record(e)
 }
@@ -74,15 +74,15 @@ func (w *Write) Record(key Key) Record {
 // Put is Merge for one object, with kubectl's record of it. A posted object keeps its origin.
 func (c *Catalog) Put(posted manifests.Result, applied string) (*Write, error) {
 	w, key, origin := c.begin(), posted.Objects[0].Key(), originMerged
-	if old := c.entries[key]; old.Source == source.KindAPI {
+	if old := c.get(key); old.Source == source.KindAPI {
 		origin = cmp.Or(old.Origin, origin)
 	}
 	if err := w.declare(origin, posted); err != nil {
 		return nil, err
 	}
-	if e := w.next.entries[key]; e.Applied != applied {
+	if e := w.next.get(key); e.Applied != applied {
 		e.Applied = applied
-		w.next.entries[key], w.next.changed = e, true
+		w.next.set(e)
 	}
 	return w, nil
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"podagent/agent/internal/podspec"
@@ -45,8 +44,8 @@ type place struct {
 func (c *Catalog) Reports() []Report {
 	var reports []Report
 	held, yielded := map[place][]string{}, map[place][]manifests.Problem{}
-	for _, key := range slices.SortedFunc(maps.Keys(c.entries), compareKeys) {
-		e := c.entries[key]
+	for _, key := range c.sortedKeys() {
+		e := c.get(key)
 		if c.steered(e) || podspec.IsGateway(e.Name) {
 			continue
 		}

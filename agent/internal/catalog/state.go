@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
@@ -86,6 +87,9 @@ type entry struct {
 	Peering source.Peering `json:"peering,omitempty"`
 	yielded []yield
 
+	// twin is the value, from a file or URL, that Object was last found to equal.
+	twin metav1.Object
+
 	// data is set for a ConfigMap or a Secret.
 	data *podspec.Data
 }
@@ -140,7 +144,7 @@ func (e *entry) weight() int {
 }
 
 func (e *entry) setObject(object manifests.Object) {
-	if e.Object, e.data, e.filled = object, nil, nil; object.ConfigMap != nil || object.Secret != nil {
+	if e.Object, e.twin, e.data, e.filled = object, nil, nil, nil; object.ConfigMap != nil || object.Secret != nil {
 		e.data = podspec.NewData(object)
 	}
 }
@@ -157,14 +161,6 @@ func (e *entry) holderName() string {
 	return e.Origin
 }
 
-// state is what is declared. A write works on a copy until that is on the disk.
-type state struct {
-	entries map[Key]entry
-	removed map[types.UID]podspec.Declaration
-	// changed is set while it differs from the disk.
-	changed bool
-}
-
 // effect is what declaring an object did.
 type effect int
 
@@ -179,7 +175,7 @@ const (
 func (s *state) put(kind source.Kind, origin string, object manifests.Object, warnings []manifests.Problem) effect {
 	key := object.Key()
 	object.Line = 0
-	e, exists := s.entries[key]
+	e, exists := s.lookup(key)
 	if exists && object.Pod != nil && object.Pod.UID != "" && object.Pod.UID != e.UID {
 		s.remove(key)
 		exists = false
@@ -189,9 +185,14 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 	case !exists:
 		e, result = entry{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}, created
 		e.UID, e.Created = cmp.Or(object.Value().GetUID(), types.UID(uuid.NewString())), wallClock()
-	case e.Object != object && !equality.Semantic.DeepEqual(e.Object, object):
+	case e.Object != object && e.twin != object.Value() && !equality.Semantic.DeepEqual(e.Object, object):
 		result = updated
 	case e.Source == kind && e.Origin == origin && slices.Equal(e.Warnings, warnings) && !e.owned():
+		// A source offers the same value at every pass, and comparing is slow.
+		if kind != source.KindAPI && e.Object != object && e.twin != object.Value() {
+			e.twin = object.Value()
+			s.note(e)
+		}
 		return unchanged
 	}
 	if result == updated && e.Pin == nil && object.RollbackAfter() > 0 {
@@ -214,46 +215,34 @@ func (s *state) put(kind source.Kind, origin string, object manifests.Object, wa
 		e.Owner, e.Pin = Key{}, nil
 	}
 	e.Source, e.Origin, e.Warnings = kind, origin, warnings
-	s.entries[key], s.changed = e, true
+	s.set(e)
 	return result
 }
 
 func (s *state) remove(key Key) {
 	// A pod may have gone with its owner, and an empty UID would stand for every pod.
-	if e, declared := s.entries[key]; declared && key.Kind == manifests.KindPod {
+	if e, declared := s.lookup(key); declared && key.Kind == manifests.KindPod {
 		s.bury(e.declaration())
 	}
-	delete(s.entries, key)
-	s.changed = true
+	s.unset(key)
 	if key.Kind == manifests.KindPod {
 		return
 	}
-	for podKey, e := range s.entries {
-		if e.Owner == key {
-			s.remove(podKey)
-		}
+	for _, pod := range s.ownedBy(key) {
+		s.remove(pod)
 	}
 }
 
 func (s *state) bury(gone podspec.Declaration) {
 	gone.Pod, gone.Config, gone.Images = nil, nil, nil
-	s.removed[gone.UID], s.changed = gone, true
+	s.removed[gone.UID], s.changed, s.untold = gone, true, true
 }
 
-func (s *state) countPods() int {
-	count := 0
-	for _, e := range s.entries {
-		count += e.weight()
-	}
-	return count
-}
-
-func (s *state) findData(key Key) *podspec.Data { return s.entries[key].data }
+func (s *state) findData(key Key) *podspec.Data { return s.get(key).data }
 
 // steered reports whether e is a pod whose owner is declared, and so speaks for it.
 func (s *state) steered(e entry) bool {
-	_, declared := s.entries[e.Owner]
-	return declared
+	return e.owned() && s.at(e.Owner) != nil
 }
 
 // objection says why object may not be put, whoever asks, and which entry is
@@ -262,7 +251,7 @@ func (s *state) objection(object manifests.Object) (entry, string) {
 	if holder, taken := s.uidHolder(object); taken {
 		return holder, fmt.Sprintf("pod %s asks for the UID of pod %s: leave the UID out, or change it", object.Key(), holder.key())
 	}
-	old := s.entries[object.Key()]
+	old := s.get(object.Key())
 	if before := frozenPart(old.Object); before != nil && !equality.Semantic.DeepEqual(before, frozenPart(object)) {
 		return old, fmt.Sprintf("%s is immutable, so it stays as it is: use another name, or remove it first", object.Key())
 	}
@@ -290,10 +279,8 @@ func (s *state) uidHolder(object manifests.Object) (entry, bool) {
 	if object.Pod == nil || object.Pod.UID == "" {
 		return entry{}, false
 	}
-	for key, e := range s.entries {
-		if e.Kind == manifests.KindPod && e.UID == object.Pod.UID && key != object.Key() {
-			return e, true
-		}
+	if e, taken := s.podWith(object.Pod.UID); taken && e.key() != object.Key() {
+		return e, true
 	}
 	return entry{}, false
 }

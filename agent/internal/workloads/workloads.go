@@ -92,6 +92,14 @@ type State struct {
 	Batch   *BatchState   `json:"batch,omitempty"`
 }
 
+// Config returns the config that a controller keeps for a rollback.
+func (s State) Config() *podspec.Snapshot {
+	if s.Rollout == nil || s.Rollout.Good == nil {
+		return nil
+	}
+	return s.Rollout.Good.Config
+}
+
 // Event is something that a user may want to know of afterwards.
 type Event struct {
 	Warning         bool

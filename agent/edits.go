@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +41,7 @@ func (a *Agent) Edit(ctx context.Context, edit Edit) (Edited, error) {
 	if a.services.Await(ctx) == nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if now := a.find(a.snapshot(), edit.Key); now != nil && now.Value.GetUID() == edited.Value.GetUID() {
+		if now := a.find(a.snapshotFor(edit.Key), edit.Key); now != nil && now.Value.GetUID() == edited.Value.GetUID() {
 			edited.Object = *now
 		}
 	}
@@ -54,7 +53,7 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 	defer a.parsing.Unlock()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	world := a.snapshot()
+	world := a.snapshotFor(edit.Key)
 	current := a.find(world, edit.Key)
 	written, err := edit.Change(current)
 	if err != nil {
@@ -87,7 +86,7 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 	if _, err := a.writeLocked(false, func() (*catalog.Write, error) { return write, nil }); err != nil {
 		return Edited{}, err
 	}
-	stored := a.find(a.snapshot(), edit.Key)
+	stored := a.find(a.snapshotFor(edit.Key), edit.Key)
 	if stored == nil {
 		return Edited{}, errclass.Errorf(ErrConflict, "%s was removed as soon as it was stored", edit.Key)
 	}
@@ -109,14 +108,19 @@ func (a *Agent) parseOne(key manifests.Key, written *unstructured.Unstructured) 
 	return posted, nil
 }
 
-// find needs a.mu.
+// find takes the snapshot for key, and needs a.mu.
 func (a *Agent) find(world *view.World, key manifests.Key) *Object {
-	items := a.objects(world, key.Kind).Items
-	i := slices.IndexFunc(items, func(o Object) bool { return o.Value.GetNamespace() == key.Namespace && o.Value.GetName() == key.Name })
-	if i < 0 {
-		return nil
+	shown := world.Objects(key.Kind)
+	if !a.versions.Knows(key) {
+		a.versions.Stamp(key.Kind, shown)
 	}
-	return &items[i]
+	for _, object := range shown {
+		if object.Value.GetNamespace() == key.Namespace && object.Value.GetName() == key.Name {
+			a.versions.StampOne(key.Kind, object)
+			return &Object{object.Value, object.Holder}
+		}
+	}
+	return nil
 }
 
 func editable(world *view.World, key manifests.Key, current Object) error {

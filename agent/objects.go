@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/view"
 	"podagent/manifests"
 )
@@ -64,6 +65,19 @@ func (a *Agent) snapshot() *view.World {
 		Host: a.host(), Records: a.catalog.Records(), Pods: a.podReports(), Services: a.services.Statuses(),
 		Events: a.events.List, Machine: a.machine,
 	}
+}
+
+// snapshotFor is enough of a snapshot to show one object. It needs a.mu.
+func (a *Agent) snapshotFor(key manifests.Key) *view.World {
+	if key.Kind != manifests.KindPod || !a.versions.Knows(key) {
+		return a.snapshot()
+	}
+	world, shown := &view.World{Host: a.host()}, []manifests.Key{key}
+	if report := a.fleet.report(key); report != nil && !podspec.IsGateway(key.Name) {
+		world.Pods, shown = append(world.Pods, report), append(shown, report.Owner)
+	}
+	world.Records = a.catalog.RecordsOf(shown...)
+	return world
 }
 
 // Changed returns a channel that is closed when any object may have changed.

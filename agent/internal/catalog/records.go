@@ -47,6 +47,17 @@ func (c *Catalog) Records() map[Key]Record {
 	return records
 }
 
+// RecordsOf returns what Records has for keys.
+func (c *Catalog) RecordsOf(keys ...Key) map[Key]Record {
+	records := map[Key]Record{}
+	for _, key := range keys {
+		if e, declared := c.lookup(key); declared && !podspec.IsGateway(e.Name) {
+			records[key] = c.record(e)
+		}
+	}
+	return records
+}
+
 func (c *Catalog) record(e entry) Record {
 	record := Record{
 		Key: e.key(), Object: e.Object, UID: e.UID, Created: e.Created, Generation: e.Edits + 1, Applied: e.Applied,

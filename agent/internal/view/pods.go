@@ -1,11 +1,11 @@
 package view
 
 import (
-	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/internal/catalog"
 	"podagent/agent/internal/status"
@@ -30,8 +30,8 @@ func (w *World) pods() []Object {
 // declaredPod has the declared spec even while an earlier one is back, since a patch starts from it.
 func (w *World) declaredPod(r catalog.Record) *corev1.Pod {
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}}
-	if i := slices.IndexFunc(w.Pods, func(report *status.Report) bool { return report.UID == r.UID }); i >= 0 {
-		*pod = *w.Pods[i].Object
+	if report := w.reportOf(r.UID); report != nil {
+		*pod = *report.Object
 	}
 	if r.Pod != nil {
 		source, reported := pod.Annotations[sourceAnnotation]
@@ -43,6 +43,19 @@ func (w *World) declaredPod(r catalog.Record) *corev1.Pod {
 	pod.Spec.NodeName = w.Host.Name
 	w.setOwner(pod, r.Owner)
 	return pod
+}
+
+func (w *World) reportOf(uid types.UID) *status.Report {
+	if w.byUID == nil {
+		w.byUID = make(map[types.UID]*status.Report, len(w.Pods))
+		for _, report := range w.Pods {
+			// A pod may have taken the UID of one that is leaving.
+			if w.byUID[report.UID] == nil || report.Object.DeletionTimestamp == nil {
+				w.byUID[report.UID] = report
+			}
+		}
+	}
+	return w.byUID[uid]
 }
 
 func (w *World) setOwner(pod *corev1.Pod, key catalog.Key) {

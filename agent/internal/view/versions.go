@@ -15,7 +15,7 @@ import (
 type Versions struct {
 	seed  maphash.Seed
 	last  uint64
-	kinds map[manifests.Kind]kindVersions
+	kinds map[manifests.Kind]*kindVersions
 }
 
 type kindVersions struct {
@@ -27,32 +27,56 @@ type stamp struct{ digest, version uint64 }
 
 // Stamp sets the version of each of a kind's objects, and returns that of the list.
 func (v *Versions) Stamp(kind manifests.Kind, objects []Object) uint64 {
+	stamps := v.of(kind)
+	for _, object := range objects {
+		v.StampOne(kind, object)
+	}
+	if len(objects) < len(stamps.objects) {
+		listed := make(map[types.NamespacedName]stamp, len(objects))
+		for _, object := range objects {
+			listed[nameOf(object)] = stamps.objects[nameOf(object)]
+		}
+		stamps.objects, stamps.list = listed, v.next()
+	}
+	return stamps.list
+}
+
+// StampOne sets the version of one object, and tells nothing of the others of its kind.
+// Only Stamp forgets those that are gone, so it should be the first to see a new one.
+func (v *Versions) StampOne(kind manifests.Kind, object Object) {
+	stamps := v.of(kind)
+	// API types always encode, and with their maps sorted.
+	encoded, _ := object.Value.Marshal()
+	current, existed := stamps.objects[nameOf(object)]
+	if digest := maphash.Bytes(v.seed, encoded); !existed || current.digest != digest {
+		current = stamp{digest, v.next()}
+		stamps.objects[nameOf(object)], stamps.list = current, current.version
+	}
+	object.Value.SetResourceVersion(strconv.FormatUint(current.version, 10))
+}
+
+// Knows reports whether an object has been given a version.
+func (v *Versions) Knows(key manifests.Key) bool {
+	_, known := v.of(key.Kind).objects[types.NamespacedName{Namespace: key.Namespace, Name: key.Name}]
+	return known
+}
+
+func (v *Versions) of(kind manifests.Kind) *kindVersions {
 	if v.kinds == nil {
 		// Starting from the clock keeps versions growing across restarts with nothing stored.
-		v.seed, v.last, v.kinds = maphash.MakeSeed(), uint64(max(time.Now().UnixMicro(), 0)), map[manifests.Kind]kindVersions{}
+		v.seed, v.last, v.kinds = maphash.MakeSeed(), uint64(max(time.Now().UnixMicro(), 0)), map[manifests.Kind]*kindVersions{}
 	}
-	before, known := v.kinds[kind]
-	now := kindVersions{list: before.list, objects: make(map[types.NamespacedName]stamp, len(objects))}
-	kept := 0
-	for _, object := range objects {
-		name := types.NamespacedName{Namespace: object.Value.GetNamespace(), Name: object.Value.GetName()}
-		// API types always encode, and with their maps sorted.
-		encoded, _ := object.Value.Marshal()
-		current, existed := before.objects[name]
-		if existed {
-			kept++
-		}
-		if digest := maphash.Bytes(v.seed, encoded); !existed || current.digest != digest {
-			v.last++
-			current, now.list = stamp{digest, v.last}, v.last
-		}
-		now.objects[name] = current
-		object.Value.SetResourceVersion(strconv.FormatUint(current.version, 10))
+	if v.kinds[kind] == nil {
+		v.kinds[kind] = &kindVersions{list: v.next(), objects: map[types.NamespacedName]stamp{}}
 	}
-	if !known || kept < len(before.objects) {
-		v.last++
-		now.list = v.last
-	}
-	v.kinds[kind] = now
-	return now.list
+	return v.kinds[kind]
+}
+
+func (v *Versions) next() uint64 {
+	v.last++
+	return v.last
+}
+
+func nameOf(object Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.Value.GetNamespace(), Name: object.Value.GetName()}
 }

@@ -51,6 +51,8 @@ type World struct {
 	// These are called only for the kind that needs them.
 	Events  func() []corev1.Event
 	Machine func() Machine
+
+	byUID map[types.UID]*status.Report
 }
 
 // Objects returns those of a kind, sorted by namespace and name, without versions.

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"time"
 
-
 	"podagent/internal/access"
 	"podagent/internal/serving"
 	"podagent/manifests"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -111,16 +112,16 @@ func (a *Agent) parseOne(key manifests.Key, written *unstructured.Unstructured) 
 // find takes the snapshot for key, and needs a.mu.
 func (a *Agent) find(world *view.World, key manifests.Key) *Object {
 	shown := world.Objects(key.Kind)
-	if !a.versions.Knows(key) {
+	i := slices.IndexFunc(shown, func(o view.Object) bool { return o.Value.GetNamespace() == key.Namespace && o.Value.GetName() == key.Name })
+	switch {
+	case i < 0:
+		return nil
+	case a.versions.Knows(key):
+		a.versions.StampOne(key.Kind, shown[i])
+	default:
 		a.versions.Stamp(key.Kind, shown)
 	}
-	for _, object := range shown {
-		if object.Value.GetNamespace() == key.Namespace && object.Value.GetName() == key.Name {
-			a.versions.StampOne(key.Kind, object)
-			return &Object{object.Value, object.Holder}
-		}
-	}
-	return nil
+	return &Object{shown[i].Value, shown[i].Holder}
 }
 
 func editable(world *view.World, key manifests.Key, current Object) error {

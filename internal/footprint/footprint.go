@@ -9,38 +9,56 @@ import (
 	"time"
 
 	"github.com/golang/glog"
+
+	"podagent/internal/backoff"
 )
 
 const (
-	lookEvery = 2 * time.Second
-	// A program that allocates less than quietBytes between two looks is at rest.
-	quietBytes = 256 << 10
-	// worthwhileBytes must have been allocated before another collection pays.
+	// A program that allocates less than quietBytes in quietTime is at rest.
+	quietBytes = 512 << 10
+	quietTime  = 2 * time.Second
+	// worthwhileBytes must have been allocated before another release pays.
 	worthwhileBytes = 4 << 20
 )
 
 // Tend gives back the heap's free pages and unmaps the program's own whenever a
 // burst of work has ended, until ctx ends. Go's runtime would keep the first
 // until its next collections, which in an idle program are minutes away.
-func Tend(ctx context.Context) { tend(ctx, allocated, release) }
+func Tend(ctx context.Context) {
+	tender{allocated: allocated, nextCollection: nextCollection, release: release}.run(ctx)
+}
 
-func tend(ctx context.Context, allocated func() uint64, release func()) {
-	looks := time.NewTicker(lookEvery)
-	defer looks.Stop()
-	var atRelease uint64
-	for atLook := allocated(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-looks.C:
-		}
-		now := allocated()
-		if now-atLook < quietBytes && now-atRelease >= worthwhileBytes {
-			release()
+type tender struct {
+	// allocated counts bytes since the program began.
+	allocated      func() uint64
+	nextCollection func() <-chan struct{}
+	release        func()
+}
+
+// run has no timer while at rest: a burst shows by the collection that it causes.
+func (t tender) run(ctx context.Context) {
+	for atRelease := uint64(0); t.awaitRest(ctx); {
+		if now := t.allocated(); now-atRelease >= worthwhileBytes {
+			t.release()
 			atRelease = now
 		}
-		atLook = now
+		select {
+		case <-ctx.Done():
+		case <-t.nextCollection():
+		}
 	}
+}
+
+// awaitRest reports false if ctx ends first.
+func (t tender) awaitRest(ctx context.Context) bool {
+	for before := t.allocated(); backoff.Sleep(ctx, quietTime); {
+		now := t.allocated()
+		if now-before < quietBytes {
+			return true
+		}
+		before = now
+	}
+	return false
 }
 
 func release() {
@@ -56,4 +74,11 @@ func allocated() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
+}
+
+func nextCollection() <-chan struct{} {
+	collected := make(chan struct{})
+	// An object with no pointer in it might share its block with a live one.
+	runtime.AddCleanup(new(*byte), func(collected chan struct{}) { close(collected) }, collected)
+	return collected
 }

@@ -2,39 +2,56 @@ package footprint
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-func TestMemoryIsReleasedOnceAfterABurst(t *testing.T) {
+func TestMemoryIsReleasedOnceAfterEachBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		var bytes, releases atomic.Uint64
-		go tend(ctx, bytes.Load, func() { releases.Add(1) })
-		synctest.Wait()
+		collections := make(chan struct{})
+		go tender{allocated: bytes.Load, nextCollection: func() <-chan struct{} { return collections }, release: func() { releases.Add(1) }}.run(ctx)
 		for _, step := range []struct {
-			name                string
-			looks               int
-			eachLook, wantTotal uint64
+			name               string
+			collects           bool
+			periods            int
+			eachPeriod, wanted uint64
 		}{
-			{"nothing to give back", 3, 0, 0},
-			{"busy", 100, quietBytes, 0},
-			{"the burst has ended", 1, 0, 1},
-			{"still at rest", 100, 0, 1},
-			{"a trickle", 63, worthwhileBytes / 64, 1},
-			{"the trickle has added up", 1, worthwhileBytes / 64, 2},
+			{"starting up", false, 100, quietBytes, 0},
+			{"started", false, 1, 0, 1},
+			{"a collection with nothing to give back", true, 3, 0, 1},
+			{"a trickle, which nothing watches", false, 100, quietBytes / 2, 1},
+			{"the collection that it leads to", true, 1, 0, 2},
+			{"a burst", true, 100, quietBytes, 2},
+			{"its end", false, 100, 0, 3},
 		} {
-			for range step.looks {
-				bytes.Add(step.eachLook)
-				time.Sleep(lookEvery)
+			if step.collects {
+				collections <- struct{}{}
+			}
+			synctest.Wait()
+			for range step.periods {
+				bytes.Add(step.eachPeriod)
+				time.Sleep(quietTime)
 				synctest.Wait()
 			}
-			if got := releases.Load(); got != step.wantTotal {
-				t.Fatalf("%s: %d releases so far, want %d", step.name, got, step.wantTotal)
+			if got := releases.Load(); got != step.wanted {
+				t.Fatalf("%s: %d releases so far, want %d", step.name, got, step.wanted)
 			}
 		}
 	})
+}
+
+func TestCollectionIsNoticed(t *testing.T) {
+	collected := nextCollection()
+	runtime.GC()
+	select {
+	case <-collected:
+	case <-time.After(time.Minute):
+		t.Error("no word of the collection")
+	}
 }

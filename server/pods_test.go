@@ -89,4 +89,3 @@ func TestOpenRoutes(t *testing.T) {
 		}
 	}
 }
-

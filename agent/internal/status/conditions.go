@@ -48,7 +48,7 @@ func (b builder) describe(pod *corev1.Pod, notReady, uninitialised, outdated Tro
 		condition(corev1.PodInitialized, initialisedAt, uninitialised),
 		condition(corev1.ContainersReady, readySince, notReady),
 		condition(corev1.PodReady, readySince, notReady),
-		condition(ConditionUpToDate, lastStart, outdated),
+		condition(conditionUpToDate, lastStart, outdated),
 	}
 }
 

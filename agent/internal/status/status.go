@@ -16,8 +16,8 @@ import (
 	"podagent/manifests"
 )
 
-// ConditionUpToDate is false while an edit or a restart is not fully in force.
-const ConditionUpToDate corev1.PodConditionType = "podagent/UpToDate"
+// conditionUpToDate is false while an edit or a restart is not fully in force.
+const conditionUpToDate corev1.PodConditionType = "podagent/UpToDate"
 
 // Trouble says why something is not as declared. The zero value is none.
 type Trouble struct {

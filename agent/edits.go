@@ -112,7 +112,9 @@ func (a *Agent) parseOne(key manifests.Key, written *unstructured.Unstructured) 
 // find takes the snapshot for key, and needs a.mu.
 func (a *Agent) find(world *view.World, key manifests.Key) *Object {
 	shown := world.Objects(key.Kind)
-	i := slices.IndexFunc(shown, func(o view.Object) bool { return o.Value.GetNamespace() == key.Namespace && o.Value.GetName() == key.Name })
+	i := slices.IndexFunc(shown, func(o view.Object) bool {
+		return o.Value.GetNamespace() == key.Namespace && o.Value.GetName() == key.Name
+	})
 	switch {
 	case i < 0:
 		return nil

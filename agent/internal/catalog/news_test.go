@@ -171,3 +171,14 @@ func TestShortcutsEqualFullPassesAndTheDisk(t *testing.T) {
 		t.Errorf("only %d steps took the shortcut", partial)
 	}
 }
+
+func TestEditOfConfigReachesItsReaders(t *testing.T) {
+	r := newRig(t, 0)
+	r.post(podText("reader", "", "app") + secretText("b25l", false))
+	r.reconcile()
+	r.post(secretText("dHdv", false))
+	reader := r.told[r.get(PodKey("default", "reader")).UID]
+	if got := reader.Config.All()[0].Secret.Data["value"]; string(got) != "two" {
+		t.Errorf("the pod has %q", got)
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"podagent/bench/internal/program"
 	"podagent/internal/cluster"
 )
 
@@ -45,7 +46,7 @@ func startFleet(ctx context.Context, etcd cluster.Connection, machines int) (*fl
 		}
 		f.clients = append(f.clients, client)
 	}
-	if err := inParallel(f.ctx, writers, machines, f.join); err != nil {
+	if err := program.InParallel(f.ctx, writers, machines, f.join); err != nil {
 		f.stop()
 		return nil, fmt.Errorf("cannot start a machine: %w", err)
 	}

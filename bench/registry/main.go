@@ -8,9 +8,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
+
+	"podagent/bench/internal/proc"
+	"podagent/bench/internal/program"
 )
 
 const (
@@ -31,37 +32,29 @@ func main() {
 	flag.IntVar(&s.pods, "pods", 2000, "pods created by 32 writers at once")
 	flag.Parse()
 	if flag.NArg() > 0 || s.rounds < 1 || s.pods < 1 || s.rounds+s.pods > 10000 {
-		fmt.Fprintln(os.Stderr, "bench: -rounds and -pods must be at least 1 and together at most 10000, and there are no arguments")
-		os.Exit(2)
+		program.Refuse(errors.New("-rounds and -pods must be at least 1 and together at most 10000, and there are no arguments"))
 	}
-
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, s)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	os.Exit(program.Run(s.run))
 }
 
-func run(ctx context.Context, s settings) error {
-	hardware := describeHardware()
+func (s settings) run(ctx context.Context) error {
+	machine := proc.DescribeMachine()
 	var all []result
 	for _, machines := range []int{100, 1000} {
-		fmt.Fprintf(os.Stderr, "bench: podregistry with %d machines\n", machines)
+		program.Progress("podregistry with %d machines", machines)
 		found, err := runWith(ctx, s, machines)
 		if err != nil {
 			return err
 		}
 		all = append(all, found)
 	}
-	fmt.Printf("\n%s\n%d pods one at a time, then %d from %d writers\n\n", hardware, s.rounds, s.pods, writers)
-	return printTable(os.Stdout, all)
+	_, err := fmt.Printf("\n%s.\n%d pods one at a time, then %d from %d writers; data in %s.\n\n%s", machine, s.rounds, s.pods, writers, os.TempDir(), table(all))
+	return err
 }
 
 // runWith has a podregistry and an etcd to itself.
 func runWith(ctx context.Context, s settings, machines int) (found result, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the run took more than %v", patience))
+	ctx, cancel := program.WithLimit(ctx, patience)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "podregistry-bench-")
 	if err != nil {
@@ -72,14 +65,14 @@ func runWith(ctx context.Context, s settings, machines int) (found result, err e
 	if err != nil {
 		return found, err
 	}
-	defer server.stop()
+	defer server.Kill()
 	fleet, err := startFleet(ctx, server.etcd, machines)
 	if err != nil {
-		return found, server.explain(err)
+		return found, server.Explain(err)
 	}
 	defer fleet.stop()
 	if found, err = measure(fleet.ctx, server, fleet, s); err != nil {
-		return found, server.explain(err)
+		return found, server.Explain(err)
 	}
 	found.machines = machines
 	return found, nil

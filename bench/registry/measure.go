@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"podagent/bench/internal/program"
 )
 
 // batch is the timing of pods that were created together.
@@ -36,7 +36,7 @@ func measure(ctx context.Context, server *server, fleet *fleet, s settings) (fou
 func timeBatch(ctx context.Context, server *server, fleet *fleet, prefix string, pods int) (found batch, err error) {
 	sent, arrivals := make([]time.Time, pods), make([]*arrival, pods)
 	start := time.Now()
-	err = inParallel(ctx, writers, pods, func(i int) error {
+	err = program.InParallel(ctx, writers, pods, func(i int) error {
 		id := fmt.Sprint(prefix, "-", i)
 		arrivals[i], sent[i] = fleet.expect(id), time.Now()
 		return server.create(ctx, id)
@@ -55,23 +55,4 @@ func timeBatch(ctx context.Context, server *server, fleet *fleet, prefix string,
 		found.delivered = max(found.delivered, pod.at.Sub(start))
 	}
 	return found, nil
-}
-
-// inParallel calls work for each number below count, until one fails.
-func inParallel(ctx context.Context, workers, count int, work func(int) error) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var taken atomic.Int64
-	var running sync.WaitGroup
-	for range min(workers, count) {
-		running.Go(func() {
-			for i := int(taken.Add(1)); i <= count && ctx.Err() == nil; i = int(taken.Add(1)) {
-				if err := work(i - 1); err != nil {
-					fail(err)
-				}
-			}
-		})
-	}
-	running.Wait()
-	return context.Cause(ctx)
 }

@@ -44,6 +44,12 @@ func (t *turn) watchIdle(ctx context.Context) {
 		t.unable(noDaemon, results.DaemonCPU, results.DaemonMemory)
 	}
 	t.step(ctx, patience(t.Pods)+2*t.Idle, func(ctx context.Context) error {
+		// Another contender's listings must not count as this one's load on their daemon.
+		for _, other := range t.contenders {
+			if other.Name != t.Name && other.RuntimePID == t.RuntimePID && other.Server != nil && other.Server.Freeze() == nil {
+				defer func() { _ = other.Server.Thaw() }()
+			}
+		}
 		if err := program.Pause(ctx, min(idleAfter, t.Idle)); err != nil {
 			return err
 		}
@@ -57,13 +63,17 @@ func (t *turn) watchIdle(ctx context.Context) {
 		results.MonitorCPU, results.MonitorMemory, results.SandboxMemory)
 }
 
+// shortWatch is enough where no server runs, and so no slow timer has to be waited for.
+func (t *turn) shortWatch() time.Duration { return max(t.Idle/3, time.Second) }
+
 // watchCPU also reads the server's memory each second.
 func (t *turn) watchCPU(ctx context.Context, c census) error {
 	meters := map[results.Metric]meter{results.DaemonCPU: startMeter(c.daemons...), results.MonitorCPU: startMeter(c.monitors...)}
+	length := t.shortWatch()
 	if t.Server != nil {
-		meters[results.IdleCPU] = startMeter(t.Server.PID())
+		meters[results.IdleCPU], length = startMeter(t.Server.PID()), t.Idle
 	}
-	for range t.Idle / time.Second {
+	for range length / time.Second {
 		if err := program.Pause(ctx, time.Second); err != nil {
 			return err
 		}
@@ -111,5 +121,5 @@ func (t *turn) watchDaemonAlone(ctx context.Context, c census) error {
 		return err
 	}
 	m := startMeter(c.daemons...)
-	return errors.Join(program.Pause(ctx, t.Idle/2), t.recordReading(results.DaemonAloneCPU)(m.millicores()), t.Server.Thaw())
+	return errors.Join(program.Pause(ctx, t.shortWatch()), t.recordReading(results.DaemonAloneCPU)(m.millicores()), t.Server.Thaw())
 }

@@ -18,7 +18,7 @@ func Run(work func(context.Context) error) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
 	if err := work(ctx); err != nil {
-		Progress("%v", err)
+		fmt.Fprintln(os.Stderr, "bench:", err)
 		return 1
 	}
 	return 0
@@ -26,13 +26,15 @@ func Run(work func(context.Context) error) int {
 
 // Refuse ends the program for a mistake on its command line.
 func Refuse(err error) {
-	Progress("%v", err)
+	fmt.Fprintln(os.Stderr, "bench:", err)
 	os.Exit(2)
 }
 
+var began = time.Now()
+
 // Progress prints a line on the standard error, away from the results.
 func Progress(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "bench: "+format+"\n", args...)
+	fmt.Fprintf(os.Stderr, "bench, %v: %s\n", time.Since(began).Round(time.Second), fmt.Sprintf(format, args...))
 }
 
 // Pause waits, unless ctx ends first.

@@ -31,7 +31,7 @@ func parseFlags(flags *flag.FlagSet, args []string) (settings, error) {
 	flags.StringVar(&s.input, "render", "", "measure nothing, and make the tables and the chart from this JSON `file`")
 	choiceFlag(flags, "contenders", &s.contenders)
 	choiceFlag(flags, "measures", &s.Measures)
-	flags.IntVar(&s.Rounds, "rounds", 15, "rounds with a single pod")
+	flags.IntVar(&s.Rounds, "rounds", 10, "rounds with a single pod")
 	flags.IntVar(&s.LongRounds, "long_rounds", 3, "rounds with many pods")
 	flags.IntVar(&s.Repeats, "repeats", 5, "restarts, spells of load, and edits at each size")
 	flags.IntVar(&s.Pods, "pods", targets.Pods, "how many pods are many")

@@ -25,7 +25,7 @@ func (s *session) crowds(ctx context.Context) {
 	for round := 1; round <= rounds; round++ {
 		for _, c := range rotated(s.contenders, round) {
 			stay := round == rounds && s.needsCrowd(c)
-			if !stay && !s.has(burst) {
+			if !stay && !s.has(burst) || sitsOut(c.Name, round, rounds) {
 				continue
 			}
 			s.takeTurn(ctx, c, func(t *turn) {
@@ -86,7 +86,7 @@ func (s *session) warmUpCrowd(ctx context.Context, c contender.Contender) {
 
 // widths ends with all the pods at once, and leaves out what a trial could not tell from that.
 func widths(cores, pods int) []int {
-	return append(slices.DeleteFunc([]int{cores, 2 * cores, 4 * cores}, func(width int) bool { return width >= (pods+1)/2 }), pods)
+	return append(slices.DeleteFunc([]int{cores, 4 * cores}, func(width int) bool { return width >= (pods+1)/2 }), pods)
 }
 
 // tryCrowd records nothing: a width that fails is only not chosen.

@@ -71,6 +71,11 @@ func Take(ctx context.Context, plan Plan, run *results.Run, contenders []contend
 	return context.Cause(ctx)
 }
 
+// sitsOut keeps the run short: a peer takes the warm-up, and every second round back from the last.
+func sitsOut(name results.Contender, round, last int) bool {
+	return name.IsPeer() && round > 0 && (last-round)%2 == 1
+}
+
 // rotated gives each contender each place in turn.
 func rotated[T any](all []T, round int) []T {
 	if len(all) == 0 {

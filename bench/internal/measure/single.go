@@ -9,9 +9,6 @@ import (
 	"podagent/bench/internal/results"
 )
 
-// Edits as slow as this would fill the run, so there are only Repeats of them.
-const slowEdit = 5 * time.Second
-
 func (s *session) singlePods(ctx context.Context) {
 	if !s.has(start, post, crash, edit) {
 		return
@@ -19,6 +16,10 @@ func (s *session) singlePods(ctx context.Context) {
 	for round := 0; round <= s.Rounds && ctx.Err() == nil; round++ {
 		program.Progress("single pods, round %d of %d", round, s.Rounds)
 		for _, c := range rotated(s.contenders, round) {
+			// Targets are set against podman.
+			if c.Name != results.Podman && sitsOut(c.Name, round, s.Rounds) {
+				continue
+			}
 			s.takeTurn(ctx, c, func(t *turn) {
 				t.warmUp = round == 0
 				t.singlePod(ctx)
@@ -39,8 +40,7 @@ func (t *turn) singlePod(ctx context.Context) {
 	if t.has(crash) {
 		t.timed(ctx, results.Crash, 1, func(ctx context.Context) (time.Duration, error) { return t.timeCrash(ctx, p, trigger) })
 	}
-	edits := t.run.Find(t.key(results.Edit)).Samples
-	if t.has(edit) && (len(edits) < t.Repeats || edits.Median() < results.Milliseconds(slowEdit)) {
+	if t.has(edit) {
 		t.timed(ctx, results.Edit, 1, func(ctx context.Context) (time.Duration, error) { return t.timeEdit(ctx, p.Name) })
 	}
 }

@@ -1,9 +1,11 @@
 package agent_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +13,8 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
+	"podagent/agent/container/fake"
+	"podagent/internal/backoff"
 )
 
 const sandboxStart = time.Second
@@ -91,6 +95,51 @@ func TestContainerCreatedAheadGoesWithItsSandbox(t *testing.T) {
 	}
 }
 
+func TestContainerCreatedAheadThatCannotBeRemovedBlocksNothing(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.runtime.SlowSandboxes(sandboxStart)
+		w.runtime.Intercept(refuseRemovals)
+		w.runtime.FailNext("StartSandbox", errors.New("no address left"))
+		w.post(simple("web", "app:1"))
+		w.pass(3 * sandboxStart)
+		w.expect("web/c", "")
+	})
+}
+
+func TestServiceDeclaredWhileTheSandboxStartsIsInTheVariables(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.runtime.SlowSandboxes(sandboxStart)
+		w.post(simple("web", "app:1"))
+		w.expectCreations("c")
+		w.post("{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {selector: {app: db}, ports: [{port: 80}]}}")
+		w.pass(sandboxStart)
+		if env := w.runtime.Config(w.running("web", "c").ID).Env; !slices.Contains(env, container.EnvVar{Name: "DB_SERVICE_PORT", Value: "80"}) {
+			w.Errorf("variables = %v", env)
+		}
+	})
+}
+
+func TestSlowCreationLeavesTheHostsFileOfRunningContainers(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.runtime.SlowSandboxes(sandboxStart)
+		// The second container needs its image's user, and then waits for the first one's hook.
+		var lookups atomic.Int32
+		w.runtime.Intercept(func(ctx context.Context, call fake.Call) error {
+			if call.Method == "Exec" || (call.Method == "ImageStatus" && lookups.Add(1) > 1) {
+				backoff.Sleep(ctx, 2*sandboxStart)
+			}
+			return nil
+		})
+		w.post(pod("web", "containers: [{name: c, image: app:1, lifecycle: {postStart: {exec: {command: [echo]}}}}, {name: d, image: app:1, securityContext: {runAsGroup: 5}}]"))
+		w.pass(2 * sandboxStart)
+		w.expectCreations("c d")
+		w.expect("web/c", "")
+		if hosts := w.hostsFile("web"); !strings.Contains(hosts, "\tweb\n") {
+			w.Errorf("the hosts file lacks the pod's name:\n%s", hosts)
+		}
+	})
+}
+
 func TestEditRunsTheContainerThatItRehearsed(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.post(simple("web", "app:1"))
@@ -106,9 +155,17 @@ func TestEditRunsTheContainerThatItRehearsed(t *testing.T) {
 	})
 }
 
+func refuseRemovals(_ context.Context, call fake.Call) error {
+	if call.Method == "RemoveContainer" {
+		return errors.New("device or resource busy")
+	}
+	return nil
+}
+
 func TestEditThatIsHalfRefusedLeavesNothingInTheWay(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.post(pod("web", "containers: [{name: c, image: app:1}, {name: d, image: app:1}]"))
+		w.runtime.Intercept(refuseRemovals)
 		before := w.hostsFile("web")
 		w.post(pod("web", "hostAliases: [{ip: 192.0.2.1, hostnames: [db]}], containers: [{name: c, image: app:1, args: [sleep]}, {name: d, image: app:2}]"))
 		w.expect("web/c web/d", "")

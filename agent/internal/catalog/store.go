@@ -92,8 +92,10 @@ func (s *state) markSaved() { s.changed, s.secretDropped, s.unsaved = false, fal
 
 // save stores a removal even on a full disk, since that is how space is freed.
 func (d *store) save(s *state, removal bool) error {
-	// Appending would leave behind what a user expects to be gone: a Secret, or the last of everything.
-	content, scrub := d.changeTo(s), s.secretDropped || s.empty()
+	// Appending would leave behind what a user expects to be gone: a Secret, a
+	// removed pod's variables, or the last of everything.
+	content := d.changeTo(s)
+	scrub := s.secretDropped || len(content.Forgotten) > 0 || s.empty()
 	if scrub || !d.journal.Append(content) {
 		content, d.config = whole(s), map[string]bool{}
 		if err := d.journal.Rewrite(content, removal); err != nil {

@@ -76,3 +76,15 @@ func droppedSecretLeavesTheFile(t *testing.T) {
 	remove(manifests.KindDeployment, "web")
 	expect("deleted", false, false)
 }
+
+func TestRemovedPodLeavesTheFile(t *testing.T) {
+	r := newRig(t, 0)
+	r.post(podText("bystander", "", "app"))
+	r.post(podText("web", "", "private-image"))
+	r.commitWrite(r.Delete([]Key{PodKey("default", "web")}, false))
+	r.reconcile()
+	r.reconcile(r.leaving[0].UID)
+	if file := r.file(); strings.Contains(file, "private-image") || !strings.Contains(file, "bystander") {
+		t.Errorf("the file holds %s", file)
+	}
+}

@@ -59,13 +59,14 @@ func WriteHosts(podDir string, pod *corev1.Pod, hostname, podIP string, services
 	return container.Mount{HostPath: path, ContainerPath: hostsPath}, nil
 }
 
-// KeepHosts is WriteHosts for a version that is not in force yet. It changes no file that is there.
-func KeepHosts(podDir string, pod *corev1.Pod) (container.Mount, error) {
+// KeepHosts is WriteHosts for a container that does not start yet. It leaves the content alone.
+func KeepHosts(podDir string) (container.Mount, error) {
 	path := filepath.Join(podDir, hostsName)
-	if _, err := os.Stat(path); err != nil {
-		return WriteHosts(podDir, pod, "", "", nil)
+	file, err := open(path)
+	if err != nil {
+		return container.Mount{}, fmt.Errorf("cannot make the pod's hosts file: %w", err)
 	}
-	return container.Mount{HostPath: path, ContainerPath: hostsPath}, nil
+	return container.Mount{HostPath: path, ContainerPath: hostsPath}, file.Close()
 }
 
 func (m machine) hosts(pod *corev1.Pod, hostname, podIP string, services []Host) (string, error) {
@@ -121,10 +122,7 @@ func overwrite(path, content string) error {
 	if holds(path, content) {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+	file, err := open(path)
 	if err != nil {
 		return err
 	}
@@ -139,6 +137,13 @@ func overwrite(path, content string) error {
 		err = errors.Join(file.Truncate(int64(len(content))), file.Chmod(0o644))
 	}
 	return errors.Join(err, file.Close())
+}
+
+func open(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
 }
 
 func holds(path, content string) bool {

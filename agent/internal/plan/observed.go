@@ -72,6 +72,15 @@ type Observed struct {
 	// Doomed holds the live sandboxes and unstarted containers that the runtime
 	// was told to end. It may still do so, whatever it answered, so none is used again.
 	Doomed []container.ID
+	// Spare holds the unstarted containers that are known never to have been told to start.
+	Spare []container.ID
+}
+
+// Doom adds to Doomed, and changes no slice that a report may share.
+func (o *Observed) Doom(id container.ID) {
+	if !slices.Contains(o.Doomed, id) {
+		o.Doomed = append(slices.Clip(o.Doomed), id)
+	}
 }
 
 // RunsOf returns a container's runs, newest first.

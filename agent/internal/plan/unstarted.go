@@ -19,7 +19,7 @@ func (p *planner) addStart(action Action) {
 		case unstarted.Name != action.Name, unstarted.Restart == Rehearsal:
 		case action.Created == "" && p.fits(unstarted, action):
 			action.Created, p.resumed = unstarted.ID, append(p.resumed, unstarted.ID)
-		default:
+		case !slices.Contains(p.observed.Spare, unstarted.ID):
 			blocked = true
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"podagent/agent/container"
 	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 )
@@ -32,7 +31,7 @@ func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bo
 		if action.Kind == plan.Stop {
 			l.verdicts[action.ID], stops = action.Cause, true
 		} else if (action.Kind == plan.KillSandbox || action.Kind == plan.Remove) && l.observed.Doomable(action.ID) {
-			l.doom(action.ID)
+			l.observed.Doom(action.ID)
 			stops = true
 		}
 	}
@@ -58,17 +57,14 @@ func (l *loop) act(ctx context.Context, declared podspec.Declaration, removed bo
 func (l *loop) collect(declared podspec.Declaration) {
 	for _, op := range l.operations.collect() {
 		l.Cache.Invalidate(declared.UID, op.touched()...)
+		if op.Kind == plan.Create {
+			l.spares.add(op)
+		}
 		if op.refused {
-			l.doom(op.created)
+			l.observed.Doom(op.created)
 		}
 		if op.imageGone {
 			l.versions.unpin(op.imageID)
 		}
-	}
-}
-
-func (l *loop) doom(id container.ID) {
-	if !slices.Contains(l.observed.Doomed, id) {
-		l.observed.Doomed = append(slices.Clip(l.observed.Doomed), id)
 	}
 }

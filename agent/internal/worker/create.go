@@ -14,6 +14,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/netfiles"
+	"podagent/agent/internal/plan"
 	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/status"
 	"podagent/agent/internal/volumes"
@@ -24,6 +25,7 @@ func (op *operation) create(ctx context.Context) status.Trouble {
 	// have its address by then. If that fails, the Service says why.
 	_ = op.Services.Await(ctx)
 	spec, facts := op.version.Container(op.Name), op.facts(op.identity, op.live)
+	op.serviceEnv = facts.Services
 	config, err := op.version.RunConfig(spec, facts)
 	if err == nil {
 		config.Security, err = op.security(ctx, spec)
@@ -96,9 +98,9 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 
 func (op *operation) hostsFile() (container.Mount, error) {
 	pod := op.version.Pod
-	if op.rehearsal {
-		// The running version reads it too.
-		return netfiles.KeepHosts(string(op.dir), pod)
+	if op.rehearsal || op.Kind == plan.Create {
+		// Running containers may read it, and this one's start will write it.
+		return netfiles.KeepHosts(string(op.dir))
 	}
 	names, _ := op.Services.Hosts(pod.Namespace)
 	return netfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, names)

@@ -37,6 +37,7 @@ type pod struct {
 	volumes *volumes.Pod
 	secrets *podspec.Redactor
 	events  events.Subject
+	spares  spares
 	// tasks holds the goroutines beside the loop. Each calls wake when it has news.
 	tasks *sync.WaitGroup
 	wake  func()
@@ -68,7 +69,7 @@ type loop struct {
 }
 
 func newPod(shared *Shared, uid types.UID, subject events.Subject, wake func()) pod {
-	p := pod{Shared: shared, dir: poddir.For(shared.RootDir, uid), events: subject, secrets: &podspec.Redactor{}, tasks: &sync.WaitGroup{}, wake: wake}
+	p := pod{Shared: shared, dir: poddir.For(shared.RootDir, uid), events: subject, spares: spares{}, secrets: &podspec.Redactor{}, tasks: &sync.WaitGroup{}, wake: wake}
 	p.volumes = volumes.New(string(p.dir), p.Claims, func(reason, message string) { subject.Warningf(reason, "%s", message) })
 	return p
 }
@@ -109,7 +110,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	inForce := l.versions.applied
 	if removed {
 		l.versions.abandon(declared.UID)
-	} else if l.versions.prepare(ctx, declared, l.situation()) || l.worker.retry.Swap(false) {
+	} else if l.versions.prepare(ctx, declared, l.observed, l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks)) || l.worker.retry.Swap(false) {
 		l.operations.forgive()
 	}
 	if inForce != nil && inForce != l.versions.applied {
@@ -159,10 +160,6 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 		review = backoff.Earliest(review, time.Now().Add(recheck))
 	}
 	return review, false
-}
-
-func (l *loop) situation() situation {
-	return situation{Observed: l.observed, ended: l.plan.Outlooks == nil || plan.AllFinished(l.plan.Outlooks), settled: l.operations.onlyCleaning()}
 }
 
 // settlePorts keeps the pod's claim to the host ports that it has or is about

@@ -21,6 +21,7 @@ func (l *loop) observe(ctx context.Context, declared podspec.Declaration, host s
 	doomed := slices.Clone(l.observed.Doomed)
 	l.observed = plan.Observe(current, l.observed.Runs, time.Now())
 	l.observed.Doomed = slices.DeleteFunc(doomed, func(id container.ID) bool { return !l.observed.Doomable(id) })
+	l.spares.mark(&l.observed, func() []container.EnvVar { return l.Services.Env(declared.Namespace) })
 	for i := range l.observed.Sandboxes {
 		// Only a sandbox on the host's network runs with no address of its own.
 		if sandbox := &l.observed.Sandboxes[i]; sandbox.State == container.StateRunning && sandbox.IP == "" && l.versions.hostNetwork() {

@@ -63,6 +63,8 @@ type operation struct {
 	trouble   status.Trouble
 	created   container.ID
 	imageGone bool
+	// serviceEnv is the part of the created container's variables that tells of Services.
+	serviceEnv []container.EnvVar
 	// refused is set if the runtime said no to the start, so that the next try gets a new container.
 	refused bool
 }

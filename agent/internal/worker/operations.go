@@ -82,6 +82,7 @@ func (o *operations) due(actions []plan.Action, version *podspec.Version) (due [
 func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed, live container.SandboxStatus, leaving bool) {
 	op := &operation{leaving: leaving, Action: action, pod: o.pod, identity: identity, version: version, live: live, retry: o.failures[stepOf(action)].count > 0}
 	op.events, op.created, op.answered = o.events.Container(action.Name), action.Created, make(chan struct{})
+	delete(o.spares, action.Created)
 	if version != nil {
 		op.imageID = version.Images[action.Name]
 	}

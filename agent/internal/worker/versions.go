@@ -37,20 +37,14 @@ func newVersions(p pod, applied *podspec.Version) versions {
 	return versions{pod: p, applied: applied, fetches: map[images.Request]fetch{}}
 }
 
-// situation is where the version in force stands.
-type situation struct {
-	plan.Observed
-	// ended says that it has no work left, and settled that nothing is being started or stopped.
-	ended, settled bool
-}
-
 // prepare moves towards the declared version, and reports whether it took force.
-func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, observed situation) bool {
+// ended says that the version in force has no work left.
+func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, observed plan.Observed, ended bool) bool {
 	if declared.Pod == nil {
 		return false
 	}
 	if v.target == nil || v.target.Pod != declared.Pod || v.target.Config != declared.Config || v.target.Restart != declared.Restart.ID || v.pins != declared.Images {
-		v.retarget(declared, observed.Observed)
+		v.retarget(declared, observed)
 	}
 	v.fetchImages(ctx)
 	if v.target == v.applied {
@@ -63,7 +57,7 @@ func (v *versions) prepare(ctx context.Context, declared podspec.Declaration, ob
 		return false
 	}
 	v.target.StartTime = time.Now().UTC().Round(0)
-	if old := v.applied; old != nil && old.Restart == v.target.Restart && (!observed.ended || old.SameContainers(v.target)) {
+	if old := v.applied; old != nil && old.Restart == v.target.Restart && (!ended || old.SameContainers(v.target)) {
 		v.target.StartTime = old.StartTime
 	}
 	v.applied, v.holdUp = v.target, status.Trouble{}
@@ -118,7 +112,7 @@ func (v *versions) abandon(uid types.UID) {
 }
 
 // obstacle is the first thing that would keep the target from starting.
-func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity, observed situation) status.Trouble {
+func (v *versions) obstacle(ctx context.Context, identity container.PodIdentity, observed plan.Observed) status.Trouble {
 	if v.target.Missing != nil {
 		return failed(reasonConfig, v.target.Missing)
 	}
@@ -180,13 +174,8 @@ func (v *versions) lacks(ctx context.Context, identity container.PodIdentity, li
 // rehearse creates each changed container, to learn whether the runtime takes
 // it. One that is to replace another at once is made as the planner will ask
 // for it, and so is taken up. The planner removes the rest as never started.
-func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity, observed situation) status.Trouble {
-	var replacements map[string]plan.Action
-	// Otherwise what is planned now may not be what is asked for, and would be in the way.
-	if observed.settled {
-		replacements = plan.Replacements(v.Policy, v.target, observed.Observed, time.Now())
-	}
-	live := observed.LiveSandbox()
+func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity, observed plan.Observed) status.Trouble {
+	replacements, live := plan.Replacements(v.Policy, v.target, observed, time.Now()), observed.LiveSandbox()
 	for _, member := range v.target.Members {
 		name := member.Name
 		replacement, replaces := replacements[name]
@@ -199,6 +188,7 @@ func (v *versions) rehearse(ctx context.Context, identity container.PodIdentity,
 			op.Meta = container.Meta{Name: name, Hash: v.target.Hash(name), Restart: plan.Rehearsal, Image: v.target.Container(name).Image}
 		}
 		trouble := op.create(ctx)
+		v.spares.add(op)
 		v.Cache.Invalidate(identity.UID)
 		if op.imageGone {
 			v.unpin(op.imageID)

@@ -7,8 +7,11 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
+	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
 
@@ -121,6 +124,25 @@ func (r *Runtime) Network(ctx context.Context) (string, error) {
 		return "", failed(err, "find the pod network")
 	}
 	return networkName(r.owner), nil
+}
+
+// NetworkUsers returns the sorted names of the containers that run on the pod
+// network, whoever owns them.
+func (r *Runtime) NetworkUsers(ctx context.Context) (names []string, err error) {
+	joined := filters.NewArgs(filters.Arg("network", networkName(r.owner)))
+	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+		users, err := docker.ContainerList(ctx, dockercontainer.ListOptions{Filters: joined})
+		for _, user := range users {
+			name := user.ID
+			if len(user.Names) > 0 {
+				name = strings.TrimPrefix(user.Names[0], "/")
+			}
+			names = append(names, name)
+		}
+		return err
+	})
+	slices.Sort(names)
+	return names, failed(err, "list the containers on the pod network %s", networkName(r.owner))
 }
 
 // RemoveNetwork deletes the pod network. One that is absent or still in use is

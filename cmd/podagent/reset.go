@@ -79,11 +79,26 @@ func removeNetwork(ctx context.Context, docker *dockertools.Runtime, out io.Writ
 		return err
 	}
 	left, err := docker.Network(ctx)
+	if err != nil {
+		return err
+	}
 	if left != "" {
-		return fmt.Errorf("left the network %s, which containers of others use; `docker network inspect %[1]s` names them", name)
+		return explainLeftNetwork(ctx, docker, name)
 	}
-	if err == nil {
-		printLine(out, "removed the network %s", name)
+	printLine(out, "removed the network %s", name)
+	return nil
+}
+
+// explainLeftNetwork looks for itself, as Docker also calls a network in use
+// when it has only miscounted the endpoints.
+func explainLeftNetwork(ctx context.Context, docker *dockertools.Runtime, name string) error {
+	users, err := docker.NetworkUsers(ctx)
+	switch {
+	case err != nil:
+		return fmt.Errorf("left the network %s, which Docker refuses to remove: %w", name, err)
+	case len(users) == 0:
+		return fmt.Errorf("left the network %s, which Docker refuses to remove although no container runs on it; `docker network rm %[1]s` gives its reason", name)
+	default:
+		return fmt.Errorf("left the network %s, which other containers use: %s", name, strings.Join(users, ", "))
 	}
-	return err
 }

@@ -75,15 +75,19 @@ func (s settings) measure(ctx context.Context) error {
 	}
 	defer watcher.Close()
 	contenders := s.enter(ctx, run, contender.NewStage(ctx, dir, watcher.Dir, s.agent))
-	if err := measure.Take(ctx, s.Plan, run, contenders, watcher, dir); err != nil {
+	if err := measure.Take(ctx, s.Plan, run, contenders, watcher, dir, func() error { return s.save(run) }); err != nil {
 		return err
 	}
+	return errors.Join(s.save(run), s.render(run), run.OwnFailure())
+}
+
+func (s settings) save(run *results.Run) error {
 	run.Seconds = time.Since(run.Began).Seconds()
 	encoded, err := report.JSON(run)
-	if err == nil {
-		err = os.WriteFile(s.json, encoded, 0o644)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, s.render(run), run.OwnFailure())
+	return os.WriteFile(s.json, encoded, 0o644)
 }
 
 // checkPaths finds a wrong one before the run, not after it.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -69,6 +70,8 @@ func (t tool) run(ctx context.Context, args ...string) (string, error) {
 	command.Args, command.Env = append(command.Args, args...), append(os.Environ(), t.env...)
 	var complaints strings.Builder
 	command.Stderr = &complaints
+	// A process that it leaves behind may hold its pipes, and must not hold up the run.
+	command.WaitDelay = 10 * time.Second
 	output, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("cannot run %s %s: %w: %s", t.command[0], args[0], err, strings.TrimSpace(testkit.LastLines(complaints.String(), 5)))

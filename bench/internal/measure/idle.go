@@ -38,7 +38,7 @@ func (m meter) millicores() (float64, error) {
 func (t *turn) watchIdle(ctx context.Context) {
 	program.Progress("idle: %s", t.Name.Title())
 	if t.Server == nil {
-		t.unable(noServer, results.IdleCPU, results.IdleMemory, results.DaemonAloneCPU)
+		t.unable(noServer, results.IdlePrivate, results.PeakMemory, results.IdleCPU, results.IdleMemory, results.DaemonAloneCPU)
 	}
 	if t.RuntimePID == 0 {
 		t.unable(noDaemon, results.DaemonCPU, results.DaemonMemory)
@@ -59,7 +59,7 @@ func (t *turn) watchIdle(ctx context.Context) {
 			}
 			return t.watchDaemonAlone(ctx, c)
 		})
-	}, results.IdleCPU, results.IdleMemory, results.DaemonCPU, results.DaemonAloneCPU, results.DaemonMemory,
+	}, results.IdlePrivate, results.PeakMemory, results.IdleCPU, results.IdleMemory, results.DaemonCPU, results.DaemonAloneCPU, results.DaemonMemory,
 		results.MonitorCPU, results.MonitorMemory, results.SandboxMemory)
 }
 
@@ -106,6 +106,12 @@ func (t *turn) weigh(c census) error {
 		t.recordReading(results.DaemonMemory)(proc.ProportionalMiB(c.daemons...)),
 		t.recordReading(results.MonitorMemory)(proc.ProportionalMiB(c.monitors...)),
 	)
+	if t.Server != nil {
+		err = errors.Join(err,
+			t.recordReading(results.IdlePrivate)(proc.PrivateMiB(t.Server.PID())),
+			t.recordReading(results.PeakMemory)(proc.PeakMiB(t.Server.PID())),
+		)
+	}
 	if len(c.sandboxes) == 0 {
 		t.unable("it has no sandboxes", results.SandboxMemory)
 	}

@@ -56,14 +56,16 @@ type session struct {
 	contenders []contender.Contender
 	marks      *marks.Watcher
 	dir        string
+	// save is called after each step, so that an interrupt keeps what was found.
+	save func() error
 	// named counts the pods, each of which has a name of its own.
 	named int
 }
 
 // Take adds the plan's measures to run, which must have an entrant for each
 // contender. A contender's failure is a result: it fails only if ctx ends.
-func Take(ctx context.Context, plan Plan, run *results.Run, contenders []contender.Contender, watcher *marks.Watcher, dir string) error {
-	s := &session{Plan: plan, run: run, contenders: contenders, marks: watcher, dir: dir}
+func Take(ctx context.Context, plan Plan, run *results.Run, contenders []contender.Contender, watcher *marks.Watcher, dir string, save func() error) error {
+	s := &session{Plan: plan, run: run, contenders: contenders, marks: watcher, dir: dir, save: save}
 	s.singlePods(ctx)
 	s.crowds(ctx)
 	s.scaleOnFake(ctx)

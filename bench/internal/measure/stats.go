@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"podagent/bench/internal/contender"
+	"podagent/bench/internal/proc"
 	"podagent/bench/internal/program"
 	"podagent/bench/internal/results"
 )
@@ -24,6 +25,9 @@ type statsRoute struct {
 	parse        func(reply []byte) (sampled, error)
 }
 
+// costed says that the server's CPU and memory are read while it is scraped.
+func (r statsRoute) costed() bool { return r.latency == results.Summary }
+
 var statsRoutes = []statsRoute{
 	{"/stats/summary", results.Summary, results.SummaryAge, parseSummary},
 	{"/metrics/cadvisor", results.Cadvisor, results.CadvisorAge, parseCadvisor},
@@ -31,12 +35,16 @@ var statsRoutes = []statsRoute{
 
 func (t *turn) scrapeStats(ctx context.Context) {
 	for _, route := range statsRoutes {
+		metrics := []results.Metric{route.latency, route.age}
+		if route.costed() {
+			metrics = append(metrics, results.ScrapedCPU, results.ScrapedMemory)
+		}
 		if t.Server == nil {
-			t.unable(noServer, route.latency, route.age)
+			t.unable(noServer, metrics...)
 			continue
 		}
 		program.Progress("%s: %s", route.path, t.Name.Title())
-		t.step(ctx, patience(0)+time.Duration(t.Scrapes)*time.Second, func(ctx context.Context) error { return t.scrapeEachSecond(ctx, route) }, route.latency, route.age)
+		t.step(ctx, patience(0)+time.Duration(t.Scrapes)*time.Second, func(ctx context.Context) error { return t.scrapeEachSecond(ctx, route) }, metrics...)
 	}
 }
 
@@ -49,7 +57,7 @@ func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
 	if err != nil {
 		return err
 	}
-	next := time.Now()
+	next, cpu := time.Now(), startMeter(t.Server.PID())
 	for range t.Scrapes {
 		next = next.Add(time.Second)
 		if err := program.Pause(ctx, time.Until(next)); err != nil {
@@ -61,6 +69,14 @@ func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
 		}
 		t.record(route.latency, results.Milliseconds(latency))
 		t.record(route.age, results.Milliseconds(age))
+		if route.costed() {
+			if err := t.recordReading(results.ScrapedMemory)(proc.ResidentMiB(t.Server.PID())); err != nil {
+				return err
+			}
+		}
+	}
+	if route.costed() {
+		return t.recordReading(results.ScrapedCPU)(cpu.millicores())
 	}
 	return nil
 }

@@ -124,6 +124,9 @@ func (t *turn) step(ctx context.Context, limit time.Duration, work func(context.
 			t.run.Void(t.key(metric), gap)
 		}
 	}
+	if err := t.save(); err != nil {
+		program.Progress("cannot save the results so far: %v", err)
+	}
 	return err == nil
 }
 

@@ -78,6 +78,11 @@ func PrivateMiB(pid int) (float64, error) {
 	return mebibytes(fmt.Sprintf("/proc/%d/status", pid), "RssAnon")
 }
 
+// PeakMiB is the most that it has had in RAM since it started.
+func PeakMiB(pid int) (float64, error) {
+	return mebibytes(fmt.Sprintf("/proc/%d/status", pid), "VmHWM")
+}
+
 // ProportionalMiB is the memory of several processes, with each shared page counted once.
 func ProportionalMiB(pids ...int) (total float64, err error) {
 	for _, pid := range pids {

@@ -30,12 +30,13 @@ var sections = []struct {
 }{
 	{"Time to the first instruction", []column{startColumn, {results.Post, "Start by post", "ms"}, editColumn, crashColumn, burstColumn}},
 	{"Idle", []column{
-		idleCPUColumn, idleMemoryColumn,
+		idleCPUColumn, idleMemoryColumn, {results.IdlePrivate, "Private", "MiB"}, {results.PeakMemory, "Peak", "MiB"},
 		{results.DaemonCPU, "Runtime's daemon", "millicores"}, {results.DaemonAloneCPU, "Daemon left alone", "millicores"}, {results.DaemonMemory, "Daemon", "MiB"},
 		{results.MonitorCPU, "Monitors", "millicores"}, {results.MonitorMemory, "Monitors", "MiB"}, {results.SandboxMemory, "A sandbox", "MiB"},
 	}},
 	{"Stats and restart", []column{
 		summaryColumn, {results.SummaryAge, "Its oldest sample", "ms"},
+		{results.ScrapedCPU, "CPU while scraped", "millicores"}, {results.ScrapedMemory, "Memory while scraped", "MiB"},
 		{results.Cadvisor, "/metrics/cadvisor", "ms"}, {results.CadvisorAge, "Its oldest sample", "ms"}, restartColumn,
 	}},
 	{"/podInfo", []column{

@@ -51,6 +51,8 @@ const (
 
 	IdleCPU        Metric = "idle_millicores"
 	IdleMemory     Metric = "idle_mib"
+	IdlePrivate    Metric = "idle_private_mib"
+	PeakMemory     Metric = "peak_mib"
 	DaemonCPU      Metric = "daemon_millicores"
 	DaemonAloneCPU Metric = "daemon_alone_millicores"
 	DaemonMemory   Metric = "daemon_mib"
@@ -58,10 +60,12 @@ const (
 	MonitorMemory  Metric = "monitors_mib"
 	SandboxMemory  Metric = "sandbox_mib"
 
-	Summary     Metric = "summary_ms"
-	SummaryAge  Metric = "summary_age_ms"
-	Cadvisor    Metric = "cadvisor_ms"
-	CadvisorAge Metric = "cadvisor_age_ms"
+	ScrapedCPU    Metric = "scraped_millicores"
+	ScrapedMemory Metric = "scraped_mib"
+	Summary       Metric = "summary_ms"
+	SummaryAge    Metric = "summary_age_ms"
+	Cadvisor      Metric = "cadvisor_ms"
+	CadvisorAge   Metric = "cadvisor_age_ms"
 
 	PodInfoOpen   Metric = "podinfo_open_connection_ms"
 	PodInfoNew    Metric = "podinfo_new_connection_ms"

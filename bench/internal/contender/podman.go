@@ -97,6 +97,10 @@ func (p *podman) play(ctx context.Context, pods []Pod, flags ...string) (began t
 }
 
 func (p *podman) Clear(ctx context.Context) error {
+	// Removing a pod that runs can stall for seconds.
+	if _, err := p.run(ctx, "pod", "stop", "--all", "--time=0"); err != nil {
+		return err
+	}
 	_, err := p.run(ctx, "pod", "rm", "--all", "--force", "--time=0")
 	return err
 }

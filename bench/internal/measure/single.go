@@ -41,6 +41,31 @@ func (t *turn) singlePod(ctx context.Context) {
 		t.timed(ctx, results.Crash, 1, func(ctx context.Context) (time.Duration, error) { return t.timeCrash(ctx, p, trigger) })
 	}
 	if t.has(edit) {
-		t.timed(ctx, results.Edit, 1, func(ctx context.Context) (time.Duration, error) { return t.timeEdit(ctx, p.Name) })
+		t.edit(ctx, p.Name)
 	}
+}
+
+// edit tries again after a stall, which is noted apart.
+func (t *turn) edit(ctx context.Context, name string) {
+	const mostTries = 3
+	for try, metric := 0, results.StalledEdit; try < mostTries && metric == results.StalledEdit; try++ {
+		metric = results.Edit
+		t.step(ctx, patience(1), func(ctx context.Context) error {
+			length, err := t.timeEdit(ctx, name)
+			if err == nil {
+				metric = editMetric(t.Name, length)
+				t.record(metric, results.Milliseconds(length))
+			}
+			return err
+		}, results.Edit)
+	}
+}
+
+// editMetric keeps a race in podman, which other machines may never meet, from flattering podagent.
+func editMetric(who results.Contender, length time.Duration) results.Metric {
+	const podmanStall = 3 * time.Second
+	if who == results.Podman && length >= podmanStall {
+		return results.StalledEdit
+	}
+	return results.Edit
 }

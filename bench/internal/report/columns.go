@@ -28,7 +28,7 @@ var sections = []struct {
 	title   string
 	columns []column
 }{
-	{"Time to the first instruction", []column{startColumn, {results.Post, "Start by post", "ms"}, editColumn, crashColumn, burstColumn}},
+	{"Time to the first instruction", []column{startColumn, {results.Post, "Start by post", "ms"}, editColumn, {results.StalledEdit, "Stalled edits", "ms"}, crashColumn, burstColumn}},
 	{"Idle", []column{
 		idleCPUColumn, idleMemoryColumn, {results.IdlePrivate, "Private", "MiB"}, {results.PeakMemory, "Peak", "MiB"},
 		{results.DaemonCPU, "Runtime's daemon", "millicores"}, {results.DaemonAloneCPU, "Daemon left alone", "millicores"}, {results.DaemonMemory, "Daemon", "MiB"},

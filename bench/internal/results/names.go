@@ -49,6 +49,8 @@ const (
 	Crash Metric = "crash_ms"
 	Burst Metric = "burst_ms"
 
+	StalledEdit Metric = "stalled_edit_ms"
+
 	IdleCPU        Metric = "idle_millicores"
 	IdleMemory     Metric = "idle_mib"
 	IdlePrivate    Metric = "idle_private_mib"

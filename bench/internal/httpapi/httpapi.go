@@ -73,6 +73,18 @@ func (c Client) Get(ctx context.Context, path string) ([]byte, error) {
 	return c.read(ctx, http.MethodGet, path, nil)
 }
 
+// GetInto is Get with a buffer that is used again.
+func (c Client) GetInto(ctx context.Context, path string, buffer *bytes.Buffer) error {
+	reply, err := c.Open(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return err
+	}
+	defer reply.Close()
+	buffer.Reset()
+	_, err = buffer.ReadFrom(reply)
+	return err
+}
+
 // Call reads the whole reply, into result unless that is nil.
 func (c Client) Call(ctx context.Context, method, path string, body, result any) error {
 	data, err := c.read(ctx, method, path, body)

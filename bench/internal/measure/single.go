@@ -47,7 +47,7 @@ func (t *turn) singlePod(ctx context.Context) {
 
 // edit tries again after a stall, which is noted apart.
 func (t *turn) edit(ctx context.Context, name string) {
-	const mostTries = 3
+	const mostTries = 4
 	for try, metric := 0, results.StalledEdit; try < mostTries && metric == results.StalledEdit; try++ {
 		metric = results.Edit
 		t.step(ctx, patience(1), func(ctx context.Context) error {

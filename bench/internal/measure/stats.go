@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -49,9 +50,11 @@ func (t *turn) scrapeStats(ctx context.Context) {
 }
 
 func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
+	// Growing a buffer to a megabyte would take longer than the server does.
+	var reply bytes.Buffer
 	// The first scrape is the first with all the pods in it, and does not count.
 	err := t.Server.Await(ctx, time.Second, func() error {
-		_, _, err := t.scrape(ctx, route)
+		_, _, err := t.scrape(ctx, route, &reply)
 		return err
 	})
 	if err != nil {
@@ -63,7 +66,7 @@ func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
 		if err := program.Pause(ctx, time.Until(next)); err != nil {
 			return err
 		}
-		latency, age, err := t.scrape(ctx, route)
+		latency, age, err := t.scrape(ctx, route, &reply)
 		if err != nil {
 			return err
 		}
@@ -82,14 +85,14 @@ func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
 }
 
 // scrape returns the time to the reply's last byte, and the age by then of its oldest sample.
-func (t *turn) scrape(ctx context.Context, route statsRoute) (latency, age time.Duration, err error) {
+func (t *turn) scrape(ctx context.Context, route statsRoute, reply *bytes.Buffer) (latency, age time.Duration, err error) {
 	asked := time.Now()
-	reply, err := t.Server.API.Get(ctx, route.path)
+	err = t.Server.API.GetInto(ctx, route.path, reply)
 	answered := time.Now()
 	if err != nil {
 		return 0, 0, err
 	}
-	pods, err := route.parse(reply)
+	pods, err := route.parse(reply.Bytes())
 	if err != nil {
 		return 0, 0, fmt.Errorf("cannot read %s: %w", route.path, err)
 	}

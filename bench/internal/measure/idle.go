@@ -30,9 +30,14 @@ func startMeter(pids ...int) meter {
 	return meter{pids, time.Now(), used, err}
 }
 
-func (m meter) millicores() (float64, error) {
+func (m meter) cpuTime() (time.Duration, error) {
 	used, err := proc.CPUTime(m.pids...)
-	return 1000 * (used - m.used).Seconds() / time.Since(m.since).Seconds(), errors.Join(m.err, err)
+	return used - m.used, errors.Join(m.err, err)
+}
+
+func (m meter) millicores() (float64, error) {
+	used, err := m.cpuTime()
+	return 1000 * used.Seconds() / time.Since(m.since).Seconds(), err
 }
 
 func (t *turn) watchIdle(ctx context.Context) {

@@ -14,33 +14,68 @@ import (
 )
 
 // scaleOnDocker must come last, as it leaves its pods. Only the smallest size
-// is repeated, which gives the spread.
+// is repeated, which gives the spread. The floor shows what growth is the engine's.
 func (s *session) scaleOnDocker(ctx context.Context) {
-	i := slices.IndexFunc(s.contenders, func(c contender.Contender) bool { return c.Name == results.AgentOnDocker })
-	if i < 0 || !s.has(scaling) {
+	if !s.has(scaling) {
 		return
+	}
+	var taking []contender.Contender
+	for _, name := range []results.Contender{results.DockerFloor, results.AgentOnDocker} {
+		if i := slices.IndexFunc(s.contenders, func(c contender.Contender) bool { return c.Name == name }); i >= 0 {
+			taking = append(taking, s.contenders[i])
+			if !s.has(burst) {
+				s.warmUpCrowd(ctx, s.contenders[i])
+			}
+		}
 	}
 	sizes := slices.Concat(slices.Repeat(s.Sizes[:1], s.LongRounds), s.Sizes[1:])
 	for n, size := range sizes {
-		s.takeTurn(ctx, s.contenders[i], func(t *turn) {
-			program.Progress("%d pods on Docker", size)
-			t.size, t.leavePods = size, n == len(sizes)-1
-			t.atSize(ctx)
-		})
+		for i, c := range taking {
+			s.takeTurn(ctx, c, func(t *turn) {
+				program.Progress("scaling, %d pods: %s", size, c.Name.Title())
+				t.size, t.leavePods = size, n == len(sizes)-1 && i == len(taking)-1
+				t.atSize(ctx)
+			})
+		}
 	}
 }
 
 func (t *turn) atSize(ctx context.Context) {
-	pods := t.sleepers(t.size)
-	if !t.step(ctx, patience(0), t.freshServer, results.ScaleStart) ||
-		!t.timed(ctx, results.ScaleStart, t.size, func(ctx context.Context) (time.Duration, error) { return t.timeStart(ctx, pods...) }) {
+	if t.Server != nil && !t.step(ctx, patience(0), t.freshServer, results.ScaleStart) {
 		return
 	}
-	t.step(ctx, patience(0), func(context.Context) error {
-		return t.undisturbed(t.size, func(census) error { return t.recordReading(results.ScaleMemory)(proc.ResidentMiB(t.Server.PID())) })
-	}, results.ScaleMemory)
-	for i := range t.Repeats {
-		t.timed(ctx, results.ScaleFileEdit, 1, func(ctx context.Context) (time.Duration, error) { return t.timeEdit(ctx, pods[i%len(pods)].Name) })
+	pods := t.sleepers(t.size)
+	start := func(ctx context.Context) (time.Duration, error) { return t.timeStart(ctx, pods...) }
+	if !t.timed(ctx, results.ScaleStart, t.size, t.withServerCPU(results.ScaleStartCPU, start)) {
+		return
+	}
+	if t.Server != nil {
+		t.step(ctx, patience(0), t.weighAtSize, results.ScaleMemory)
+	}
+	edit := func(ctx context.Context) (time.Duration, error) { return t.timeEdit(ctx, pods[0].Name) }
+	for range t.Repeats {
+		t.timed(ctx, results.ScaleFileEdit, 1, t.withServerCPU(results.ScaleEditCPU, edit))
+	}
+}
+
+// weighAtSize takes the peak, since what is resident depends on whether the agent has come to rest.
+func (t *turn) weighAtSize(context.Context) error {
+	return t.undisturbed(t.size, func(census) error { return t.recordReading(results.ScaleMemory)(proc.PeakMiB(t.Server.PID())) })
+}
+
+// withServerCPU also records the CPU time that the server, if there is one, uses during work.
+func (t *turn) withServerCPU(metric results.Metric, work timedWork) timedWork {
+	if t.Server == nil {
+		return work
+	}
+	return func(ctx context.Context) (time.Duration, error) {
+		m := startMeter(t.Server.PID())
+		length, err := work(ctx)
+		if err != nil {
+			return 0, err
+		}
+		used, err := m.cpuTime()
+		return length, t.recordReading(metric)(results.Milliseconds(used), err)
 	}
 }
 

@@ -130,8 +130,10 @@ func (t *turn) step(ctx context.Context, limit time.Duration, work func(context.
 	return err == nil
 }
 
+type timedWork func(context.Context) (time.Duration, error)
+
 // timed is a step that gives one time.
-func (t *turn) timed(ctx context.Context, metric results.Metric, pods int, work func(context.Context) (time.Duration, error)) bool {
+func (t *turn) timed(ctx context.Context, metric results.Metric, pods int, work timedWork) bool {
 	return t.step(ctx, patience(pods), func(ctx context.Context) error {
 		length, err := work(ctx)
 		if err == nil {

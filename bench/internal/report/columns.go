@@ -47,8 +47,8 @@ var sections = []struct {
 }
 
 var scaleColumns = []column{
-	{results.ScaleStart, "Start of all", "ms"}, {results.ScaleMemory, "Memory", "MiB"},
-	{results.ScaleFileEdit, "Edit of a file", "ms"}, {results.ScalePostedEdit, "Posted edit", "ms"},
+	{results.ScaleStart, "Start of all", "ms"}, {results.ScaleStartCPU, "Agent's CPU in that", "ms"}, {results.ScaleMemory, "Memory", "MiB"},
+	{results.ScaleFileEdit, "Edit of a file", "ms"}, {results.ScaleEditCPU, "Agent's CPU in that", "ms"}, {results.ScalePostedEdit, "Posted edit", "ms"},
 }
 
 func (c column) heading() string {

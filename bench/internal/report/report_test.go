@@ -20,6 +20,7 @@ func example() *results.Run {
 	run.Add(results.Key{Metric: results.Start, Contender: results.DockerFloor}, 800, 800, 800, 800, 800)
 	run.Add(results.Key{Metric: results.Edit, Contender: results.AgentOnDocker}, 100)
 	run.Add(results.Key{Metric: results.ScaleMemory, Contender: results.AgentOnFake, Size: 100}, 1.5)
+	run.Add(results.Key{Metric: results.ScaleStart, Contender: results.DockerFloor, Size: 25}, 9000)
 	run.Void(results.Key{Metric: results.Edit, Contender: results.Podman}, results.Gap{Kind: results.Failed, Reason: "a | b\nthe log"})
 	run.Void(results.Key{Metric: results.Restart, Contender: results.Podman}, results.Gap{Kind: results.Unable, Reason: "no process"})
 	return run
@@ -38,7 +39,8 @@ func TestTables(t *testing.T) {
 		"| podagent on Docker | 400 (340-460) | 100 |",
 		"| podman | | failed |",
 		"| podman | n/a |",
-		"| podagent on the fake | 100 | 1.50 |",
+		"| Docker floor | 25 | 9000 | |",
+		"| podagent on the fake | 100 | | 1.50 |",
 		"| podagent on Docker / Docker floor | 0.500x |",
 		"| podagent on Docker | Manifest to first instruction | at most 1x Docker floor | 0.500x | met |",
 		"| podagent on Docker | Edit to new version running | at most 0.4x podman | | not measured |",

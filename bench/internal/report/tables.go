@@ -69,7 +69,7 @@ func entrants(run *results.Run) string {
 
 func scaling(run *results.Run) string {
 	var rows [][]string
-	for _, contender := range []results.Contender{results.AgentOnDocker, results.AgentOnFake} {
+	for _, contender := range []results.Contender{results.AgentOnDocker, results.DockerFloor, results.AgentOnFake} {
 		for _, size := range run.Sizes(contender) {
 			rows = appendRow(rows, run, results.Key{Contender: contender, Size: size}, scaleColumns, contender.Title(), fmt.Sprint(size))
 		}

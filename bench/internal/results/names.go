@@ -79,7 +79,9 @@ const (
 	Restart Metric = "restart_ms"
 
 	ScaleStart      Metric = "scale_start_ms"
+	ScaleStartCPU   Metric = "scale_start_cpu_ms"
 	ScaleMemory     Metric = "scale_mib"
 	ScaleFileEdit   Metric = "scale_file_edit_ms"
+	ScaleEditCPU    Metric = "scale_file_edit_cpu_ms"
 	ScalePostedEdit Metric = "scale_posted_edit_ms"
 )

@@ -149,6 +149,7 @@ func New(config Config) (*Agent, error) {
 		Claims:          a.claims,
 		Events:          a.events,
 		Timing:          a.timing,
+		Queues:          worker.NewQueues(),
 		Policy:          plan.Policy{MaxBackoff: config.MaxBackoff, MaxDead: config.MaxDeadContainers, MinAge: config.MinContainerAge},
 		RootDir:         config.RootDir,
 		AllowPrivileged: config.AllowPrivileged,

@@ -42,9 +42,13 @@ type operation struct {
 	leaving bool
 	// rehearsal marks the creation of a container whose version is not in force yet.
 	rehearsal bool
+	// replacesSandbox is set when the agent has stopped the pod's last sandbox while it ran.
+	replacesSandbox bool
 
 	// abandoned is set while what it would start is no longer wanted.
 	abandoned atomic.Bool
+	// withdrawn is raised when the sandbox that it would start is no longer wanted.
+	withdrawn chan struct{}
 	// stopping is set once it has begun to stop the old run.
 	stopping atomic.Bool
 	// joinable is the sandbox that it is starting, once that takes containers.

@@ -26,6 +26,8 @@ type operations struct {
 	failures map[step]failure
 	// stoppingSince is when the stops that are planned now began.
 	stoppingSince time.Time
+	// killedLive is set from the stop of a live sandbox to the first try to run another.
+	killedLive bool
 }
 
 // step is what stays the same between the tries of an action.
@@ -82,6 +84,11 @@ func (o *operations) due(actions []plan.Action, version *podspec.Version) (due [
 func (o *operations) begin(ctx context.Context, action plan.Action, identity container.PodIdentity, version *podspec.Version, observed plan.Observed, live container.SandboxStatus, leaving bool) {
 	op := &operation{leaving: leaving, Action: action, pod: o.pod, identity: identity, version: version, live: live, retry: o.failures[stepOf(action)].count > 0}
 	op.events, op.created, op.answered = o.events.Container(action.Name), action.Created, make(chan struct{})
+	if action.Kind == plan.KillSandbox && action.ID == live.ID {
+		o.killedLive = true
+	} else if action.Kind == plan.RunSandbox {
+		op.replacesSandbox, op.withdrawn, o.killedLive = o.killedLive, make(chan struct{}, 1), false
+	}
 	delete(o.spares, action.Created)
 	if version != nil {
 		op.imageID = version.Images[action.Name]
@@ -137,6 +144,9 @@ func (o *operations) forgive() {
 func (o *operations) supersede(version *podspec.Version, removed bool) {
 	for _, op := range o.underWay {
 		op.abandoned.Store(removed || version.Hash(op.Name) != op.Meta.Hash || version.Restart != op.Meta.Restart)
+		if op.Kind == plan.RunSandbox && (removed || version.SandboxHash() != op.Meta.Hash) {
+			raise(op.withdrawn)
+		}
 	}
 }
 

@@ -23,6 +23,11 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 	if err := op.Ports.Claim(op.identity, config.Ports); err != nil {
 		return failed(reasonPortTaken, err)
 	}
+	leave, ok := op.awaitTurn(ctx)
+	if !ok {
+		return status.Trouble{}
+	}
+	defer leave()
 	// Asking costs a first try time, but spares the runtime retries that must fail.
 	// On the host's network the runtime would not notice a clash at all.
 	if op.retry || config.Namespaces.HostNetwork {
@@ -43,4 +48,12 @@ func (op *operation) runSandbox(ctx context.Context) status.Trouble {
 		return cmp.Or(clash(), failed(reasonSandbox, err))
 	}
 	return status.Trouble{}
+}
+
+// awaitTurn reports false if the sandbox is no longer wanted.
+func (op *operation) awaitTurn(ctx context.Context) (leave func(), ok bool) {
+	if op.replacesSandbox {
+		return op.Queues.replacements.await(ctx, op.withdrawn)
+	}
+	return op.Queues.others.await(ctx, op.withdrawn)
 }

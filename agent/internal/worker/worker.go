@@ -32,6 +32,7 @@ type Shared struct {
 	Services        *services.Manager
 	Events          *events.Recorder
 	Timing          *timing.Recorder
+	Queues          Queues
 	Policy          plan.Policy
 	RootDir         string
 	AllowPrivileged bool

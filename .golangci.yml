@@ -76,9 +76,9 @@ linters:
     depguard:
       rules:
         manifests:
-          files: ["${base-path}/manifests/**", "${base-path}/internal/spelling/**", "!$test"]
+          files: ["${base-path}/manifests/**", "${base-path}/internal/{kinds,parse}/**", "${base-path}/internal/common/{spelling,brokenmanifest}/**", "!$test"]
           list-mode: lax
-          allow: [podagent/manifests, podagent/internal/spelling, net/netip, net/url]
+          allow: [podagent/manifests, podagent/internal/kinds, podagent/internal/parse, podagent/internal/common/spelling, podagent/internal/common/brokenmanifest, net/netip, net/url]
           deny:
             - {pkg: podagent/, desc: manifests is the lowest layer}
             - {pkg: os, desc: manifests does no I/O}
@@ -92,11 +92,11 @@ linters:
         agent-does-not-serve:
           files: ["${base-path}/agent/**", "!$test"]
           deny:
-            - {pkg: podagent/internal/serving, desc: the agent does not know that HTTP serves it}
-            - {pkg: podagent/internal/access, desc: the agent does not know that HTTP serves it}
+            - {pkg: podagent/internal/httpapi/serving, desc: the agent does not know that HTTP serves it}
+            - {pkg: podagent/internal/httpapi/access, desc: the agent does not know that HTTP serves it}
             - {pkg: github.com/gorilla/, desc: the agent does not know that HTTP serves it}
         agent-http-clients:
-          files: ["${base-path}/agent/**", "!$test", "!${base-path}/agent/source/*.go", "!${base-path}/agent/internal/probe/**"]
+          files: ["${base-path}/agent/**", "!$test", "!${base-path}/agent/source/*.go", "!${base-path}/agent/internal/pod/probe/**"]
           deny:
             - {pkg: net/http, desc: "only the URL source and probes speak HTTP, as clients"}
         shared-packages:
@@ -107,7 +107,7 @@ linters:
             - {pkg: podagent/agent, desc: "the agent builds on these, so they may know only the runtime's types"}
         # Each of the four middle packages is imported only by itself, the programs, and what tests or measures them.
         server:
-          files: ["$all", "!${base-path}/server/**", "!${base-path}/{cmd,e2e,bench}/**"]
+          files: ["$all", "!${base-path}/server/**", "!${base-path}/{cmd,e2e,bench}/**", "!${base-path}/internal/kinds/*_test.go"]
           deny:
             - {pkg: podagent/server, desc: only cmd puts the API in front of the agent}
         dockertools:
@@ -126,14 +126,14 @@ linters:
           files:
             - "$all"
             - "!$test"
-            - "!${base-path}/{bench,internal/testkit,agent/container/contract,agent/internal/volumes/mounttest}/**"
+            - "!${base-path}/{bench,internal/testkit,agent/container/contract,agent/internal/storage/volumes/mounttest}/**"
           deny:
             - {pkg: testing, desc: no program links it}
             - {pkg: podagent/internal/testkit, desc: it is for tests and benchmarks}
             - {pkg: podagent/agent/container/fake, desc: it is for tests and benchmarks}
             - {pkg: podagent/agent/container/contract, desc: it is for tests and benchmarks}
             - {pkg: podagent/agent/internal/services/fakepath, desc: it is for tests and benchmarks}
-            - {pkg: podagent/agent/internal/volumes/mounttest, desc: it is for tests and benchmarks}
+            - {pkg: podagent/agent/internal/storage/volumes/mounttest, desc: it is for tests and benchmarks}
         docker-client:
           files: ["$all", "!${base-path}/dockertools/**"]
           deny:
@@ -143,13 +143,13 @@ linters:
           deny:
             - {pkg: k8s.io/cri-api, desc: only critools uses the CRI API}
         etcd-server:
-          files: ["$all", "!$test", "!${base-path}/internal/etcdserver/**", "!${base-path}/internal/testkit/etcdtest/**"]
+          files: ["$all", "!$test", "!${base-path}/internal/cluster/etcdserver/**", "!${base-path}/internal/testkit/etcdtest/**"]
           deny:
             - {pkg: go.etcd.io/etcd/server, desc: only etcdserver and etcdtest embed etcd}
         single-node:
           files: ["${base-path}/cmd/podagent/**", "${base-path}/agent/**", "${base-path}/server/**", "!$test"]
           deny:
-            - {pkg: podagent/internal/etcdserver, desc: the agent is only a client of etcd}
+            - {pkg: podagent/internal/cluster/etcdserver, desc: the agent is only a client of etcd}
         footprint:
           files: ["$all"]
           deny:

@@ -12,26 +12,34 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"podagent/agent/container"
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/claims"
+	"podagent/agent/internal/admission"
+	"podagent/agent/internal/controllers"
 	"podagent/agent/internal/events"
-	"podagent/agent/internal/imagegc"
 	"podagent/agent/internal/images"
-	"podagent/agent/internal/plan"
-	"podagent/agent/internal/poddir"
-	"podagent/agent/internal/podspec"
-	"podagent/agent/internal/ports"
+	"podagent/agent/internal/images/imagegc"
+	"podagent/agent/internal/metrics/timing"
+	"podagent/agent/internal/network/endpoints"
+	"podagent/agent/internal/network/ports"
+	"podagent/agent/internal/node"
+	"podagent/agent/internal/pod/plan"
+	"podagent/agent/internal/pod/poddir"
+	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/pod/pool"
+	"podagent/agent/internal/pod/worker"
+	"podagent/agent/internal/reason"
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/stats"
-	"podagent/agent/internal/status"
-	"podagent/agent/internal/timing"
+	"podagent/agent/internal/storage/claims"
+	"podagent/agent/internal/store"
 	"podagent/agent/internal/view"
-	"podagent/agent/internal/worker"
+	"podagent/agent/internal/wait"
+	"podagent/agent/internal/wakeup"
 	"podagent/agent/source"
-	"podagent/internal/backoff"
-	"podagent/internal/statefile"
-	"podagent/manifests"
+	"podagent/internal/host/statefile"
+	"podagent/internal/runtimes/capabilities"
 )
 
 // Defaults for the zero values of Config.
@@ -39,9 +47,6 @@ const (
 	DefaultSyncFrequency = 10 * time.Second
 	DefaultMaxBackoff    = 5 * time.Minute
 )
-
-// storeRetry is how soon a failed write of the catalog is tried again.
-const storeRetry = 5 * time.Second
 
 // Config holds an agent's settings. RootDir and Runtime are required.
 type Config struct {
@@ -55,6 +60,9 @@ type Config struct {
 	Runtime container.Runtime
 	// LocalRuntime says that the runtime publishes ports on this machine.
 	LocalRuntime bool
+	// Admit, if set, is called before each listing of the runtime. Its error counts
+	// as an outage, so no pod is looked at or started until it has returned nil.
+	Admit func(context.Context) error
 	// Sources holds at most one of each kind.
 	Sources []source.Source
 
@@ -79,56 +87,62 @@ type Config struct {
 	DataPath services.DataPath
 }
 
-// Agent is safe for concurrent use. Its queries answer from memory.
+// Agent is safe for concurrent use. Its queries answer from memory, and wait for no write.
 type Agent struct {
-	config           Config
-	events           *events.Recorder
-	cache            *container.Cache
-	monitor          *monitor
-	fleet            *fleet
-	stats            *stats.Collector
-	survey           *stats.Survey
-	timing           *timing.Recorder
-	claims           *claims.Store
-	imageGC          *imagegc.Collector
-	services         *services.Manager
-	declaredServices atomic.Pointer[[]services.Service]
+	config    Config
+	events    *events.Recorder
+	timing    *timing.Recorder
+	node      *node.Monitor
+	pods      *pool.Pool
+	services  *services.Manager
+	endpoints endpoints.Tracker
+	stats     *stats.Collector
+	survey    *stats.Survey
+	claims    *claims.Store
+	imageGC   *imagegc.Collector
+	view      *view.Reader
+	waiter    wait.Waiter
+	sources   atomic.Pointer[admission.Status]
+	// changed is raised by every change to what the queries answer.
+	changed wakeup.Broadcast
+
+	// holder is nil for a runtime that needs no holds. pinned is raised when a pod's images change.
+	holder capabilities.ImageHolder
+	pinned wakeup.Signal
 
 	// parsing takes posts in turn, since the largest needs much memory for a moment.
 	parsing sync.Mutex
-
-	// mu orders the changes to the catalog, and their way to the fleet.
-	mu       sync.Mutex
-	catalog  *catalog.Catalog
-	observer *observer
-	// due and review are when the catalog and the controllers need attention if nothing else happens.
-	due, review time.Time
-	dueMoved    signal
-	// announced holds the manifests' problems that were recorded as events.
-	announced map[manifests.Problem]bool
-	versions  view.Versions
+	writer
 }
 
 // New loads the stored state. The agent acts once it runs.
 func New(config Config) (*Agent, error) {
 	config.SyncFrequency = cmp.Or(config.SyncFrequency, DefaultSyncFrequency)
 	config.MaxBackoff = cmp.Or(config.MaxBackoff, DefaultMaxBackoff)
-	recorder := &timing.Recorder{}
-	config.Runtime = recorder.Wrap(config.Runtime)
-	a := &Agent{
-		config:   config,
-		timing:   recorder,
-		events:   events.NewRecorder(config.Hostname),
-		cache:    container.NewCache(config.Runtime),
-		claims:   claims.NewStore(config.RootDir),
-		dueMoved: newSignal(),
-	}
-	a.monitor = newMonitor(config, a.events.Node())
+	a := &Agent{timing: &timing.Recorder{}, claims: claims.NewStore(config.RootDir), pinned: wakeup.New()}
+	owners, _ := config.Runtime.(capabilities.OwnerLister)
+	interruptions, _ := config.Runtime.(capabilities.InterruptionReporter)
+	a.holder, _ = config.Runtime.(capabilities.ImageHolder)
+	config.Runtime = a.timing.Wrap(config.Runtime)
+	a.config, a.wake, a.ping, a.alarm = config, wakeup.New(), wakeup.New(), time.NewTimer(0)
+	a.events = events.NewRecorder(config.Hostname, a.changed.Raise)
+
+	cache, hostPorts := container.NewCache(config.Runtime), ports.NewChecker(config.Runtime, config.LocalRuntime)
+	a.node = node.NewMonitor(node.Config{
+		RootDir: config.RootDir, Hostname: config.Hostname, Version: config.Version, NodeIP: config.NodeIP, MaxPods: config.MaxPods,
+		SyncFrequency: config.SyncFrequency, Runtime: config.Runtime, Cache: cache, Events: a.events.Node(), Timing: a.timing, Admit: config.Admit,
+		Listed:     a.adopt,
+		PodChanged: func(uid types.UID) { a.pods.Wake(uid) },
+		Changed: func() {
+			a.pods.WakeAll()
+			a.services.Wake()
+			a.changed.Raise()
+		},
+	})
 	var err error
 	a.services, err = services.New(services.Config{
-		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events, World: a.world, DataPath: config.DataPath,
-		NamesChanged: func() { a.fleet.renamed.raise() },
-		Changed:      func() { a.fleet.changed.raise() },
+		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events, DataPath: config.DataPath,
+		World: a.endpoints.World, NamesChanged: func() { a.pods.WakeAll() }, Changed: a.changed.Raise,
 	})
 	if err != nil {
 		return nil, err
@@ -140,12 +154,14 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.fleet = newFleet(worker.Shared{
+	a.pods = pool.New(worker.Shared{
 		Services:        a.services,
 		Runtime:         config.Runtime,
-		Cache:           a.cache,
+		Owners:          owners,
+		Interruptions:   interruptions,
+		Cache:           cache,
 		Images:          images.NewResolver(a.imageGC.Guarded(), config.RegistryQPS, config.RegistryBurst, config.MaxBackoff),
-		Ports:           ports.NewChecker(config.Runtime, config.LocalRuntime),
+		Ports:           hostPorts,
 		Claims:          a.claims,
 		Events:          a.events,
 		Timing:          a.timing,
@@ -153,26 +169,31 @@ func New(config Config) (*Agent, error) {
 		Policy:          plan.Policy{MaxBackoff: config.MaxBackoff, MaxDead: config.MaxDeadContainers, MinAge: config.MinContainerAge},
 		RootDir:         config.RootDir,
 		AllowPrivileged: config.AllowPrivileged,
-		Host:            a.monitor.host,
-	})
-	a.events.Notify(a.fleet.changed.raise)
-	a.observer = &observer{fleet: a.fleet, preflights: map[catalog.Key]preflight{}}
+		LocalRuntime:    config.LocalRuntime,
+		Host:            a.node.Host,
+		Pinned:          a.pinned.Raise,
+		Reported:        a.podReported,
+		Checked:         a.stepSoon,
+	}, a.wake.Raise)
+	a.endpoints.Pods, a.endpoints.Services, a.endpoints.Host = a.pods, a.services, a.node.Host
+	a.waiter = wait.Waiter{Pods: a.pods, Services: a.services, Changed: &a.changed}
+	a.view = view.NewReader(a.world)
 	a.stats = stats.New(config.Runtime, a.statsPods)
 	a.survey = a.stats.Survey(config.Hostname, config.RootDir)
-	if err := a.load(); err != nil {
+	if err := a.load(hostPorts); err != nil {
 		return nil, err
 	}
-	a.reconcile()
+	a.sync()
 	return a, nil
 }
 
-func (a *Agent) load() error {
+func (a *Agent) load(hostPorts *ports.Checker) error {
 	var problem, err error
-	if a.catalog, problem, err = catalog.Open(a.config.RootDir, a.config.MaxPods, a.config.Sources); err != nil {
+	if a.store, problem, err = store.Open(a.config.RootDir); err != nil {
 		return err
 	}
 	if problem != nil {
-		a.events.Node().Warningf("StateUnreadable", "%v", problem)
+		a.events.Node().Warningf(reason.StateUnreadable, "%v", problem)
 	}
 	dirs, err := poddir.List(a.config.RootDir)
 	if err != nil {
@@ -183,143 +204,49 @@ func (a *Agent) load() error {
 		switch record, err := dir.Load(); {
 		case err == nil:
 			records = append(records, record.Declaration)
-			a.fleet.shared.Ports.Hold(record.PodIdentity, record.Ports)
+			hostPorts.Hold(record.PodIdentity, record.Ports)
 		case errors.Is(err, statefile.ErrNewer):
 			return err
 		case !errors.Is(err, fs.ErrNotExist):
-			a.events.Node().Warningf("StateUnreadable", "%v", err)
+			a.events.Node().Warningf(reason.StateUnreadable, "%v", err)
 		}
 	}
-	for _, pod := range a.catalog.Recover(records) {
-		a.events.Pod(pod).Warningf("Recovered", "the pod was missing from the store, and goes on as it last ran")
-	}
+	a.admission = admission.New(a.store, a.config.MaxPods, a.config.Sources, a.events)
+	a.admission.Recover(records)
+	a.controllers, a.watch = controllers.New(a.store, a.pods, a.events), a.store.Watch()
 	return nil
 }
 
 // Run works until ctx ends, and leaves every container as it is.
 func (a *Agent) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	a.mu.Lock()
-	a.observer.ctx, a.observer.tasks = ctx, &tasks
-	a.mu.Unlock()
-	tasks.Go(func() { a.services.Run(ctx) })
-	tasks.Go(func() { a.fleet.run(ctx) })
-	tasks.Go(func() { a.stats.Run(ctx) })
-	tasks.Go(func() { a.imageGC.Run(ctx) })
-	tasks.Go(func() { a.emptyTrash(ctx) })
-	tasks.Go(func() { a.keepCatalog(ctx) })
+	for _, run := range []func(context.Context){a.node.Run, a.keepInSync, a.pods.Run, a.services.Run, a.stats.Run, a.imageGC.Run, a.emptyTrash} {
+		tasks.Go(func() { run(ctx) })
+	}
+	if a.holder != nil {
+		tasks.Go(func() { a.imageGC.Hold(ctx, a.holder, a.pinned) })
+	}
 	tasks.Go(func() {
 		if err := a.claims.PurgeDetached(); err != nil {
-			a.events.Node().Warningf("FilesLeft", "%v", err)
+			a.events.Node().Warningf(reason.FilesLeft, "%v", err)
 		}
 	})
-	relist := newSignal()
-	tasks.Go(func() { a.followEvents(ctx, relist) })
 	for _, s := range a.config.Sources {
-		tasks.Go(func() {
-			s.Run(ctx, func(snapshot source.Snapshot) {
-				a.mu.Lock()
-				defer a.mu.Unlock()
-				a.catalog.Observe(s.Kind(), snapshot, time.Now())
-				a.reconcile()
-			})
-		})
+		tasks.Go(func() { s.Run(ctx, func(snapshot source.Snapshot) { a.observe(s.Kind(), snapshot) }) })
 	}
-	a.followRuntime(ctx, relist)
-	a.mu.Lock()
-	a.observer.ctx = nil
-	a.mu.Unlock()
 	tasks.Wait()
 }
 
-// keepCatalog shows the controllers each change of a pod, and reconciles when a
-// pod has been torn down or something that waited is due.
-func (a *Agent) keepCatalog(ctx context.Context) {
-	for {
-		a.mu.Lock()
-		due := backoff.Earliest(a.due, a.review)
-		a.mu.Unlock()
-		select {
-		case <-ctx.Done():
-			return
-		case <-a.dueMoved:
-			continue
-		case <-a.fleet.reported:
-			a.mu.Lock()
-			if a.steer() {
-				a.reconcile()
-			}
-			a.mu.Unlock()
-			continue
-		case <-backoff.Alarm(due):
-		case <-a.fleet.departures:
-		}
-		a.mu.Lock()
-		a.reconcile()
-		a.mu.Unlock()
+// Ping returns nil once the loops that all pods depend on have taken a turn and
+// their locks were free. Neither waits for the runtime, so unlike Healthy it
+// tells of the agent alone. A lock that is never freed blocks it for good.
+func (a *Agent) Ping(ctx context.Context) error {
+	if err := cmp.Or(a.ping.Ping(ctx), a.pods.Ping(ctx)); err != nil {
+		return err
 	}
-}
-
-// reconcile settles the catalog and hands it to the workers. It needs a.mu.
-func (a *Agent) reconcile() {
-	due := a.catalog.Reconcile(time.Now())
-	a.steer()
-	declaredServices := a.settleServices()
-	finished := a.fleet.finished()
-	a.observer.unsaved = status.Trouble{}
-	if err := a.catalog.Flush(finished); err != nil {
-		a.observer.unsaved = status.Trouble{Reason: "StateUnsaved", Message: "the agent cannot store its state: see its events", Failing: true}
-		a.events.Node().Warningf("StateUnsaved", "%v", err)
-		due, finished = backoff.Earliest(due, time.Now().Add(storeRetry)), nil
-	}
-	// Services come first, so that a pod declared with one gets its variables.
-	a.declaredServices.Store(&declaredServices)
-	if news := a.catalog.TakeNews(); news.Whole {
-		a.fleet.assign(news.Declared, news.Removed, finished)
-		a.announceProblems(news.Reports)
-	} else {
-		a.fleet.edit(news.Declared)
-	}
-	if a.due != due {
-		a.due = due
-		a.dueMoved.raise()
-	}
-}
-
-// announceProblems records each problem of a manifest once while it lasts.
-func (a *Agent) announceProblems(reports []catalog.Report) {
-	current := map[manifests.Problem]bool{}
-	announce := func(reason string, problems []manifests.Problem) {
-		for _, problem := range problems {
-			if !a.announced[problem] && !current[problem] {
-				a.events.Node().Warningf(reason, "%s", problem)
-			}
-			current[problem] = true
-		}
-	}
-	for _, report := range reports {
-		if report.Echo && report.Source == source.KindEtcd {
-			// An outage is one problem, however many entries the list has.
-			continue
-		}
-		// Whoever posts is told in the reply.
-		if report.Source != source.KindAPI || len(report.Errors) > 0 {
-			announce("ManifestError", report.Errors)
-			announce("ManifestWarning", report.Warnings)
-		}
-	}
-	a.announced = current
-}
-
-// adopt takes in a full listing.
-func (a *Agent) adopt(listing []container.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	adopted, changed := a.catalog.Adopt(listing)
-	for _, pod := range adopted {
-		a.events.Pod(pod).Warningf("Adopted", "the pod was found running with no stored state")
-	}
-	if changed {
-		a.reconcile()
-	}
+	a.pods.Snapshot()
+	a.node.Checked()
+	return nil
 }

@@ -7,7 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/plan"
+	"podagent/agent/internal/admission"
+	"podagent/agent/internal/pod/plan"
 	"podagent/agent/source"
 	"podagent/manifests"
 )
@@ -16,9 +17,9 @@ import (
 // those of package container. Match with errors.Is; the text is for the user.
 var (
 	// ErrNotFound: no such pod, container or earlier run.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = admission.ErrNotFound
 	// ErrConflict: the request does not fit what is declared or running.
-	ErrConflict = errors.New("conflict")
+	ErrConflict = admission.ErrConflict
 	// ErrHeld: a file, a URL or an owner decides what the object is.
 	ErrHeld = errors.New("held")
 	// ErrNoSpace: the disk is full, and nothing was changed.
@@ -119,8 +120,10 @@ const (
 	ManifestStale ManifestState = "stale"
 	// ManifestFailed: it cannot be used, and no earlier version declared anything.
 	ManifestFailed ManifestState = "failed"
-	// ManifestPending: it has not been read yet.
+	// ManifestPending: it has not been read yet, or a change waits for its source to get quiet.
 	ManifestPending ManifestState = "pending"
+	// ManifestIgnored: it is a folder or file that has manifests in it, and is not read.
+	ManifestIgnored ManifestState = "ignored"
 )
 
 // Manifest is the state of one file, URL or posted object.

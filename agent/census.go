@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/podspec"
-	"podagent/agent/internal/worker"
+	"podagent/agent/internal/admission"
+	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/pod/status"
+	"podagent/agent/internal/reason"
+	"podagent/agent/internal/store"
 	"podagent/agent/source"
 	"podagent/internal/cluster"
 	"podagent/manifests"
@@ -51,23 +52,23 @@ type ListedPod struct {
 // Census is for an agent that has etcd among its sources. Changed tells when to take another.
 func (a *Agent) Census() Census {
 	census := Census{Version: a.config.Version, AllowPrivileged: a.config.AllowPrivileged, MaxPods: a.config.MaxPods, Listed: map[string]ListedPod{}}
-	if a.monitor.checked() || time.Since(a.monitor.started) > stuckAfter {
+	if a.node.HealthKnown() {
 		census.Unhealthy = a.Healthy()
 	}
-	a.mu.Lock()
-	shares, origins, reports := a.catalog.Shares(), a.catalog.Reports(), a.fleet.reports()
-	a.mu.Unlock()
+	sources := a.sources.Load()
+	reports, now := a.pods.Reports()
+	shares, origins := sources.Shares(now), sources.Reports()
 	census.Read, census.Err, census.OtherPods = shares.Read, shares.Err, shares.OtherPods
 
 	for _, report := range reports {
 		pod, leaving := report.Object, report.Object.DeletionTimestamp != nil
-		fromList := shares.Listed[catalog.KeyOf(report.PodIdentity)] || leaving && report.Source == string(source.KindEtcd) && report.Owner == catalog.Key{}
+		fromList := shares.Listed[store.KeyOf(report.PodIdentity)] || leaving && report.Source == string(source.KindEtcd) && report.Owner == store.Key{}
 		switch gateway := podspec.IsGateway(report.Name); {
 		case gateway && (shares.Peered[report.Owner] || leaving):
 		case fromList && !gateway:
 			// Of pods in several namespaces, a stable choice keeps the status from flapping.
 			if other, taken := census.Listed[report.Name]; !taken || report.UID < other.UID {
-				unseen := report.Unseen && (census.Unhealthy == nil && report.Unsettled.Reason != reasonHeld || report.Unsettled.Reason == worker.ReasonStarting)
+				unseen := report.Observation == status.NotYetObserved || report.Observation == status.Unreachable && census.Unhealthy == nil
 				census.Listed[report.Name] = ListedPod{UID: report.UID, Status: pod.Status, Leaving: leaving, Unseen: unseen}
 			}
 		case pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed:
@@ -89,24 +90,23 @@ func (a *Agent) Census() Census {
 }
 
 // unserved leaves out what passes by itself, so that endpoints do not flap while a gateway starts.
-func (a *Agent) unserved(origins []catalog.Report) map[string]string {
+func (a *Agent) unserved(origins []admission.Report) map[string]string {
 	unserved := map[string]string{}
 	for _, origin := range origins {
 		if id, isService := strings.CutPrefix(origin.Origin, cluster.ServicesPrefix); isService && len(origin.Errors) > 0 && len(origin.Objects) == 0 {
 			unserved[id] = origin.Errors[0].Message
 		}
 	}
-	for _, service := range *a.declaredServices.Load() {
-		if service.Peering == nil {
+	for e := range a.pods.Snapshot().OfKind(manifests.KindService) {
+		if e.Peering == nil {
 			continue
 		}
-		key := manifests.Object{Service: service.Object}.Key()
-		if now := a.serviceStanding(key); now.Failing && now.Reason != removedMeanwhile.Reason && a.Healthy() == nil {
-			unserved[key.Name] = now.Message
+		if now, declared := a.waiter.Of(e.Key()); now.Failing && declared && a.Healthy() == nil {
+			unserved[e.Name] = now.Message
 		}
-		for _, left := range service.Unpublished {
-			if slices.ContainsFunc(service.Peering, func(peer source.Peer) bool { return peer.Port == left.HostPort }) {
-				unserved[key.Name] = fmt.Sprintf("the peer port %d is held by a pod or Service of this machine", left.HostPort)
+		for _, left := range e.Controller.Yielded {
+			if slices.ContainsFunc(e.Peering, func(peer source.Peer) bool { return peer.Port == left.HostPort }) {
+				unserved[e.Name] = fmt.Sprintf("the peer port %d is held by a pod or Service of this machine", left.HostPort)
 			}
 		}
 	}
@@ -114,4 +114,6 @@ func (a *Agent) unserved(origins []catalog.Report) map[string]string {
 }
 
 // Warn records a warning about the machine, as an event and in the log.
-func (a *Agent) Warn(reason, message string) { a.events.Node().Warningf(reason, "%s", message) }
+func (a *Agent) Warn(cause, message string) {
+	a.events.Node().Warningf(reason.Reason(cause), "%s", message)
+}

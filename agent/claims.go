@@ -11,9 +11,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/claims"
-	"podagent/internal/errclass"
+	"podagent/agent/internal/pod/worker"
+	"podagent/agent/internal/reason"
+	"podagent/agent/internal/storage/claims"
+	"podagent/agent/internal/store"
+	"podagent/internal/common/errclass"
+	"podagent/manifests"
 )
 
 // Claim is a directory that outlives the pods that use it.
@@ -29,15 +32,13 @@ type Claim struct {
 
 // Claims returns every claim that is declared, used or on the disk, sorted.
 func (a *Agent) Claims() ([]Claim, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	names, err := a.claims.List()
 	if err != nil {
 		return nil, err
 	}
 	declared := map[types.NamespacedName]bool{}
-	for _, key := range a.catalog.Claims() {
-		declared[types.NamespacedName{Namespace: key.Namespace, Name: key.Name}] = true
+	for e := range a.pods.Snapshot().OfKind(manifests.KindClaim) {
+		declared[types.NamespacedName{Namespace: e.Namespace, Name: e.Name}] = true
 	}
 	users := a.claimUsers()
 	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(declared)), maps.Keys(users))
@@ -55,10 +56,11 @@ func (a *Agent) Claims() ([]Claim, error) {
 
 func (a *Agent) claimUsers() map[types.NamespacedName][]string {
 	users := map[types.NamespacedName][]string{}
-	a.fleet.each(func(m *member) {
-		for _, claim := range m.Report().Claims {
-			name := types.NamespacedName{Namespace: m.key.Namespace, Name: claim}
-			users[name] = slices.Compact(slices.Sorted(slices.Values(append(users[name], m.key.String()))))
+	a.pods.Each(func(w *worker.Worker) {
+		report := w.Report()
+		for _, claim := range report.Claims {
+			name := types.NamespacedName{Namespace: report.Namespace, Name: claim}
+			users[name] = slices.Compact(slices.Sorted(slices.Values(append(users[name], store.KeyOf(report.PodIdentity).String()))))
 		}
 	})
 	return users
@@ -66,7 +68,7 @@ func (a *Agent) claimUsers() map[types.NamespacedName][]string {
 
 // DeleteClaim deletes the data of a claim that no pod uses.
 func (a *Agent) DeleteClaim(_ context.Context, namespace, name string) (Outcome, error) {
-	key := catalog.ClaimKey(namespace, name)
+	key := store.ClaimKey(namespace, name)
 	purge, err := a.detachClaim(types.NamespacedName{Namespace: namespace, Name: name})
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -76,7 +78,7 @@ func (a *Agent) DeleteClaim(_ context.Context, namespace, name string) (Outcome,
 	case err != nil:
 		return Outcome{}, err
 	}
-	a.events.Node().Normalf("ClaimDeleted", "deleting the data of %s", key)
+	a.events.Node().Normalf(reason.ClaimDeleted, "deleting the data of %s", key)
 	return Outcome{Removed: []string{key.String()}}, purge()
 }
 
@@ -87,12 +89,13 @@ func (a *Agent) detachClaim(claim types.NamespacedName) (purge func() error, err
 	if users := a.claimUsers()[claim]; len(users) > 0 {
 		return nil, errclass.Errorf(ErrConflict, "claim %s is used by %s: remove that first", claim, strings.Join(users, ", "))
 	}
-	if _, err := a.monitor.host(); err != nil {
+	if _, err := a.node.Host(); err != nil {
 		return nil, errclass.Errorf(ErrConflict, "cannot tell whether a container still uses claim %s: %v", claim, err)
 	}
-	for _, report := range a.podReports() {
-		if report.Namespace == claim.Namespace && report.Opaque {
-			return nil, errclass.Errorf(ErrConflict, "pod %s may be using claim %s: declare it again or delete it first", catalog.KeyOf(report.PodIdentity), claim)
+	reports, _ := a.podReports()
+	for _, report := range reports {
+		if report.Namespace == claim.Namespace && report.MountsUnknown() {
+			return nil, errclass.Errorf(ErrConflict, "pod %s may be using claim %s: declare it again or delete it first", store.KeyOf(report.PodIdentity), claim)
 		}
 	}
 	return a.claims.Detach(claim.Namespace, claim.Name)

@@ -3,16 +3,17 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/view"
-	"podagent/internal/errclass"
+	"podagent/agent/internal/admission"
+	"podagent/agent/internal/controllers"
+	"podagent/agent/internal/store"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -40,10 +41,8 @@ func (a *Agent) Edit(ctx context.Context, edit Edit) (Edited, error) {
 	}
 	// Clients expect a new Service to have its address. It is stored even if that takes too long.
 	if a.services.Await(ctx) == nil {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if now := a.find(a.snapshotFor(edit.Key), edit.Key); now != nil && now.Value.GetUID() == edited.Value.GetUID() {
-			edited.Object = *now
+		if now, _ := a.view.Find(edit.Key); now != nil && now.Value.GetUID() == edited.Value.GetUID() {
+			edited.Object = objectOf(*now)
 		}
 	}
 	return edited, nil
@@ -54,44 +53,54 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 	defer a.parsing.Unlock()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	world := a.snapshotFor(edit.Key)
-	current := a.find(world, edit.Key)
+	var current *Object
+	found, world := a.view.Find(edit.Key)
+	if found != nil {
+		current = new(objectOf(*found))
+	}
 	written, err := edit.Change(current)
 	if err != nil {
 		return Edited{}, err
 	}
 	if current != nil {
-		if err := editable(world, edit.Key, *current); err != nil {
+		if err := editable(world.Store, edit.Key, *current); err != nil {
 			return Edited{}, err
 		}
 	}
-	world.Unfill(written, world.Records[edit.Key])
+	world.Unfill(written, world.Store.Get(edit.Key))
 	posted, err := a.parseOne(edit.Key, written)
 	if err != nil {
 		return Edited{}, err
 	}
 
 	applied, _, _ := unstructured.NestedString(written.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	write, err := a.catalog.Put(posted, applied)
+	write := a.admission.Begin(false)
+	if err = write.Put(posted, applied); errors.Is(err, ErrConflict) {
+		// Trying again cannot help with these: immutable data, a UID that is taken.
+		err = &admission.Refusal{Errors: []manifests.Problem{{Message: err.Error()}}}
+	}
 	if err != nil {
-		// Trying again cannot help with these: immutable data, a UID that is taken, too many pods.
-		return Edited{}, &InvalidError{Errors: []manifests.Problem{{Origin: postOrigin, Message: err.Error()}}, Warnings: posted.Warnings}
+		return Edited{}, asInvalid(err, posted)
 	}
 	if edit.DryRun {
-		shown := world.Show(write.Record(edit.Key))
+		e := write.Result().Get(edit.Key)
+		if e.Service != nil {
+			e = controllers.WithNodePorts(write.Result(), e)
+		}
+		shown := world.Show(e)
 		if current != nil {
 			shown.Value.SetResourceVersion(current.Value.GetResourceVersion())
 		}
 		return Edited{Object: Object{Value: shown.Value}, Warnings: posted.Warnings}, nil
 	}
-	if _, err := a.writeLocked(false, func() (*catalog.Write, error) { return write, nil }); err != nil {
+	if err := a.commit(write); err != nil {
 		return Edited{}, err
 	}
-	stored := a.find(a.snapshotFor(edit.Key), edit.Key)
+	stored, _ := a.view.Find(edit.Key)
 	if stored == nil {
 		return Edited{}, errclass.Errorf(ErrConflict, "%s was removed as soon as it was stored", edit.Key)
 	}
-	return Edited{Object: *stored, Warnings: posted.Warnings}, nil
+	return Edited{Object: objectOf(*stored), Warnings: posted.Warnings}, nil
 }
 
 func (a *Agent) parseOne(key manifests.Key, written *unstructured.Unstructured) (manifests.Result, error) {
@@ -109,32 +118,15 @@ func (a *Agent) parseOne(key manifests.Key, written *unstructured.Unstructured) 
 	return posted, nil
 }
 
-// find takes the snapshot for key, and needs a.mu.
-func (a *Agent) find(world *view.World, key manifests.Key) *Object {
-	shown := world.Objects(key.Kind)
-	i := slices.IndexFunc(shown, func(o view.Object) bool {
-		return o.Value.GetNamespace() == key.Namespace && o.Value.GetName() == key.Name
-	})
-	switch {
-	case i < 0:
-		return nil
-	case a.versions.Knows(key):
-		a.versions.StampOne(key.Kind, shown[i])
-	default:
-		a.versions.Stamp(key.Kind, shown)
-	}
-	return &Object{shown[i].Value, shown[i].Holder}
-}
-
-func editable(world *view.World, key manifests.Key, current Object) error {
-	switch record, declared := world.Records[key]; {
+func editable(now *store.Snapshot, key manifests.Key, current Object) error {
+	switch e := now.Get(key); {
 	case current.Value.GetDeletionTimestamp() != nil:
 		return errclass.Errorf(ErrConflict, "it is being deleted: wait until it is gone")
-	case !declared || record.Owner != catalog.Key{}:
+	case !e.Exists() || now.Controlled(e):
 		return errclass.Errorf(ErrHeld, "it belongs to %s: change that", ownerOf(current))
 	case current.Holder != "":
 		return errclass.Errorf(ErrHeld, "it is declared by %s: edit it there", current.Holder)
-	case record.Value() == nil:
+	case e.Value() == nil:
 		// Only its names and images are shown. Stored, they would replace it with a pod that has nothing else.
 		return errclass.Errorf(ErrHeld, "it was found running with no stored declaration, so there is none to change: post its whole manifest to /manifests, or delete it")
 	}

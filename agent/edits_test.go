@@ -158,10 +158,27 @@ func TestWaitingPodCannotSnatchAPort(t *testing.T) {
 func TestOfTwoEditsToOnePortOneWaits(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.post(simple("a", "app:1", ignoresTerm, hostPort(8001)) + simple("b", "app:1", ignoresTerm, hostPort(8002)))
+		w.expect("a/c b/c", "")
+		before := map[string]container.Status{"a": w.running("a", "c"), "b": w.running("b", "c")}
 		w.post(simple("a", "app:1", ignoresTerm, hostPort(9000)) + simple("b", "app:1", ignoresTerm, hostPort(9000)))
 		w.pass(time.Hour)
-		w.running("a", "c")
-		w.running("b", "c")
+
+		// Either may be first.
+		edited, waiting := "a", "b"
+		if w.running("a", "c").ID == before["a"].ID {
+			edited, waiting = "b", "a"
+		}
+		w.expect(edited+"/c", edited+"/c")
+		if w.running(edited, "c").Hash == before[edited].Hash {
+			w.Errorf("%s was restarted without its edit", edited)
+		}
+		w.expectStatus(edited, corev1.PodRunning, "", "")
+		w.expectStatus(waiting, corev1.PodRunning, "HostPortUnavailable", "9000/tcp is held by pod default/"+edited)
+
+		w.send(agent.Delete, simple(edited, "app:1"))
+		w.pass(time.Hour)
+		w.expect(waiting+"/c", "a/c b/c")
+		w.expectStatus(waiting, corev1.PodRunning, "", "")
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
-	"podagent/internal/statefile"
+	"podagent/internal/host/statefile"
 )
 
 // testdata/format1 is what a release left behind, and is never edited or made
@@ -130,11 +130,38 @@ func (w *world) inventory() string {
 	return text.String()
 }
 
+// storeInFormat1 writes the store as a release before format 2 would have, with these replacements.
+func (w *world) storeInFormat1(replacements ...string) {
+	w.Helper()
+	path, content := filepath.Join(w.config.RootDir, "catalog.json"), struct {
+		Objects, Removed []json.RawMessage
+		Config           map[string]json.RawMessage
+	}{Config: map[string]json.RawMessage{}}
+	_, err := statefile.OpenJournal(path, 2, func(record statefile.Record) error {
+		value := json.RawMessage(strings.NewReplacer(replacements...).Replace(string(record.Value)))
+		switch kind, name, _ := strings.Cut(record.Key, "/"); kind {
+		case "object":
+			content.Objects = append(content.Objects, value)
+		case "config":
+			content.Config[name] = value
+		default:
+			content.Removed = append(content.Removed, value)
+		}
+		return nil
+	})
+	w.must(errors.Join(err, statefile.Save(path, 1, content)))
+}
+
 func TestFormat1OpensAndNothingRestarts(t *testing.T) {
-	for name, unreadable := range map[string]error{"with its directory": nil, "from the store alone": fs.ErrPermission} {
+	const inFormat2 = "from its store in format 2"
+	for name, unreadable := range map[string]error{"with its directory": nil, "from the store alone": fs.ErrPermission, inFormat2: fs.ErrPermission} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(w *world) {
 				entries := w.thaw(format1)
+				if name == inFormat2 {
+					store := frozenRoot(t, fixtureText(t, "testdata/format2/root.txt"))[0]
+					w.must(os.WriteFile(filepath.Join(w.config.RootDir, store.path), []byte(store.content), store.mode))
+				}
 				if w.dir.err = unreadable; unreadable != nil {
 					clear(w.dir.files)
 				}
@@ -252,12 +279,13 @@ func TestEveryFileWrittenHasAFixture(t *testing.T) {
 // This finds the formats that the test above does not cause to be written.
 func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 	fixtures := map[string]string{
-		"agent/internal/catalog storeVersion":  "agent/testdata/format*/root.txt catalog.json",
-		"agent/internal/imagegc ledgerVersion": "agent/testdata/format*/root.txt images.json",
-		"agent/internal/poddir recordVersion":  "agent/testdata/format*/root.txt pod.json",
-		"agent/internal/services stateVersion": "agent/testdata/format*/root.txt services.json",
-		"agent/source mountFileVersion":        "agent/source/testdata/format*/config-mount.json",
-		"internal/access endpointVersion":      "internal/access/testdata/format*/endpoint.json",
+		"agent/internal/store storeVersion":           "agent/internal/store/testdata/format*/catalog.json",
+		"agent/internal/images/imagegc ledgerVersion": "agent/testdata/format*/root.txt images.json",
+		"agent/internal/pod/poddir recordVersion":     "agent/testdata/format*/root.txt pod.json",
+		"agent/internal/services stateVersion":        "agent/testdata/format*/root.txt services.json",
+		"agent/source mountFileVersion":               "agent/source/testdata/format*/config-mount.json",
+		"internal/httpapi/access endpointVersion":     "internal/httpapi/access/testdata/format*/endpoint.json",
+		"internal/host/orphans engineVersion":         "internal/host/orphans/testdata/format*/engine.json",
 	}
 	repository, sources := os.DirFS(".."), map[string]string{}
 	err := fs.WalkDir(repository, ".", func(path string, entry fs.DirEntry, err error) error {
@@ -272,7 +300,7 @@ func TestEveryVersionedFormatHasAFixture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	save, unseen := regexp.MustCompile(`statefile\.(?:Save|OpenJournal\[\w+\])\(.*?, (\w*[vV]ersion|\d+)?`), maps.Clone(fixtures)
+	save, unseen := regexp.MustCompile(`statefile\.(?:Save|OpenJournal)\(.*?, (\w*[vV]ersion|\d+)?`), maps.Clone(fixtures)
 	for dir, code := range sources {
 		for _, call := range save.FindAllStringSubmatch(code, -1) {
 			format := dir + " " + call[1]

@@ -8,26 +8,26 @@ import (
 
 	"github.com/golang/glog"
 
-	"podagent/agent/internal/poddir"
-	"podagent/internal/backoff"
-	"podagent/internal/safetext"
+	"podagent/agent/internal/pod/poddir"
+	"podagent/agent/internal/pod/status"
+	"podagent/agent/internal/pod/worker"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/safetext"
 )
 
 const emptyTrashEvery = time.Hour
 
 // neededImages returns the references and IDs of every image that must stay.
 func (a *Agent) neededImages() ([]string, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	images, err := a.catalog.Images()
-	if !a.monitor.checked() {
+	var images []string
+	err := a.sources.Load().Incomplete
+	if !a.node.Checked() {
 		err = errors.New("the runtime has not been listed yet")
 	}
-	a.fleet.each(func(m *member) {
-		pinned, known := m.Images()
-		images = append(images, pinned...)
-		report := m.Report()
-		if !known && report.Unsettled.Reason != reasonHeld {
+	now := a.pods.Each(func(w *worker.Worker) {
+		report := w.Report()
+		images = append(images, report.Images...)
+		if report.Images == nil && report.Observation != status.Held {
 			err = errors.New("not every pod has been looked at yet")
 		}
 		for _, run := range report.Observed.Runs {
@@ -36,6 +36,7 @@ func (a *Agent) neededImages() ([]string, error) {
 			}
 		}
 	})
+	images = append(images, now.Images()...)
 	slices.Sort(images)
 	return slices.Compact(images), err
 }

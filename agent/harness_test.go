@@ -5,6 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -72,14 +74,26 @@ func (d *directory) Run(ctx context.Context, report func(source.Snapshot)) {
 	}
 }
 
+// dirInMemory makes the agent's many syncs free. The caller removes it.
+func dirInMemory(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "podagent-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	return dir
+}
+
 // scenario runs test on a started agent that has the images app:1 and app:2.
 func scenario(t *testing.T, test func(w *world), options ...func(*agent.Config)) {
 	t.Helper()
+	home := dirInMemory(t)
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, runtime: fake.New(), dir: &directory{files: map[string]string{}, changed: make(chan struct{})}}
 		w.runtime.AddImage("app:1")
 		w.runtime.AddImage("app:2")
-		w.config = agent.Config{RootDir: t.TempDir(), Hostname: "box", Runtime: w.runtime, Sources: []source.Source{w.dir}, MaxDeadContainers: 2}
+		w.config = agent.Config{RootDir: filepath.Join(home, "root"), Hostname: "box", Runtime: w.runtime, Sources: []source.Source{w.dir}, MaxDeadContainers: 2}
+		w.must(os.Mkdir(w.config.RootDir, 0o700))
 		w.config.DataPath = &w.path
 		for _, option := range options {
 			option(&w.config)

@@ -23,7 +23,7 @@ type history struct {
 }
 
 func TestRandomHistoriesConverge(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range fewerIfShort(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			scenario(t, func(w *world) {
 				h := history{w, rand.New(rand.NewPCG(seed, 0)), map[string]map[string]string{}}

@@ -14,7 +14,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 const (
@@ -304,6 +304,8 @@ func TestHooks(t *testing.T) {
 			w.post(hooked("app:1", "start", "stop"))
 			w.pass(1500 * time.Millisecond)
 			w.expectStatus("web", corev1.PodRunning, "CrashLoopBackOff", "postStart hook failed")
+			w.expectEvent("FailedPostStartHook", "postStart hook failed")
+			w.expectEvent("BackOff", "restarting after")
 		})
 	})
 	t.Run("a postStart that was cut off or could not be run is run again", func(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"podagent/agent"
-	"podagent/internal/promtext"
+	"podagent/internal/httpapi/promtext"
 )
 
 func (w *world) expectMetrics(lines ...string) string {

@@ -4,7 +4,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"podagent/agent/internal/podspec"
 	"podagent/agent/internal/view"
 	"podagent/manifests"
 )
@@ -44,42 +43,24 @@ type ObjectList struct {
 // out here: an object gets a new one, which no other has, when it differs from
 // what the last call saw. A kind that the agent does not know has no items.
 func (a *Agent) Objects(kind manifests.Kind) ObjectList {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.objects(a.snapshot(), kind)
-}
-
-// objects needs a.mu, so that versions follow the order of the changes.
-func (a *Agent) objects(world *view.World, kind manifests.Kind) ObjectList {
-	shown := world.Objects(kind)
-	list := ObjectList{Version: a.versions.Stamp(kind, shown), Items: make([]Object, len(shown))}
+	shown, version, _ := a.view.List(kind)
+	list := ObjectList{Version: version, Items: make([]Object, len(shown))}
 	for i, object := range shown {
-		list.Items[i] = Object{object.Value, object.Holder}
+		list.Items[i] = objectOf(object)
 	}
 	return list
 }
 
-// snapshot needs a.mu.
-func (a *Agent) snapshot() *view.World {
-	return &view.World{
-		Host: a.host(), Records: a.catalog.Records(), Pods: a.podReports(), Services: a.services.Statuses(),
-		Events: a.events.List, Machine: a.machine,
-	}
-}
+func objectOf(shown view.Object) Object { return Object{shown.Value, shown.Holder} }
 
-// snapshotFor is enough of a snapshot to show one object. It needs a.mu.
-func (a *Agent) snapshotFor(key manifests.Key) *view.World {
-	if key.Kind != manifests.KindPod || !a.versions.Knows(key) {
-		return a.snapshot()
+func (a *Agent) world() *view.World {
+	reports, now := a.podReports()
+	return &view.World{
+		Host: a.node.Identity(), Store: now, Pods: reports, Services: a.services.Statuses(),
+		Events: a.events.List, Machine: func() view.Machine { return a.node.Machine(a.MachineInfo) },
 	}
-	world, shown := &view.World{Host: a.host()}, []manifests.Key{key}
-	if report := a.fleet.report(key); report != nil && !podspec.IsGateway(key.Name) {
-		world.Pods, shown = append(world.Pods, report), append(shown, report.Owner)
-	}
-	world.Records = a.catalog.RecordsOf(shown...)
-	return world
 }
 
 // Changed returns a channel that is closed when any object may have changed.
 // Take it before the call to Objects. It costs nothing while nobody holds one.
-func (a *Agent) Changed() <-chan struct{} { return a.fleet.changed.next() }
+func (a *Agent) Changed() <-chan struct{} { return a.changed.Next() }

@@ -14,7 +14,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
-	"podagent/internal/backoff"
+	"podagent/internal/common/backoff"
 )
 
 const sandboxStart = time.Second

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
-	"podagent/agent/internal/catalog"
-	"podagent/internal/errclass"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -29,54 +32,54 @@ type Removed struct {
 func (a *Agent) Remove(_ context.Context, removal Removal) (Removed, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	world := a.snapshot()
+	shown, _, world := a.view.List(removal.Kind)
 	var (
 		removed Removed
-		keys    []catalog.Key
+		keys    []manifests.Key
 	)
-	for _, object := range a.objects(world, removal.Kind).Items {
+	for _, item := range shown {
+		object := objectOf(item)
 		selected, err := removal.Select(object)
 		if err != nil {
 			return Removed{}, err
 		} else if !selected {
 			continue
 		}
-		key := catalog.Key{Kind: removal.Kind, Namespace: object.Value.GetNamespace(), Name: object.Value.GetName()}
-		switch record, declared := world.Records[key]; {
-		case !declared && key.Kind != manifests.KindPod:
+		key := manifests.Key{Kind: removal.Kind, Namespace: object.Value.GetNamespace(), Name: object.Value.GetName()}
+		switch e := world.Store.Get(key); {
+		case !e.Exists() && key.Kind != manifests.KindPod:
 			return Removed{}, errclass.Errorf(ErrHeld, "%s belongs to %s, and goes when that no longer needs it", key, ownerOf(object))
-		case record.Holder != "" && record.Owner == catalog.Key{}:
-			return Removed{}, errclass.Errorf(ErrHeld, "%s is declared by %s: remove it there", key, record.Holder)
+		case object.Holder != "" && !world.Store.Controlled(e):
+			return Removed{}, errclass.Errorf(ErrHeld, "%s is declared by %s: remove it there", key, object.Holder)
 		}
 		removed.Objects, keys = append(removed.Objects, object), append(keys, key)
 	}
 	if len(keys) == 0 {
 		return removed, nil
 	}
-	outcome, err := a.writeLocked(removal.DryRun, func() (*catalog.Write, error) {
-		write, err := a.catalog.Delete(keys, false)
-		if err == nil && removal.GraceSeconds != nil {
-			for _, object := range removed.Objects {
-				write.SetGrace(object.Value.GetUID(), *removal.GraceSeconds)
-			}
+	write := a.admission.Begin(false)
+	err := write.Delete(keys...)
+	for _, object := range removed.Objects {
+		if removal.GraceSeconds != nil {
+			write.SetGrace(object.Value.GetUID(), *removal.GraceSeconds)
 		}
-		return write, err
-	})
+	}
+	if err == nil && !removal.DryRun {
+		err = a.commit(write)
+	}
 	if err != nil {
 		return Removed{}, err
 	}
 	// That a workload replaces its pods is no news to a user of Kubernetes.
-	for _, key := range keys {
-		if world.Records[key].Owner == (catalog.Key{}) {
-			removed.Warnings = outcome.Warnings
-		}
+	if slices.ContainsFunc(keys, func(key manifests.Key) bool { return !world.Store.Controlled(world.Store.Get(key)) }) {
+		removed.Warnings = notesOf(write)
 	}
-	for _, now := range a.objects(a.snapshot(), removal.Kind).Items {
-		for i, before := range removed.Objects {
-			if now.Value.GetUID() == before.Value.GetUID() {
-				removed.Objects[i] = now
-			}
-		}
+	stopping := map[types.UID]Object{}
+	for _, now := range a.Objects(removal.Kind).Items {
+		stopping[now.Value.GetUID()] = now
+	}
+	for i, before := range removed.Objects {
+		removed.Objects[i] = cmp.Or(stopping[before.Value.GetUID()], before)
 	}
 	return removed, nil
 }

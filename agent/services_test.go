@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -28,13 +29,24 @@ func (w *world) service(name string) agent.Service {
 	return all[at]
 }
 
-// routed returns what a Service's running gateway sends to.
-func (w *world) routed(name string) []string {
+func (w *world) gateway(name string) container.ID {
 	for _, pod := range w.listing() {
 		for _, sandbox := range pod.Sandboxes {
 			if pod.Name == "_svc."+name && sandbox.State == container.StateRunning {
-				return w.path.Endpoints(sandbox.ID)
+				return sandbox.ID
 			}
+		}
+	}
+	return ""
+}
+
+// routed returns what a Service's running gateway sends to.
+func (w *world) routed(name string) []string { return w.path.Endpoints(w.gateway(name)) }
+
+func (w *world) routedAt(name string, port uint16) []netip.AddrPort {
+	for _, route := range w.path.Rules(w.gateway(name)).Routes {
+		if route.Port == port {
+			return route.Endpoints
 		}
 	}
 	return nil

@@ -2,13 +2,16 @@ package agent_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
@@ -19,6 +22,16 @@ import (
 const simTimeout = 10 * time.Second
 
 var errSimFault = fmt.Errorf("simulated fault: %w", container.ErrUnavailable)
+
+// What the machine always refuses.
+const (
+	// simRefused is a sysctl's value or a working directory, and stands for all that no check can foresee.
+	simRefused     = "refused"
+	simNoSysctl    = "net.ipv4.ip_unprivileged_prot_start"
+	simMaxVariable = 128 << 10
+)
+
+var errSimRefusal = errors.New("simulated refusal")
 
 // weather says how the runtime treats calls.
 type weather struct {
@@ -46,7 +59,7 @@ type fate struct {
 // simProcess is one life of the agent, and its connection to the runtime.
 type simProcess struct {
 	*fake.Runtime
-	sim  *simulation
+	sim  *simRig
 	died chan struct{}
 }
 
@@ -71,29 +84,28 @@ func (p *simProcess) fateOf(call string, changes bool) fate {
 	key := fnv.New64a()
 	fmt.Fprint(key, call, w.calls[call])
 	random := rand.New(rand.NewPCG(s.seed, key.Sum64()))
-	upTo := func(limit time.Duration) time.Duration { return 1 + time.Duration(random.Int64N(int64(limit))) }
 	fault := func(kind string, f fate) fate {
 		s.counts.add("fault: call " + kind)
-		s.oracle.log("  %s %s", call, kind)
+		s.log("  %s %s", call, kind)
 		return f
 	}
 	if changes && w.callsToLive > 0 {
 		if w.callsToLive--; w.callsToLive == 0 {
-			return fault("cut off by a crash of the agent", fate{fatal: true, applied: random.IntN(4) > 0, delay: time.Duration(random.IntN(2)) * upTo(2*time.Second)})
+			return fault("cut off by a crash of the agent", fate{fatal: true, applied: random.IntN(4) > 0, delay: time.Duration(random.IntN(2)) * upTo(random, 2*time.Second)})
 		}
 	}
 	if random.Float64() >= w.faultRate {
-		return fate{applied: true, delay: time.Duration(random.IntN(2)) * upTo(50*time.Millisecond)}
+		return fate{applied: true, delay: time.Duration(random.IntN(2)) * upTo(random, 50*time.Millisecond)}
 	}
 	switch kind := random.IntN(5); {
 	case kind == 0:
 		return fault("hangs", fate{failed: true, wait: simTimeout})
 	case kind == 1:
-		return fault("is slow", fate{applied: true, delay: upTo(simTimeout / 2), wait: upTo(simTimeout / 2)})
+		return fault("is slow", fate{applied: true, delay: upTo(random, simTimeout/2), wait: upTo(random, simTimeout/2)})
 	case kind == 2 && changes:
-		return fault("loses its reply", fate{applied: true, failed: true, wait: upTo(time.Second)})
+		return fault("loses its reply", fate{applied: true, failed: true, wait: upTo(random, time.Second)})
 	case kind == 3 && changes:
-		return fault("fails and is applied late", fate{applied: true, failed: true, delay: upTo(simTimeout)})
+		return fault("fails and is applied late", fate{applied: true, failed: true, delay: upTo(random, simTimeout)})
 	}
 	return fault("fails", fate{failed: true})
 }
@@ -143,8 +155,7 @@ func simCall[T any](ctx context.Context, p *simProcess, call string, changes boo
 
 func (p *simProcess) die() {
 	p.sim.locked(func() {
-		// At that very instant the oracle could not tell whether the removal was stored.
-		if !p.dead() && !p.sim.oracle.removalDueNow() {
+		if !p.dead() && p.sim.model.mayDie() {
 			p.sim.kill()
 		}
 	})
@@ -200,11 +211,23 @@ func (p *simProcess) PullImage(ctx context.Context, ref string, login *container
 }
 
 func (p *simProcess) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
-	return simCall(ctx, p, "RunPod "+config.Pod.Name, true, func(ctx context.Context) (container.ID, error) { return p.Runtime.RunPod(ctx, config) })
+	return simCall(ctx, p, "RunPod "+config.Pod.Name, true, func(ctx context.Context) (container.ID, error) {
+		if slices.ContainsFunc(config.Sysctls, func(s corev1.Sysctl) bool { return s.Name == simNoSysctl || s.Value == simRefused }) {
+			return "", errSimRefusal
+		}
+		return p.Runtime.RunPod(ctx, config)
+	})
 }
 
 func (p *simProcess) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
 	return simCall(ctx, p, "CreateContainer "+config.Pod.Name+"/"+config.Meta.Name, true, func(ctx context.Context) (container.ID, error) {
+		if config.WorkingDir == "/"+simRefused {
+			return "", errSimRefusal
+		}
+		if slices.ContainsFunc(config.Env, func(v container.EnvVar) bool { return len(v.Name+"="+v.Value) >= simMaxVariable }) {
+			// An engine takes it, and the kernel refuses the exec.
+			config.Command = []string{"/no-such-room-for-a-variable"}
+		}
 		return p.Runtime.CreateContainer(ctx, sandbox, config)
 	})
 }

@@ -1,7 +1,10 @@
 package agent_test
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +19,7 @@ import (
 // The figures that the manual promises.
 const (
 	simRemovalDelay = 2 * time.Second
+	simLongestDelay = 30 * time.Second
 	simFirstBackoff = time.Second
 	simStableRun    = time.Minute
 )
@@ -24,15 +28,18 @@ const (
 // the manual says. It uses none of the agent's logic. From the agent's API it
 // takes only which UID a pod was given, and which runs have been reported.
 type oracle struct {
-	began     time.Time
-	counts    *tally
-	history   []string
-	violation string
+	*journal
+	counts *tally
 
 	images   map[string]bool
 	declared map[string]*simObject
-	// leaving holds when a file was first read without the object.
-	leaving map[string]time.Time
+	// waiting holds the changes that wait for the directory to get quiet, which it has been since activeAt.
+	waiting  map[string]simWait
+	activeAt time.Time
+	// ripened is when the last of them took effect.
+	ripened time.Time
+	// left and blank hold when a file was first read without an object, and with no text.
+	left, blank map[string]time.Time
 	// versions holds what each object has been since the machine last converged.
 	versions map[string][]simVersion
 	// lives counts how often each object has become a new one.
@@ -50,6 +57,12 @@ type simVersion struct {
 	from   time.Time
 }
 
+// simWait is a new version, or nil for a removal.
+type simWait struct {
+	next  *simObject
+	since time.Time
+}
+
 type simPod struct {
 	name string
 	life int
@@ -60,23 +73,11 @@ type simPod struct {
 	last        map[string]*simRun
 }
 
-func newOracle(counts *tally) *oracle {
+func newOracle(journal *journal, counts *tally) *oracle {
 	return &oracle{
-		began: time.Now(), counts: counts, images: map[string]bool{"app:1": true, "app:2": true},
-		declared: map[string]*simObject{}, leaving: map[string]time.Time{}, versions: map[string][]simVersion{}, lives: map[string]int{},
+		journal: journal, counts: counts, images: map[string]bool{"app:1": true, "app:2": true},
+		declared: map[string]*simObject{}, left: map[string]time.Time{}, versions: map[string][]simVersion{}, lives: map[string]int{},
 		pods: map[types.UID]*simPod{}, runs: map[container.ID]*simRun{}, sandboxes: map[container.ID]fake.Instance{},
-	}
-}
-
-func (o *oracle) log(format string, args ...any) {
-	if o.violation == "" {
-		o.history = append(o.history, fmt.Sprintf("%8.3f ", time.Since(o.began).Seconds())+fmt.Sprintf(format, args...))
-	}
-}
-
-func (o *oracle) fail(check, format string, args ...any) {
-	if o.violation == "" {
-		o.violation = check + ": " + fmt.Sprintf(format, args...)
 	}
 }
 
@@ -109,6 +110,7 @@ func (o *oracle) apply(changes map[string]*simObject, at time.Time) {
 			o.lives[name]++
 		}
 		o.declared[name] = next
+		delete(o.left, name)
 	}
 	for _, name := range simNames {
 		next, known := simVersion{o.declared[name], o.config(), at}, o.versions[name]
@@ -118,52 +120,100 @@ func (o *oracle) apply(changes map[string]*simObject, at time.Time) {
 	}
 }
 
-// read takes in what the usable files say of their objects.
-func (o *oracle) read(legible map[string]*simObject) {
+// read takes in what the files say of their objects.
+func (o *oracle) read(u *simUser) {
 	o.expire()
-	leaving, present := map[string]time.Time{}, map[string]*simObject{}
-	for name, object := range legible {
-		switch since, waiting := o.leaving[name]; {
-		case object != nil:
-			present[name] = object
-		case waiting:
-			leaving[name] = since
+	before, present, now := o.waiting, map[string]*simObject{}, time.Now()
+	if o.waiting, o.activeAt = map[string]simWait{}, now; u.unreadable {
+		return
+	}
+	blank := map[string]time.Time{}
+	for file := range u.spoiled {
+		if u.files[file] == "" {
+			blank[file] = cmp.Or(o.blank[file], now)
+		}
+	}
+	o.blank = blank
+	// A file that loses a container waits whole.
+	losing := map[string]time.Time{}
+	for name, file := range u.home {
+		if old, next := o.declared[name], u.written[name]; old != nil && next != nil && len(next.containers) < len(old.containers) {
+			losing[file] = now
+		}
+	}
+	for name, wait := range before {
+		if file := u.home[name]; wait.next != nil && !losing[file].IsZero() {
+			losing[file] = wait.since
+		}
+	}
+	for name, file := range u.home {
+		switch next := u.written[name]; {
+		case file == "" || u.spoiled[file]:
+		case next != nil && !losing[file].IsZero():
+			o.waiting[name] = simWait{next, losing[file]}
+		case next != nil:
+			present[name] = next
 		case o.declared[name] != nil:
-			leaving[name] = time.Now()
+			if o.left[name] = cmp.Or(o.left[name], now); o.mayBeInABrokenFile(u, name) {
+				continue
+			}
+			if wait, waits := before[name]; waits && wait.next == nil {
+				o.waiting[name] = wait
+			} else {
+				o.waiting[name] = simWait{since: now}
+			}
 		}
 	}
-	o.leaving = leaving
-	o.apply(present, time.Now())
+	o.apply(present, now)
 }
 
-// expire carries out the removals that have waited long enough.
-func (o *oracle) expire() {
-	for name, since := range o.leaving {
-		if due := since.Add(simRemovalDelay); !time.Now().Before(due) {
-			delete(o.leaving, name)
-			o.apply(map[string]*simObject{name: nil}, due)
-		}
-	}
-}
-
-func (o *oracle) removalDueNow() bool {
-	for _, versions := range o.versions {
-		if last := versions[len(versions)-1]; last.simObject == nil && last.from.Equal(time.Now()) {
-			return true
-		}
-	}
-	for _, since := range o.leaving {
-		if time.Since(since) == simRemovalDelay {
+func (o *oracle) mayBeInABrokenFile(u *simUser, name string) bool {
+	for file := range u.spoiled {
+		text := u.files[file]
+		if regexp.MustCompile(`[^\w-]`+name+`([^\w-]|$)`).MatchString(text) || (len(name) > 2 && strings.HasSuffix(text, "name: "+name[:len(name)-1])) ||
+			o.blank[file].After(o.left[name].Add(-simLongestDelay)) {
 			return true
 		}
 	}
 	return false
 }
 
+func (o *oracle) due(wait simWait) time.Time {
+	return slices.MinFunc([]time.Time{o.activeAt.Add(simRemovalDelay), wait.since.Add(simLongestDelay)}, time.Time.Compare)
+}
+
+// expire carries out the changes that have waited long enough.
+func (o *oracle) expire() {
+	ripe := map[time.Time]map[string]*simObject{}
+	for name, wait := range o.waiting {
+		if due := o.due(wait); !time.Now().Before(due) {
+			if delete(o.waiting, name); ripe[due] == nil {
+				ripe[due] = map[string]*simObject{}
+			}
+			ripe[due][name] = wait.next
+		}
+	}
+	for _, due := range slices.SortedFunc(maps.Keys(ripe), time.Time.Compare) {
+		o.apply(ripe[due], due)
+		o.ripened = due
+	}
+}
+
+func (o *oracle) removalDueNow() bool {
+	o.expire()
+	for _, versions := range o.versions {
+		if last := versions[len(versions)-1]; last.simObject == nil && last.from.Equal(time.Now()) {
+			return true
+		}
+	}
+	return o.ripened.Equal(time.Now())
+}
+
 func (o *oracle) agentDied() {
 	o.expire()
-	clear(o.leaving)
-	o.log("the agent dies")
+	clear(o.waiting)
+	clear(o.left)
+	clear(o.blank)
 }
 
 // restart reports whether there is such a pod.

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"podagent/agent/source"
 	"podagent/manifests"
@@ -117,6 +118,10 @@ type simUser struct {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
+func upTo(random *rand.Rand, limit time.Duration) time.Duration {
+	return 1 + time.Duration(random.Int64N(int64(limit)))
+}
+
 func newSimUser(random *rand.Rand) *simUser {
 	u := &simUser{
 		home: map[string]string{}, written: map[string]*simObject{}, former: map[string]*simObject{}, drafts: map[string]*simObject{},
@@ -211,6 +216,10 @@ func (u *simUser) save(file string) {
 }
 
 func (u *simUser) spoil(random *rand.Rand, file string) (kind string) {
+	// A broken file keeps what any of its texts has kept, and the oracle knows only the present one.
+	if u.spoiled[file] {
+		return "bad file"
+	}
 	u.save(file)
 	whole := u.files[file]
 	u.spoiled[file] = true
@@ -222,19 +231,23 @@ func (u *simUser) spoil(random *rand.Rand, file string) (kind string) {
 	return "bad file"
 }
 
-// snapshot parses each content once, as the real source does.
 func (u *simUser) snapshot() (snapshot source.Snapshot) {
 	if u.unreadable {
 		return source.Snapshot{Err: errors.New("permission denied")}
 	}
 	for _, name := range slices.Sorted(maps.Keys(u.files)) {
-		origin, key := "/etc/pods/"+name, name+u.files[name]
-		if u.parsed[key] == nil {
-			u.parsed[key] = new(manifests.Parse([]byte(u.files[name]), manifests.Options{Origin: origin, FileName: name}))
-		}
-		snapshot.Units = append(snapshot.Units, source.Unit{Origin: origin, Result: u.parsed[key]})
+		snapshot.Units = append(snapshot.Units, simUnit(u.parsed, name, u.files[name]))
 	}
 	return snapshot
+}
+
+// simUnit parses each content once, as the real source does.
+func simUnit(parsed map[string]*manifests.Result, name, text string) source.Unit {
+	origin, key := "/etc/pods/"+name, name+text
+	if parsed[key] == nil {
+		parsed[key] = new(manifests.Parse([]byte(text), manifests.Options{Origin: origin, FileName: name}))
+	}
+	return source.Unit{Origin: origin, Result: parsed[key]}
 }
 
 type simDirectory struct{ snapshots chan source.Snapshot }

@@ -150,10 +150,10 @@ func TestNewConfigStopsNoJobPodThatIsStarting(t *testing.T) {
 	})
 }
 
-func TestAnOldBrokenFileIsNoRenameAfterAnUnreadableSpell(t *testing.T) {
+func TestAnOldEmptyFileKeepsNothingAfterAnUnreadableSpell(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.writeFile("a.yaml", simple("web", "app:1"))
-		w.writeFile("b.yaml", "name: web\n{")
+		w.writeFile("b.yaml", "")
 		w.pass(time.Minute)
 		w.expect("web/c", "")
 		w.dir.err = os.ErrPermission

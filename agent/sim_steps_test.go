@@ -2,16 +2,11 @@ package agent_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"podagent/agent"
-	"podagent/agent/container"
-	"podagent/agent/container/fake"
 )
 
 // dice gives a step numbers of its own, so that what it finds on the machine cannot shift later steps.
@@ -41,7 +36,7 @@ func (s *simulation) step() {
 		s.changeWeather(random)
 	}
 	limit := pick(random, time.Millisecond, 100*time.Millisecond, time.Second, 4*time.Second, 4*time.Second, 15*time.Second)
-	s.pass(1 + time.Duration(random.Int64N(int64(limit))))
+	s.pass(upTo(random, limit))
 }
 
 func (s *simulation) edit(random *rand.Rand) {
@@ -97,21 +92,8 @@ func (s *simulation) restartPod(name string) {
 // showDirectory tells the source and the oracle what the agent is about to read.
 func (s *simulation) showDirectory() {
 	u := s.user
-	legible := map[string]*simObject{}
-	for name, file := range u.home {
-		if file != "" && !u.unreadable && !u.spoiled[file] {
-			legible[name] = u.written[name]
-		}
-	}
-	s.locked(func() { s.oracle.read(legible) })
+	s.locked(func() { s.oracle.read(u) })
 	s.dir.snapshots <- u.snapshot()
-}
-
-func (s *simulation) rescan() {
-	if s.agent != nil {
-		s.showDirectory()
-		s.pass(0)
-	}
 }
 
 func (s *simulation) disturbFiles(random *rand.Rand) {
@@ -128,95 +110,13 @@ func (s *simulation) disturbFiles(random *rand.Rand) {
 	s.rescan()
 }
 
-func (s *simulation) disturbContainer(random *rand.Rand) {
-	action, all := random.IntN(10), s.machine.Instances()
-	victims := slices.DeleteFunc(slices.Clone(all), func(i fake.Instance) bool {
-		return action < 8 && (i.State != container.StateRunning || i.IsSandbox != (action == 7))
-	})
-	if len(victims) == 0 {
-		return
-	}
-	slices.SortStableFunc(victims, func(a, b fake.Instance) int { return strings.Compare(a.Pod.Name+a.Name, b.Pod.Name+b.Name) })
-	victim := pick(random, victims...)
-	switch {
-	case action < 7:
-		s.note("fault: container exits", simLabel(victim))
-		s.machine.Exit(victim.ID, pick[int32](random, 0, 1, 137))
-	case action == 7:
-		s.note("fault: sandbox dies", simLabel(victim))
-		s.machine.Exit(victim.ID, 137)
-	case action == 8:
-		s.note("fault: outside removal", simLabel(victim))
-		s.remove(all, func(i fake.Instance) bool { return i.ID == victim.ID || i.Sandbox == victim.ID })
-	default:
-		s.note("fault: outside prune", "")
-		s.remove(all, func(i fake.Instance) bool {
-			inUse := slices.ContainsFunc(all, func(other fake.Instance) bool { return other.Sandbox == i.ID && other.State == container.StateRunning })
-			return i.State != container.StateRunning && !inUse
-		})
-	}
-}
-
-func (s *simulation) remove(all []fake.Instance, doomed func(fake.Instance) bool) {
-	all = slices.DeleteFunc(slices.Clone(all), func(i fake.Instance) bool { return !doomed(i) })
-	s.locked(func() {
-		for _, i := range all {
-			s.oracle.removedFromOutside(i.ID)
-		}
-	})
-	for _, i := range slices.Backward(all) {
-		s.must(errors.Join(s.machine.RemoveContainer(context.Background(), i.ID), s.machine.RemovePod(context.Background(), i.ID)))
-	}
-}
-
-func (s *simulation) crashAgent() {
-	if s.agent != nil {
-		s.note("fault: crash of the agent between calls", "")
-		s.locked(s.kill)
-		s.pass(0)
-	}
-}
-
-func (s *simulation) reboot() {
-	s.note("fault: reboot", "")
-	s.locked(s.kill)
-	s.pass(0)
-	s.background.Wait()
-	for _, i := range s.machine.Instances() {
-		s.machine.Exit(i.ID, 255)
-	}
-}
-
-func (s *simulation) changeWeather(random *rand.Rand) {
-	switch roll := random.IntN(10); {
-	case s.weather.down:
-		s.note("repair: runtime", "")
-		s.locked(func() { s.weather.down = false })
-	case roll == 0:
-		s.note("fault: runtime outage", "")
-		s.locked(func() { s.weather.down = true })
-		s.machine.BreakEventStreams()
-	case roll == 1:
-		s.note("fault: broken event stream", "")
-		s.machine.BreakEventStreams()
-	case roll < 4:
-		s.note("fault: events are lost", "")
-		s.machine.DropEvents(true)
-	default:
-		rate := pick(random, 0.05, 0.15, 0.3)
-		s.note("fault: spell of bad calls", fmt.Sprint(rate))
-		s.locked(func() { s.weather.faultRate = rate })
-	}
-}
-
 // heal ends the faults, and supplies what pods lack. Spoiled files may stay so.
 func (s *simulation) heal() {
+	s.clearWeather()
 	s.locked(func() {
-		s.weather.down, s.weather.faultRate, s.weather.callsToLive = false, 0, 0
 		s.oracle.images[s.user.lateImage] = true
 		s.oracle.log("the faults end, and %s is published", s.user.lateImage)
 	})
-	s.machine.DropEvents(false)
 	s.machine.PublishImage(s.user.lateImage)
 	s.pass(simTimeout)
 	s.user.unreadable = false

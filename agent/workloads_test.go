@@ -8,10 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"podagent/agent"
+	"podagent/agent/container/fake"
+	"podagent/internal/common/backoff"
 )
 
 // template labels its pods app=<app>. Their one container is c.
@@ -312,4 +315,25 @@ func TestDryRunNamesCauses(t *testing.T) {
 		w.pass(time.Minute)
 		w.expect("", "")
 	})
+}
+
+func TestQuickEditsKeepThePodThatIsFurthestAlong(t *testing.T) {
+	// The pods' names sort either way.
+	for _, images := range [][2]string{{"app:1", "app:2"}, {"app:2", "app:1"}} {
+		scenario(t, func(w *world) {
+			var sandboxes atomic.Int32
+			w.runtime.Intercept(func(ctx context.Context, call fake.Call) error {
+				if call.Method == "StartContainer" || call.Method == "RunPod" && sandboxes.Add(1) > 1 {
+					backoff.Sleep(ctx, 10*time.Second)
+				}
+				return nil
+			})
+			w.post(web("image: " + images[0]))
+			first := w.workload("web").Pods[0]
+			w.post(web("image: " + images[1]))
+			w.post(web("image: absent:1"))
+			w.pass(time.Minute)
+			w.running(first, "c")
+		})
+	}
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
 
-	"podagent/agent/internal/catalog"
-	"podagent/internal/errclass"
+	"podagent/agent/internal/admission"
+	"podagent/agent/internal/store"
+	"podagent/agent/internal/wait"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -31,50 +32,48 @@ func (a *Agent) Post(_ context.Context, post Post) (Outcome, error) {
 		return Outcome{}, refuse("holds no pod: post [] to remove every pod that /containers declared")
 	}
 
-	outcome, err := a.write(post.DryRun, func() (*catalog.Write, error) {
+	// A dry run may stand in for an edit of a file, unless it replaces.
+	outcome, err := a.write(post.DryRun, post.DryRun && (post.Mode == Merge || post.Mode == Delete), func(write *admission.Write) error {
 		switch post.Mode {
 		case Merge:
-			return a.catalog.Merge(posted, post.DryRun)
+			return write.Merge(posted)
 		case Delete:
-			keys := make([]catalog.Key, len(posted.Objects))
+			keys := make([]manifests.Key, len(posted.Objects))
 			for i, object := range posted.Objects {
 				keys[i] = object.Key()
 			}
-			return a.catalog.Delete(keys, post.DryRun)
+			return write.Delete(keys...)
 		default:
-			return a.catalog.Replace(posted)
+			return write.Replace(posted)
 		}
 	})
-	if errors.Is(err, catalog.ErrTooMany) {
-		return Outcome{}, refuse(err.Error())
-	}
 	if err == nil && post.Mode != Delete {
 		outcome.Warnings = slices.Concat(posted.Warnings, outcome.Warnings)
 	}
-	return outcome, err
+	return outcome, asInvalid(err, posted)
 }
 
 func (a *Agent) parse(post Post) manifests.Result {
 	a.parsing.Lock()
 	defer a.parsing.Unlock()
-	return manifests.Parse(post.Body, manifests.Options{
-		Origin: postOrigin,
+	options := manifests.Options{Origin: postOrigin, AllowPrivileged: a.config.AllowPrivileged, MaxPods: a.config.MaxPods}
+	if post.Mode == Delete {
 		// What could be posted under other flags can always be deleted.
-		AllowPrivileged: a.config.AllowPrivileged || post.Mode == Delete,
-		MaxPods:         a.config.MaxPods,
-	})
+		options.AllowPrivileged, options.MaxPods = true, 0
+	}
+	return manifests.Parse(post.Body, options)
 }
 
 // DeletePod removes a pod that no file or URL holds.
 func (a *Agent) DeletePod(_ context.Context, namespace, name string) (Outcome, error) {
-	key := catalog.PodKey(namespace, name)
-	outcome, err := a.write(false, func() (*catalog.Write, error) { return a.catalog.Delete([]catalog.Key{key}, false) })
-	switch {
+	key := store.PodKey(namespace, name)
+	outcome, err := a.write(false, false, func(write *admission.Write) error { return write.Delete(key) })
+	switch report, _ := a.pods.Report(key); {
 	case len(outcome.Missing) == 0:
 		return outcome, err
-	case a.fleet.report(key) != nil:
+	case report != nil:
 		// Its removal is under way, and can be waited for again.
-		return Outcome{Removed: outcome.Missing, leaving: []catalog.Key{key}}, nil
+		return Outcome{Removed: outcome.Missing, leaving: []manifests.Key{key}}, nil
 	}
 	return Outcome{}, errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
 }
@@ -82,36 +81,25 @@ func (a *Agent) DeletePod(_ context.Context, namespace, name string) (Outcome, e
 // RestartPod replaces every container of a pod. With pull, each image's tag is
 // looked up again first.
 func (a *Agent) RestartPod(_ context.Context, namespace, name string, pull bool) (Outcome, error) {
-	return a.write(false, func() (*catalog.Write, error) {
-		return a.catalog.Restart(catalog.PodKey(namespace, name), pull)
-	})
+	return a.write(false, false, func(write *admission.Write) error { return write.Restart(store.PodKey(namespace, name), pull) })
 }
 
-func (a *Agent) write(dryRun bool, draft func() (*catalog.Write, error)) (Outcome, error) {
+func (a *Agent) write(dryRun, preview bool, draft func(*admission.Write) error) (Outcome, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.writeLocked(dryRun, draft)
-}
-
-func (a *Agent) writeLocked(dryRun bool, draft func() (*catalog.Write, error)) (Outcome, error) {
-	written := time.Now()
-	write, err := draft()
+	written, write := time.Now(), a.admission.Begin(preview)
+	err := draft(write)
 	if err == nil && !dryRun {
-		err = write.Commit()
-		a.reconcile()
+		err = a.commit(write)
 	}
-	switch {
-	case errors.Is(err, catalog.ErrConflict):
-		return Outcome{}, errclass.Mark(ErrConflict, err)
-	case errors.Is(err, catalog.ErrNotFound):
-		return Outcome{}, errclass.Mark(ErrNotFound, err)
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return Outcome{}, errclass.Errorf(ErrNoSpace, "%w: free some space and try again", err)
-	case err != nil:
+	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := a.outcomeOf(write.Outcome)
-	outcome.written = written
+	outcome := Outcome{
+		Created: names(write.Created), Updated: names(write.Updated), Unchanged: names(write.Unchanged), Removed: names(write.Removed), Missing: names(write.Missing),
+		Warnings: notesOf(write), written: written, leaving: write.Removed,
+		awaited: wait.Awaited(a.store.Snapshot(), slices.Concat(write.Created, write.Updated, write.Unchanged)),
+	}
 	if dryRun {
 		for _, change := range write.Changes() {
 			outcome.Changes = append(outcome.Changes, Change{Object: change.Object.String(), Container: change.Container, Action: string(change.Action), Causes: change.Causes})
@@ -120,34 +108,35 @@ func (a *Agent) writeLocked(dryRun bool, draft func() (*catalog.Write, error)) (
 	return outcome, nil
 }
 
-func (a *Agent) outcomeOf(write catalog.Outcome) Outcome {
-	outcome := Outcome{
-		Created: names(write.Created), Updated: names(write.Updated), Unchanged: names(write.Unchanged),
-		Removed: names(write.Removed), Missing: names(write.Missing), leaving: write.Removed,
-	}
+func notesOf(write *admission.Write) (warnings []manifests.Problem) {
 	for _, note := range write.Notes {
-		outcome.Warnings = append(outcome.Warnings, manifests.Problem{Origin: "request", Message: note})
+		warnings = append(warnings, manifests.Problem{Origin: "request", Message: note})
 	}
-	var config []catalog.Key
-	for _, key := range slices.Concat(write.Created, write.Updated, write.Unchanged) {
-		if catalog.Runs(key) {
-			outcome.awaited = append(outcome.awaited, key)
-		} else {
-			config = append(config, key)
-		}
-	}
-	for _, reader := range a.catalog.Readers(config) {
-		if !slices.Contains(outcome.awaited, reader) {
-			outcome.awaited = append(outcome.awaited, reader)
-		}
-	}
-	return outcome
+	return warnings
 }
 
-func names(keys []catalog.Key) []string {
+func names(keys []manifests.Key) []string {
 	var all []string
 	for _, key := range keys {
 		all = append(all, key.String())
 	}
 	return all
+}
+
+// NewLimitCheck returns a function that takes objects one by one, and says why
+// an agent that has the earlier ones and this MaxPods would have no room for one.
+func NewLimitCheck(maxPods int) func(manifests.Object) (refusal string) {
+	return admission.NewLimitCheck(maxPods)
+}
+
+// asInvalid words admission's refusal of a post as the parser's; any other error stays as it is.
+func asInvalid(err error, posted manifests.Result) error {
+	refusal, refused := errors.AsType[*admission.Refusal](err)
+	if !refused {
+		return err
+	}
+	for i := range refusal.Errors {
+		refusal.Errors[i].Origin = postOrigin
+	}
+	return &InvalidError{Errors: refusal.Errors, Warnings: posted.Warnings}
 }

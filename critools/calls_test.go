@@ -122,3 +122,14 @@ func TestPullKeepsItsLoginToItself(t *testing.T) {
 		t.Errorf("sent %v", sent)
 	}
 }
+
+func TestANetworkThatCannotBeTakenDownIsReportedAtOnce(t *testing.T) {
+	f, r := startFake(t, Options{})
+	id := must(r.RunPod(t.Context(), webConfig()))(t)
+	f.on("RemovePodSandbox", refuse(codes.Unknown, `failed to forcibly stop sandbox "5a": failed to destroy network for sandbox "5a": no such plugin`))
+	wantError(t, r.RemovePod(t.Context(), id), nil, "no such plugin")
+	// tearDown repeats it once.
+	if tries := len(f.sent("RemovePodSandbox")); tries != 2 {
+		t.Errorf("the cause came after %d tries", tries)
+	}
+}

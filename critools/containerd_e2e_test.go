@@ -23,7 +23,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/logfile"
-	"podagent/internal/execkill"
+	"podagent/internal/runtimes/execkill"
 	"podagent/internal/testkit"
 )
 
@@ -31,8 +31,8 @@ func TestFollowAcrossRotations(t *testing.T) {
 	t.Parallel()
 	r := onContainerd(t, testkit.ContainerdSocket(t))
 	// The rotations are made here, at known points.
-	r.stopTending()
-	r.tending.Wait()
+	r.stopLogManager()
+	r.logManager.Wait()
 	const lines = logLimit / 40
 	id := startDemo(t, r, must(r.RunPod(t.Context(), webConfig()))(t), fmt.Sprintf("lines %d -- await /tmp/0 -- lines %[1]d -- await /tmp/1 -- echo end", lines))
 	stream := must(r.Logs(t.Context(), id, container.LogOptions{Follow: true}))(t)
@@ -138,7 +138,7 @@ func TestPodsPassOverServiceAddresses(t *testing.T) {
 		t.Fatalf("got %v, want %v", subnet, containerd.Subnet())
 	}
 	// The allocator is put where thousands of pods would have brought it.
-	kept, network := container.ServiceAddresses(subnet), must(r.readSetup(t.Context()))(t).network
+	kept, network := container.ServiceAddresses(subnet), must(r.readConfig(t.Context()))(t).network
 	dir := filepath.Join(network.Plugins[0].IPAM.DataDir, network.Name)
 	check(t, os.MkdirAll(dir, 0o755))
 	check(t, os.WriteFile(filepath.Join(dir, "last_reserved_ip.0"), []byte(kept[len(kept)-1].Prev().String()), 0o644))
@@ -178,10 +178,21 @@ func TestAbandonedCommandSparesItsTwin(t *testing.T) {
 	r := onContainerd(t, testkit.ContainerdSocket(t))
 	id := startDemo(t, r, must(r.RunPod(t.Context(), webConfig()))(t), "sleep")
 	command, mainPID := []string{"/demo", "await", "/tmp/never"}, must(r.ContainerStatus(t.Context(), id))(t).PID
-	awaitCount := func(want int) {
-		testkit.Eventually(t, fmt.Sprint(want, " of them run"), func() bool {
-			return len(execkill.Find(command, 0, execkill.Now(), mainPID, execkill.InCgroupOf(id))) == want
+	await := func(what string, condition func(found []int) bool) (found []int) {
+		t.Helper()
+		testkit.Eventually(t, what, func() bool {
+			calls := execkill.Calls{Command: command, Count: 2, Until: execkill.Now()}
+			found = execkill.Find(calls, func() []execkill.Calls { return nil }, mainPID, execkill.InCgroupOf(id))
+			return condition(found) && !slices.ContainsFunc(found, func(pid int) bool {
+				line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+				return !strings.HasPrefix(string(line), command[0])
+			})
 		})
+		return found
+	}
+	awaitCount := func(want int) []int {
+		t.Helper()
+		return await(fmt.Sprint(want, " of them run"), func(found []int) bool { return len(found) == want })
 	}
 	begin := func() (abandon func()) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -192,11 +203,13 @@ func TestAbandonedCommandSparesItsTwin(t *testing.T) {
 			wantError(t, <-result, context.Canceled, "")
 		}
 	}
-	abandonFirst, abandonSecond := begin(), begin()
-	awaitCount(2)
+	abandonFirst := begin()
+	first := awaitCount(1)[0]
+	abandonSecond := begin()
+	second := slices.DeleteFunc(awaitCount(2), func(pid int) bool { return pid == first })[0]
 	abandonFirst()
-	// Which process is whose cannot be told.
-	awaitCount(2)
+	// The agent cannot tell which process is whose. containerd 2 can, and ends the first by itself.
+	await("the second goes on", func(found []int) bool { return slices.Contains(found, second) })
 	abandonSecond()
 	awaitCount(0)
 }

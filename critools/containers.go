@@ -1,9 +1,9 @@
 package critools
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -12,10 +12,11 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/critools/internal/link"
-	"podagent/internal/backoff"
-	"podagent/internal/labels"
-	"podagent/internal/runspec"
+	"podagent/critools/internal/grpcconn"
+	"podagent/internal/common/backoff"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/runconfig"
 )
 
 const removeRetryInterval = 50 * time.Millisecond
@@ -23,7 +24,7 @@ const removeRetryInterval = 50 * time.Millisecond
 // CreateContainer implements container.Runtime.
 func (r *Runtime) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
 	id, err := r.createContainer(ctx, sandbox, config)
-	return id, failed(err, fmt.Sprintf("create container %q", config.Meta.Name))
+	return id, outcome.Failed(err, "create container %q", config.Meta.Name)
 }
 
 func (r *Runtime) createContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
@@ -31,25 +32,30 @@ func (r *Runtime) createContainer(ctx context.Context, sandbox container.ID, con
 	if err != nil {
 		return "", err
 	}
-	who := labels.Identity{Owner: r.options.Owner, Pod: config.Pod, Meta: config.Meta, Sandbox: sandbox}
+	who := labels.Identity{Owner: r.options.Owner, Pod: config.Pod, Meta: config.Meta, Role: labels.RoleContainer, Sandbox: sandbox}
 	id, err := r.create(ctx, creation{
 		intent:   intent{who, config.ImageID},
 		siblings: func(ctx context.Context) ([]sibling, error) { return r.siblingContainers(ctx, who) },
-		check:    func(ctx context.Context) error { return r.checkContainer(ctx, config) },
+		check: func(ctx context.Context) error {
+			if err := r.checkContainer(ctx, config); err != nil {
+				return err
+			}
+			return r.inherit(ctx, sandbox, &config.Security)
+		},
 		send: func(ctx context.Context, t ticket) (string, error) {
 			if err := os.MkdirAll(logDir(who.Owner, who.Pod.UID), 0o700); err != nil {
 				return "", err
 			}
 			reply, err := r.runtime.CreateContainer(ctx, &runtimeapi.CreateContainerRequest{
 				PodSandboxId:  string(sandbox),
-				SandboxConfig: sandboxRecalled(who, parent, config),
+				SandboxConfig: sandboxConfigFor(who, parent, config),
 				Config:        containerRequest(who, config, t, r.hasController("memory", "")),
 			}, r.change())
 			return reply.GetContainerId(), err
 		},
 		remove: r.removeContainer,
 	})
-	return id, blame(ctx, err, r.sandboxRuns, sandbox)
+	return id, blameIfStopped(ctx, err, r.sandboxRuns, sandbox)
 }
 
 func (r *Runtime) siblingContainers(ctx context.Context, who labels.Identity) (siblings []sibling, err error) {
@@ -57,7 +63,7 @@ func (r *Runtime) siblingContainers(ctx context.Context, who labels.Identity) (s
 	for _, member := range members {
 		if member.GetMetadata().GetName() == who.Meta.Name {
 			siblings = append(siblings, sibling{
-				ticket: ticket{token: member.GetAnnotations()[noteRequest], slot: member.GetMetadata().GetAttempt()},
+				ticket: ticket{token: member.GetAnnotations()[annotationRequest], slot: member.GetMetadata().GetAttempt()},
 				id:     container.ID(member.GetId()),
 				fresh:  containerState(member.GetState()) == container.StateCreated,
 			})
@@ -68,7 +74,7 @@ func (r *Runtime) siblingContainers(ctx context.Context, who labels.Identity) (s
 
 // StartContainer implements container.Runtime.
 func (r *Runtime) StartContainer(ctx context.Context, id container.ID) error {
-	return failed(r.start(ctx, id), "start the container")
+	return outcome.Failed(r.start(ctx, id), "start the container")
 }
 
 func (r *Runtime) start(ctx context.Context, id container.ID) error {
@@ -94,16 +100,16 @@ func (r *Runtime) start(ctx context.Context, id container.ID) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return blame(ctx, err, r.sandboxRuns, who.Sandbox)
+	return blameIfStopped(ctx, err, r.sandboxRuns, who.Sandbox)
 }
 
 // KillContainer implements container.Runtime.
 func (r *Runtime) KillContainer(ctx context.Context, id container.ID, grace time.Duration) error {
 	err := r.containerRuns(ctx, id)
 	if err == nil {
-		seconds := runspec.WholeSeconds(grace)
+		seconds := runconfig.WholeSeconds(grace)
 		_, err = r.runtime.StopContainer(ctx, &runtimeapi.StopContainerRequest{ContainerId: string(id), Timeout: int64(seconds)},
-			link.Within(time.Duration(seconds)*time.Second+r.changeTimeout))
+			grpcconn.Within(time.Duration(seconds)*time.Second+r.changeTimeout))
 		// Whatever the answer, what counts is whether it still runs.
 		if err != nil && stopped(r.containerRuns(ctx, id)) {
 			return nil
@@ -111,18 +117,18 @@ func (r *Runtime) KillContainer(ctx context.Context, id container.ID, grace time
 	} else if stopped(err) {
 		return nil
 	}
-	return failed(err, "stop the container")
+	return outcome.Failed(err, "stop the container")
 }
 
 // RemoveContainer implements container.Runtime.
 func (r *Runtime) RemoveContainer(ctx context.Context, id container.ID) error {
-	return failed(r.removeContainer(ctx, id), "remove the container")
+	return outcome.Failed(r.removeContainer(ctx, id), "remove the container")
 }
 
 func (r *Runtime) removeContainer(ctx context.Context, id container.ID) error {
 	status, err := r.ownContainer(ctx, id)
 	if err != nil {
-		return ignoreMissing(err)
+		return outcome.IgnoreNotFound(err)
 	}
 	who, _ := r.identify(status)
 	return r.remove(ctx, container.Event{Pod: who.Pod.UID, ID: id}, r.containerRuns, func(ctx context.Context) error {
@@ -138,7 +144,7 @@ func (r *Runtime) remove(ctx context.Context, thing container.Event, runs func(c
 		if err == nil || errors.Is(runs(ctx, thing.ID), container.ErrNotFound) {
 			break
 		}
-		if !inTransition(err) || time.Since(began) > r.changeTimeout || !backoff.Sleep(ctx, removeRetryInterval) {
+		if !inTransition(err) || time.Since(began) > r.queryTimeout || !backoff.Sleep(ctx, removeRetryInterval) {
 			return err
 		}
 	}
@@ -150,6 +156,10 @@ func (r *Runtime) remove(ctx context.Context, thing container.Event, runs func(c
 // inTransition recognises containerd's refusals while another call is at work
 // on a container. They have no code.
 func inTransition(err error) bool {
+	// This one comes wrapped in the same words, but waiting would only hide it.
+	if strings.Contains(err.Error(), "failed to destroy network") {
+		return false
+	}
 	return slices.ContainsFunc([]string{"removing state", "forcibly stop", "get container info"}, func(text string) bool {
 		return strings.Contains(err.Error(), text)
 	})
@@ -160,15 +170,24 @@ func (r *Runtime) ContainerStatus(ctx context.Context, id container.ID) (contain
 	status, err := r.ownContainer(ctx, id)
 	var more details
 	if err == nil && status.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING {
-		if more, err = r.containerDetails(ctx, id); stopped(blame(ctx, err, r.containerRuns, id)) || err == nil && more.PID == 0 {
+		if more, err = r.containerDetails(ctx, id); stopped(blameIfStopped(ctx, err, r.containerRuns, id)) || err == nil && more.PID == 0 {
 			status, err = r.ownContainer(ctx, id)
 		}
 	}
+	if err == nil && status.GetState() != runtimeapi.ContainerState_CONTAINER_RUNNING && len(status.GetMounts()) > 0 {
+		if more, err = r.containerDetails(ctx, id); err != nil {
+			_, gone := r.ownContainer(ctx, id)
+			err = cmp.Or(gone, err)
+		}
+	}
 	if err != nil {
-		return container.Status{}, failed(err, "inspect the container")
+		return container.Status{}, outcome.Failed(err, "inspect the container")
 	}
 	who, _ := r.identify(status)
-	return statusOf(status, who, more.PID), nil
+	found := statusOf(status, who, more.PID)
+	found.Anonymous = more.shadows(status)
+	r.memoryLow.Note(found)
+	return r.oomKills.Review(found), nil
 }
 
 func (r *Runtime) containerDetails(ctx context.Context, id container.ID) (details, error) {

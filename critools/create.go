@@ -6,15 +6,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/labels"
 )
-
-const maxDoubts = 1024
 
 // ticket is what sets one request to create apart from all others.
 type ticket struct {
@@ -28,29 +25,6 @@ type ticket struct {
 type intent struct {
 	labels.Identity
 	imageID string
-}
-
-// doubts holds the tickets of requests that failed and may yet be carried out.
-type doubts struct {
-	mu      sync.Mutex
-	tickets map[intent]ticket
-}
-
-func (d *doubts) take(of intent) (ticket, bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	t, ok := d.tickets[of]
-	delete(d.tickets, of)
-	return t, ok
-}
-
-func (d *doubts) put(of intent, t ticket) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.tickets == nil || len(d.tickets) >= maxDoubts {
-		d.tickets = map[intent]ticket{}
-	}
-	d.tickets[of] = t
 }
 
 // sibling is a sandbox of the same pod, or a container of the same name in it.
@@ -76,20 +50,20 @@ type creation struct {
 // is still under way, the runtime refuses the name. A result that no retry
 // collects has its labels, and shows in the next listing.
 func (r *Runtime) create(ctx context.Context, c creation) (id container.ID, err error) {
-	t, doubted := r.doubts.take(c.intent)
+	t, unconfirmed := r.unconfirmed.Delete(c.intent)
 	defer func() {
-		if err != nil && doubted {
-			r.doubts.put(c.intent, t)
+		if err != nil && unconfirmed {
+			r.unconfirmed.Put(c.intent, t)
 		}
 	}()
 	siblings, err := c.siblings(ctx)
 	if err != nil {
 		return "", err
 	}
-	if made, ok := t.result(siblings); doubted && ok && made.fresh {
+	if made := t.result(siblings); unconfirmed && made.fresh {
 		return made.id, nil
-	} else if !doubted || slices.ContainsFunc(siblings, func(s sibling) bool { return s.slot == t.slot }) {
-		t, doubted = newTicket(uint32(c.Meta.Attempt), siblings), false
+	} else if !unconfirmed || slices.ContainsFunc(siblings, func(s sibling) bool { return s.slot == t.slot }) {
+		t, unconfirmed = newTicket(uint32(c.Meta.Attempt), siblings), false
 	}
 	if err := c.check(ctx); err != nil {
 		return "", err
@@ -98,11 +72,11 @@ func (r *Runtime) create(ctx context.Context, c creation) (id container.ID, err 
 	patient, cancel := r.outlasting(ctx)
 	defer cancel()
 	reply, err := c.send(patient, t)
-	doubted = doubted || err != nil
+	unconfirmed = unconfirmed || err != nil
 	made := sibling{id: container.ID(reply), fresh: true}
 	if err != nil {
 		siblings, _ = c.siblings(patient)
-		made, _ = t.result(siblings)
+		made = t.result(siblings)
 	}
 	if made.fresh && ctx.Err() == nil {
 		return made.id, nil
@@ -127,11 +101,10 @@ func newTicket(slot uint32, siblings []sibling) ticket {
 	return ticket{token: hex.EncodeToString(token[:]), slot: slot}
 }
 
-func (t ticket) result(siblings []sibling) (sibling, bool) {
-	for _, s := range siblings {
-		if s.token == t.token {
-			return s, true
-		}
+// result is the zero sibling if the request has made none.
+func (t ticket) result(siblings []sibling) sibling {
+	if i := slices.IndexFunc(siblings, func(s sibling) bool { return s.token == t.token }); i >= 0 {
+		return siblings[i]
 	}
-	return sibling{}, false
+	return sibling{}
 }

@@ -3,12 +3,10 @@ package critools
 import (
 	"context"
 	"errors"
-	"io"
 	"sync"
 
-	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
-
 	"podagent/agent/container"
+	"podagent/internal/runtimes/outcome"
 )
 
 // eventBacklog is how far a reader may fall behind before its stream is ended.
@@ -23,12 +21,9 @@ type subject struct {
 // subscribers passes what this Runtime does and sees to its event streams.
 type subscribers struct{ streams sync.Map }
 
-// each leaves out the streams that the runtime feeds.
 func (s *subscribers) each(do func(*eventStream)) {
 	for key := range s.streams.Range {
-		if stream := key.(*eventStream); stream.exits.ctx.Err() == nil {
-			do(stream)
-		}
+		do(key.(*eventStream))
 	}
 }
 
@@ -53,59 +48,26 @@ type eventStream struct {
 	exits  *exitWatcher
 }
 
-// Events implements container.Runtime. A runtime that has events says nothing
-// until the first, so the agent watches processes itself up to then.
+// Events implements container.Runtime. The agent watches processes itself, since
+// GetContainerEvents is missing in containerd 1.6, off in CRI-O, and in containerd 1.7
+// gives each event to only one of its subscribers.
 func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
 	s := &eventStream{events: make(chan container.Event, eventBacklog)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	watching, stopWatching := context.WithCancel(s.ctx)
-	s.exits = newExitWatcher(watching, r, s.deliver)
+	s.exits = newExitWatcher(s.ctx, r, s.deliver)
 	r.subscribers.streams.Store(s, nil)
 	context.AfterFunc(s.ctx, func() { r.subscribers.streams.Delete(s) })
 
 	// The listing has every running process watched. It also shows, within a
 	// deadline, that the runtime answers.
-	_, err := r.ListPods(s.ctx, "")
-	var own runtimeapi.RuntimeService_GetContainerEventsClient
-	if err == nil {
-		own, err = r.runtime.GetContainerEvents(s.ctx, &runtimeapi.GetEventsRequest{})
-		err = r.link.Classify(s.ctx, err)
-	}
-	if err != nil {
-		stopWatching()
+	if _, err := r.ListPods(s.ctx, ""); err != nil {
 		s.end(err)
-		return nil, failed(err, "subscribe to the runtime's events")
+		return nil, outcome.Failed(err, "subscribe to the runtime's events")
 	}
 	// The agent subscribes after each outage. If this fails, the next pod tries again.
 	go func() { _ = r.tellPodCIDR(s.ctx) }()
-	go func() { s.end(r.relayEvents(s, own, stopWatching)) }()
+	go func() { s.end(r.conn.AwaitLoss(s.ctx)) }()
 	return s, nil
-}
-
-// relayEvents returns when the subscription is broken.
-func (r *Runtime) relayEvents(s *eventStream, own runtimeapi.RuntimeService_GetContainerEventsClient, proven func()) error {
-	for first := true; ; first = false {
-		event, err := own.Recv()
-		if err != nil {
-			// A runtime that has events turned off may end the stream at once.
-			refused := errors.Is(err, io.EOF)
-			if err = r.link.Classify(s.ctx, err); first && (refused || errors.Is(err, errors.ErrUnsupported)) {
-				return r.link.AwaitLoss(s.ctx)
-			}
-			return failed(err, "read the runtime's events")
-		}
-		if first {
-			// An exit from just before the subscription has no event of the runtime's.
-			s.exits.handOver()
-			proven()
-		}
-		if event.GetContainerEventType() == runtimeapi.ContainerEventType_CONTAINER_CREATED_EVENT {
-			continue
-		}
-		if who, ours := r.identify(event.GetPodSandboxStatus()); ours {
-			s.deliver(container.Event{Pod: who.Pod.UID, ID: container.ID(event.GetContainerId())})
-		}
-	}
 }
 
 func (s *eventStream) deliver(event container.Event) {

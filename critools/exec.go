@@ -10,11 +10,12 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/critools/internal/link"
-	"podagent/internal/backoff"
-	"podagent/internal/errclass"
-	"podagent/internal/execkill"
-	"podagent/internal/runspec"
+	"podagent/critools/internal/grpcconn"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/errclass"
+	"podagent/internal/runtimes/execkill"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/runconfig"
 )
 
 // exitCannotRun is a shell's code, and Docker's, for a command that cannot be run.
@@ -23,23 +24,21 @@ const exitCannotRun = 126
 // startPoll is how often a command that is late is looked for.
 const startPoll = 100 * time.Millisecond
 
-var errEmptyCommand = errors.New("cannot run an empty command")
-
 // Exec implements container.Runtime. The output is all of stdout, then stderr.
 func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, outputLimit int) ([]byte, error) {
 	if len(command) == 0 {
-		return nil, errEmptyCommand
+		return nil, outcome.ErrEmptyCommand
 	}
 	if err := r.containerRuns(ctx, id); errors.Is(err, context.DeadlineExceeded) {
 		return nil, r.tooLate(err)
 	} else if err != nil {
-		return nil, failed(err, "run the command")
+		return nil, outcome.Failed(err, "run the command")
 	}
 	reply, err := r.execSync(ctx, id, command)
-	if err = blame(ctx, err, r.containerRuns, id); err != nil {
+	if err = blameIfStopped(ctx, err, r.containerRuns, id); err != nil {
 		// There is no code to tell a fault of the command from one of the runtime.
 		if !strings.Contains(err.Error(), "unable to start container process") {
-			return nil, failed(err, "run the command")
+			return nil, outcome.Failed(err, "run the command")
 		}
 		reply = &runtimeapi.ExecSyncResponse{ExitCode: exitCannotRun, Stderr: []byte(err.Error() + "\n")}
 	}
@@ -58,7 +57,7 @@ func (r *Runtime) execSync(ctx context.Context, id container.ID, command []strin
 	var timeout time.Duration
 	if deadline, ok := ctx.Deadline(); ok {
 		// The runtime's own limit is for an agent that is gone or stopped by then.
-		request.Timeout = int64(runspec.WholeSeconds(time.Until(deadline) + r.tidyTimeout))
+		request.Timeout = int64(runconfig.WholeSeconds(time.Until(deadline) + r.tidyTimeout))
 		timeout = time.Duration(request.Timeout)*time.Second + r.queryTimeout
 	}
 	// The runtime kills only the first process of a call that is dropped, and
@@ -73,7 +72,7 @@ func (r *Runtime) execSync(ctx context.Context, id container.ID, command []strin
 		leave(call, true)
 		drop()
 	})
-	reply, err := r.runtime.ExecSync(call, request, link.Within(timeout))
+	reply, err := r.runtime.ExecSync(call, request, grpcconn.Within(timeout))
 	answered()
 	if !stop() {
 		if <-call.Done(); idle {

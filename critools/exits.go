@@ -11,8 +11,8 @@ import (
 
 	"podagent/agent/container"
 	"podagent/critools/internal/pidwait"
-	"podagent/internal/backoff"
-	"podagent/internal/execkill"
+	"podagent/internal/common/backoff"
+	"podagent/internal/runtimes/execkill"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 	lookupsAtOnce = 4
 )
 
-// exitWatcher tells of exits where the runtime does not.
+// exitWatcher tells of exits.
 type exitWatcher struct {
 	ctx     context.Context
 	runtime *Runtime
@@ -50,34 +50,29 @@ func newExitWatcher(ctx context.Context, runtime *Runtime, deliver func(containe
 func (w *exitWatcher) watch(s subject) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.watched[s] {
+	if _, inert := w.runtime.processless.Get(s.ID); !inert && !w.watched[s] {
 		w.watched[s] = true
 		go w.follow(s)
 	}
 }
 
-// handOver puts the pods of all that is watched in doubt, as the watching is about to end.
-func (w *exitWatcher) handOver() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for s := range w.watched {
-		w.deliver(s.Event)
-	}
-	clear(w.watched)
-}
-
 func (w *exitWatcher) follow(s subject) {
-	pid, err := w.pidOf(s)
-	for ; err != nil && !stopped(err); pid, err = w.pidOf(s) {
+	more, err := w.detailsOf(s)
+	for ; err != nil && !stopped(err); more, err = w.detailsOf(s) {
 		if !backoff.Sleep(w.ctx, slowListing) {
 			return
 		}
 	}
-	if err != nil {
+	inert := s.isSandbox && more.processless
+	if inert {
+		// It cannot die by itself, and is not worth a listing every second.
+		w.runtime.processless.Put(s.ID, struct{}{})
+	}
+	if err != nil || inert {
 		w.finish(s)
 		return
 	}
-	err = pidwait.Notify(w.ctx, pid, execkill.InCgroupOf(s.ID), func() { w.awaitRecord(s) })
+	err = pidwait.Notify(w.ctx, more.PID, execkill.InCgroupOf(s.ID), func() { w.awaitRecord(s) })
 	if err != nil && !w.awaitRecord(s) && w.ctx.Err() == nil {
 		w.runtime.warnOfPolling.Do(func() {
 			glog.Warningf("Cannot watch %.12s for its exit (%v), so the runtime is listed every %v; run the agent in the runtime's PID namespace", s.ID, err, slowListing)
@@ -92,12 +87,12 @@ func (w *exitWatcher) runs(s subject) error {
 	return w.runtime.containerRuns(w.ctx, s.ID)
 }
 
-// pidOf returns zero if the runtime does not tell.
-func (w *exitWatcher) pidOf(s subject) (int, error) {
+// detailsOf has no PID if the runtime does not tell.
+func (w *exitWatcher) detailsOf(s subject) (details, error) {
 	w.lookups <- struct{}{}
 	defer func() { <-w.lookups }()
 	if err := w.runs(s); err != nil {
-		return 0, err
+		return details{}, err
 	}
 	ask := w.runtime.containerDetails
 	if s.isSandbox {
@@ -106,9 +101,9 @@ func (w *exitWatcher) pidOf(s subject) (int, error) {
 	more, err := ask(w.ctx, s.ID)
 	if stopped(err) {
 		// Only the state in the runtime's store counts.
-		return 0, nil
+		return details{}, nil
 	}
-	return more.PID, err
+	return more, err
 }
 
 // awaitRecord reports whether the exit was recorded soon.

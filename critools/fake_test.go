@@ -26,8 +26,6 @@ type fakeCRI struct {
 	runtimeapi.UnimplementedImageServiceServer
 	socket string
 	server *grpc.Server
-	// events is nil for a runtime without them.
-	events chan *runtimeapi.ContainerEventResponse
 
 	mu         sync.Mutex
 	hooks      map[string]hook
@@ -40,6 +38,8 @@ type fakeCRI struct {
 	building func()
 	pid      int
 	output   []byte
+	// sandboxInfo is the verbose part of a sandbox's status.
+	sandboxInfo string
 }
 
 func startFake(t *testing.T, options Options) (*fakeCRI, *Runtime) {
@@ -130,7 +130,7 @@ func (f *fakeCRI) reserve(name string) (id string, err error) {
 	return id, nil
 }
 
-func selected(thing marked, selector map[string]string) bool {
+func selected(thing labelled, selector map[string]string) bool {
 	for key, value := range selector {
 		if thing.GetLabels()[key] != value {
 			return false
@@ -171,7 +171,7 @@ func (f *fakeCRI) RemovePodSandbox(_ context.Context, request *runtimeapi.Remove
 }
 
 func (f *fakeCRI) PodSandboxStatus(_ context.Context, request *runtimeapi.PodSandboxStatusRequest) (*runtimeapi.PodSandboxStatusResponse, error) {
-	return &runtimeapi.PodSandboxStatusResponse{Status: f.sandboxes[request.PodSandboxId]}, nil
+	return &runtimeapi.PodSandboxStatusResponse{Status: f.sandboxes[request.PodSandboxId], Info: map[string]string{"info": f.sandboxInfo}}, nil
 }
 
 func (f *fakeCRI) ListPodSandbox(_ context.Context, request *runtimeapi.ListPodSandboxRequest) (*runtimeapi.ListPodSandboxResponse, error) {
@@ -231,21 +231,4 @@ func (f *fakeCRI) ExecSync(context.Context, *runtimeapi.ExecSyncRequest) (*runti
 
 func (f *fakeCRI) ImageStatus(context.Context, *runtimeapi.ImageStatusRequest) (*runtimeapi.ImageStatusResponse, error) {
 	return &runtimeapi.ImageStatusResponse{}, nil
-}
-
-func (f *fakeCRI) GetContainerEvents(_ *runtimeapi.GetEventsRequest, stream runtimeapi.RuntimeService_GetContainerEventsServer) error {
-	var events chan *runtimeapi.ContainerEventResponse
-	if f.edit(func() { events = f.events }); events == nil {
-		return status.Error(codes.Unimplemented, "unknown method GetContainerEvents")
-	}
-	for {
-		select {
-		case event := <-events:
-			if err := stream.Send(event); err != nil {
-				return err
-			}
-		case <-stream.Context().Done():
-			return nil
-		}
-	}
 }

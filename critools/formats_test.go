@@ -9,7 +9,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/labels"
 )
 
 // These labels and annotations are on running containers. Never edit them: add those of a new format.
@@ -26,7 +26,7 @@ func TestFormat1LabelsAndAnnotations(t *testing.T) {
 		t.Errorf("format %s has no fixture", labels.FormatVersion)
 	}
 	want := labels.Identity{
-		Owner: owner, Sandbox: "5a5a",
+		Owner: owner, Role: labels.RoleContainer, Sandbox: "5a5a",
 		Pod:  container.PodIdentity{UID: "0000-01", Namespace: "shop", Name: "web.v2", Source: "file"},
 		Meta: container.Meta{Name: "app", Hash: "119c90d8059114bd", Attempt: 3, Crashes: 2, Restart: "r1", Image: "app:1", Grace: 30 * time.Second},
 	}
@@ -36,7 +36,7 @@ func TestFormat1LabelsAndAnnotations(t *testing.T) {
 	if image := statusOf(found, who, 0).ImageID; !ok || who != want || image != "sha256:1a" {
 		t.Errorf("the container reads as %+v, %t, of the image %q", who, ok, image)
 	}
-	if got := filepath.Join(logDir(owner, who.Pod.UID), logName(who.Meta, found.Annotations[noteRequest])); got != owner+"/logs/0000-01/app.3.t0.log" {
+	if got := filepath.Join(logDir(owner, who.Pod.UID), logName(who.Meta, found.Annotations[annotationRequest])); got != owner+"/logs/0000-01/app.3.t0.log" {
 		t.Errorf("its log is %s", got)
 	}
 
@@ -49,7 +49,7 @@ func TestFormat1LabelsAndAnnotations(t *testing.T) {
 	if got := fmt.Sprint(ports, err, onHostNetwork(sandbox)); got != "[{127.0.0.1 8080 80 TCP}] <nil> true" {
 		t.Errorf("the sandbox's network reads as %s", got)
 	}
-	recalled := sandboxRecalled(who, &runtimeapi.PodSandboxStatus{Annotations: notes}, container.Config{})
+	recalled := sandboxConfigFor(who, &runtimeapi.PodSandboxStatus{Annotations: notes}, container.Config{})
 	if recalled.Hostname != "web" || recalled.Linux.CgroupParent != "/pods" || !recalled.Linux.SecurityContext.Privileged {
 		t.Errorf("the sandbox reads as %v", recalled)
 	}

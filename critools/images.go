@@ -2,15 +2,19 @@ package critools
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/distribution/reference"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
-	"podagent/internal/safetext"
+	"podagent/internal/common/errclass"
+	"podagent/internal/common/safetext"
+	"podagent/internal/runtimes/outcome"
 )
 
 // ImageStatus implements container.Runtime.
@@ -19,18 +23,21 @@ func (r *Runtime) ImageStatus(ctx context.Context, ref string) (container.Image,
 	if err != nil {
 		return container.Image{}, fmt.Errorf("%q is not an image reference: %s", ref, safetext.Line(err.Error()))
 	}
+	// An ID goes as it came: CRI-O's have no "sha256:", and with one it looks for a name.
+	name := ref
 	// A name is sent in full, because a bare "db" would also be tried as the start of an ID.
 	if named, ok := parsed.(reference.Named); ok {
-		parsed = reference.TagNameOnly(named)
+		name = reference.TagNameOnly(named).String()
 	}
-	reply, err := r.images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: parsed.String()}})
+	reply, err := r.images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}, Verbose: true})
 	found := reply.GetImage()
 	if err != nil {
-		return container.Image{}, failed(err, "inspect image "+ref)
+		return container.Image{}, outcome.Failed(err, "inspect image %s", ref)
 	} else if found == nil {
 		return container.Image{}, errclass.Errorf(container.ErrNotFound, "the runtime has no image %s", ref)
 	}
 	image := imageOf(found)
+	image.Volumes = slices.Sorted(maps.Keys(detailsOf(reply.GetInfo()).ImageSpec.Config.Volumes))
 	if image.User = found.GetUsername(); found.GetUid() != nil {
 		image.User = strconv.FormatInt(found.GetUid().GetValue(), 10)
 	}
@@ -55,7 +62,7 @@ func (r *Runtime) ListImages(ctx context.Context) (images []container.Image, err
 	for _, found := range reply.GetImages() {
 		images = append(images, imageOf(found))
 	}
-	return images, failed(err, "list images")
+	return images, outcome.Failed(err, "list images")
 }
 
 // RemoveImage implements container.Runtime. It takes the image with all its
@@ -74,5 +81,16 @@ func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
 	if err == nil {
 		_, err = r.images.RemoveImage(ctx, &runtimeapi.RemoveImageRequest{Image: &runtimeapi.ImageSpec{Image: image.ID}}, r.change())
 	}
-	return failed(err, "remove image "+ref)
+	return outcome.Failed(err, "remove image %s", ref)
+}
+
+// ImageDisk implements container.Runtime. CRI names the file system, but has no figure for the room on it.
+func (r *Runtime) ImageDisk(ctx context.Context) (disk container.Disk, err error) {
+	reply, err := r.images.ImageFsInfo(ctx, &runtimeapi.ImageFsInfoRequest{})
+	if systems := reply.GetImageFilesystems(); len(systems) > 0 {
+		disk, err = container.DiskAt(systems[0].GetFsId().GetMountpoint())
+	} else if err == nil {
+		err = errors.New("the runtime names none")
+	}
+	return disk, outcome.Failed(err, "measure the disk that holds the images")
 }

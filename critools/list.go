@@ -9,7 +9,9 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/capabilities"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
 
 // selector matches what the agent owns, of one pod unless uid is empty.
@@ -41,50 +43,59 @@ func (r *Runtime) list(ctx context.Context, selector map[string]string) ([]*runt
 	return sandboxes, containers, err
 }
 
-// ListPods implements container.Runtime.
-func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod, error) {
-	sandboxes, containers, err := r.list(ctx, r.selector(uid))
+// each visits the sandboxes and containers of any agent that the selector matches.
+func (r *Runtime) each(ctx context.Context, selector map[string]string, visit func(labels.Identity, container.Summary)) error {
+	sandboxes, containers, err := r.list(ctx, selector)
 	if err != nil {
-		return nil, failed(err, "list pods")
+		return err
 	}
-	var pods []container.Pod
-	index := map[types.UID]int{}
-	add := func(thing marked, state container.State, isSandbox bool) {
-		who, ours := r.identify(thing)
-		if !ours || who.IsSandbox != isSandbox {
-			return
-		}
-		if _, seen := index[who.Pod.UID]; !seen {
-			index[who.Pod.UID], pods = len(pods), append(pods, container.Pod{PodIdentity: who.Pod})
-		}
-		pod, summary := &pods[index[who.Pod.UID]], container.Summary{ID: container.ID(thing.GetId()), State: state}
-		if isSandbox {
-			pod.Sandboxes = append(pod.Sandboxes, summary)
-		} else {
-			pod.Containers = append(pod.Containers, summary)
-		}
-		// It may have been started by an earlier agent, or by a call that was given up.
-		if state == container.StateRunning {
-			r.subscribers.watch(subject{container.Event{Pod: who.Pod.UID, ID: summary.ID}, isSandbox})
+	add := func(thing labelled, role labels.Role, state container.State) {
+		if who, genuine := labels.Read(thing.GetLabels()[labels.Owner], thing.GetLabels()); genuine && who.Role == role {
+			visit(who, container.Summary{ID: container.ID(thing.GetId()), State: state})
 		}
 	}
 	for _, sandbox := range sandboxes {
-		add(sandbox, sandboxState(sandbox.GetState()), true)
+		add(sandbox, labels.RoleSandbox, sandboxState(sandbox.GetState()))
 	}
 	for _, member := range containers {
-		add(member, containerState(member.GetState()), false)
+		add(member, labels.RoleContainer, containerState(member.GetState()))
 	}
-	return pods, nil
+	return nil
+}
+
+// ListPods implements container.Runtime.
+func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod, error) {
+	var found labels.Grouping
+	err := r.each(ctx, r.selector(uid), func(who labels.Identity, summary container.Summary) {
+		if who.Owner != r.options.Owner {
+			return
+		}
+		found.Add(who, summary)
+		// It may have been started by an earlier agent, or by a call that was given up.
+		if summary.State == container.StateRunning {
+			r.subscribers.watch(subject{container.Event{Pod: who.Pod.UID, ID: summary.ID}, who.Role == labels.RoleSandbox})
+		}
+	})
+	return found.Pods, outcome.Failed(err, "list pods")
+}
+
+// ListOwnedPods implements capabilities.OwnerLister.
+func (r *Runtime) ListOwnedPods(ctx context.Context, uid types.UID) ([]capabilities.OwnedPod, error) {
+	selector := r.selector(uid)
+	delete(selector, labels.Owner)
+	var found labels.Grouping
+	err := r.each(ctx, selector, found.Add)
+	return found.Owned(), outcome.Failed(err, "list the pods of every agent")
 }
 
 // ListAllContainers implements container.Runtime. It sees only what was made through CRI.
 func (r *Runtime) ListAllContainers(ctx context.Context) ([]container.Neighbour, error) {
 	sandboxes, containers, err := r.list(ctx, nil)
 	if err != nil {
-		return nil, failed(err, "list containers")
+		return nil, outcome.Failed(err, "list containers")
 	}
 	var neighbours []container.Neighbour
-	add := func(thing marked, name string, ports []container.PortMapping) {
+	add := func(thing labelled, name string, ports []container.PortMapping) {
 		neighbour := container.Neighbour{ID: container.ID(thing.GetId()), Name: fmt.Sprintf("%s (%.13s)", name, thing.GetId()), Ports: ports}
 		if who, ours := r.identify(thing); ours {
 			neighbour.Pod = &who.Pod

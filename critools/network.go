@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/golang/glog"
@@ -18,13 +16,15 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
+	"podagent/internal/host/hostnet"
+	"podagent/internal/runtimes/outcome"
 )
 
 // PodNetwork implements container.Runtime. The network is the runtime's, so
 // there is no subnet to prefer.
 func (r *Runtime) PodNetwork(ctx context.Context, _ netip.Prefix) (netip.Prefix, error) {
 	var subnet netip.Prefix
-	host, err := r.readSetup(ctx)
+	host, err := r.readConfig(ctx)
 	if err = cmp.Or(err, host.networkErr); err == nil {
 		r.hasServices.Store(true)
 		subnet, err = r.keepServiceAddresses(host)
@@ -32,10 +32,10 @@ func (r *Runtime) PodNetwork(ctx context.Context, _ netip.Prefix) (netip.Prefix,
 	if err == nil && !subnet.IsValid() {
 		err = errors.New("the runtime does not tell it; name it with -pod_cidr")
 	}
-	return subnet, failed(err, "find the subnet of the pod network")
+	return subnet, outcome.Failed(err, "find the subnet of the pod network")
 }
 
-func (r *Runtime) keepServiceAddresses(host setup) (netip.Prefix, error) {
+func (r *Runtime) keepServiceAddresses(host runtimeConfig) (netip.Prefix, error) {
 	if host.network == nil || !host.network.Subnet().IsValid() {
 		return r.options.PodCIDR, nil
 	}
@@ -54,7 +54,7 @@ func (r *Runtime) keepServiceAddresses(host setup) (netip.Prefix, error) {
 
 // portsOf asks the runtime unless an agent made the sandbox.
 func (r *Runtime) portsOf(ctx context.Context, sandbox *runtimeapi.PodSandbox) (ports []container.PortMapping, err error) {
-	if json.Unmarshal([]byte(sandbox.GetAnnotations()[notePorts]), &ports) == nil {
+	if json.Unmarshal([]byte(sandbox.GetAnnotations()[annotationPorts]), &ports) == nil {
 		return published(ports), nil
 	}
 	if sandboxState(sandbox.GetState()) != container.StateRunning {
@@ -82,7 +82,7 @@ func published(ports []container.PortMapping) (kept []container.PortMapping) {
 
 // checkPorts does what binding them does on Docker. The portmap plugin only
 // writes rules: they would take a process's traffic, or lose to older ones.
-func (r *Runtime) checkPorts(ctx context.Context, host setup, wanted []container.PortMapping) error {
+func (r *Runtime) checkPorts(ctx context.Context, host runtimeConfig, wanted []container.PortMapping) error {
 	if wanted = published(wanted); len(wanted) == 0 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (r *Runtime) checkPorts(ctx context.Context, host setup, wanted []container
 	}
 	for _, port := range wanted {
 		// A port too low for the agent is not too low for the runtime.
-		if err := bindOnce(port); errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EADDRNOTAVAIL) {
+		if err := hostnet.TryBind(ctx, port); errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EADDRNOTAVAIL) {
 			return fmt.Errorf("host port %d cannot be had: %w", port.HostPort, err)
 		}
 	}
@@ -119,30 +119,11 @@ func (r *Runtime) vacate(ctx context.Context, holder *runtimeapi.PodSandbox, por
 	if sandboxState(holder.GetState()) != container.StateRunning {
 		reply, err := r.runtime.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: holder.GetId()})
 		if err != nil || reply.GetStatus().GetNetwork().GetIp() == "" {
-			return ignoreMissing(err)
+			return outcome.IgnoreNotFound(err)
 		}
 		if _, ours := r.identify(holder); ours {
 			return r.stopSandbox(ctx, container.ID(holder.GetId()))
 		}
 	}
 	return fmt.Errorf("host port %d is already published by the sandbox %.13s of pod %q", port.HostPort, holder.GetId(), holder.GetMetadata().GetName())
-}
-
-func bindOnce(port container.PortMapping) error {
-	address := net.JoinHostPort(port.HostIP, strconv.Itoa(int(port.HostPort)))
-	switch port.Protocol {
-	case corev1.ProtocolTCP:
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return err
-		}
-		return listener.Close()
-	case corev1.ProtocolUDP:
-		socket, err := net.ListenPacket("udp", address)
-		if err != nil {
-			return err
-		}
-		return socket.Close()
-	}
-	return nil
 }

@@ -8,50 +8,50 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
 
 // Annotations hold what CRI does not give back. Like the labels they are a
 // stored format, and the labels' version covers them.
 const (
-	// noteRequest is the random token of the request that made a thing.
-	noteRequest = "podagent.request"
-	noteImageID = "podagent.image-id"
+	// annotationRequest is the random token of the request that made a thing.
+	annotationRequest = "podagent.request"
+	annotationImageID = "podagent.image-id"
 
-	notePorts        = "podagent.ports"
-	noteHostNetwork  = "podagent.host-network"
-	noteHostname     = "podagent.hostname"
-	noteCgroupParent = "podagent.cgroup-parent"
-	notePrivileged   = "podagent.privileged"
+	annotationPorts        = "podagent.ports"
+	annotationHostNetwork  = "podagent.host-network"
+	annotationHostname     = "podagent.hostname"
+	annotationCgroupParent = "podagent.cgroup-parent"
+	annotationPrivileged   = "podagent.privileged"
 )
 
 var plainID = regexp.MustCompile(`^[\w-]+$`)
 
-// marked is a sandbox or container, in a listing or a status.
-type marked interface {
+// labelled is a sandbox or container, in a listing or a status.
+type labelled interface {
 	GetId() string
 	GetLabels() map[string]string
 	GetAnnotations() map[string]string
 }
 
 // identify needs only labels: CRI gives back those of the request, never an image's.
-func (r *Runtime) identify(thing marked) (labels.Identity, bool) {
+func (r *Runtime) identify(thing labelled) (labels.Identity, bool) {
 	return labels.Read(r.options.Owner, thing.GetLabels())
 }
 
 // own returns ErrNotFound unless get finds the agent's thing of that role under
 // exactly that ID. A runtime would also take a prefix.
-func own[T marked](r *Runtime, role string, id container.ID, get func() (T, error)) (found T, err error) {
+func own[T labelled](r *Runtime, role labels.Role, id container.ID, get func() (T, error)) (found T, err error) {
 	if plainID.MatchString(string(id)) {
 		found, err = get()
 	}
 	if err != nil && !errors.Is(err, container.ErrNotFound) {
 		return found, err
 	}
-	if _, ours := r.identify(found); !ours || found.GetId() != string(id) || found.GetLabels()[labels.Role] != role {
+	if who, ours := r.identify(found); !ours || found.GetId() != string(id) || who.Role != role {
 		var none T
-		return none, errclass.Errorf(container.ErrNotFound, "the agent has no %s %q", role, id)
+		return none, outcome.NotOurs(role, id)
 	}
 	return found, nil
 }
@@ -73,7 +73,7 @@ func (r *Runtime) ownSandbox(ctx context.Context, id container.ID) (*runtimeapi.
 func (r *Runtime) containerRuns(ctx context.Context, id container.ID) error {
 	status, err := r.ownContainer(ctx, id)
 	if err == nil && containerState(status.GetState()) != container.StateRunning {
-		return errclass.Errorf(container.ErrNotRunning, "container %.12s is not running", id)
+		return outcome.NotRunning(labels.RoleContainer, id)
 	}
 	return err
 }
@@ -81,7 +81,7 @@ func (r *Runtime) containerRuns(ctx context.Context, id container.ID) error {
 func (r *Runtime) runningSandbox(ctx context.Context, id container.ID) (*runtimeapi.PodSandboxStatus, error) {
 	status, err := r.ownSandbox(ctx, id)
 	if err == nil && sandboxState(status.GetState()) != container.StateRunning {
-		err = errclass.Errorf(container.ErrNotRunning, "sandbox %.12s is not running", id)
+		err = outcome.NotRunning(labels.RoleSandbox, id)
 	}
 	return status, err
 }
@@ -95,9 +95,9 @@ func stopped(err error) bool {
 	return errors.Is(err, container.ErrNotRunning) || errors.Is(err, container.ErrNotFound)
 }
 
-// blame replaces the error of a call that needed a thing to run, if it does
+// blameIfStopped replaces the error of a call that needed a thing to run, if it does
 // not. A runtime has no code for that.
-func blame(ctx context.Context, err error, runs func(context.Context, container.ID) error, id container.ID) error {
+func blameIfStopped(ctx context.Context, err error, runs func(context.Context, container.ID) error, id container.ID) error {
 	if err == nil || ctx.Err() != nil || errors.Is(err, container.ErrUnavailable) {
 		return err
 	}

@@ -5,17 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/containerdconfig"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
 
 // RunPod implements container.Runtime.
 func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
-	who := labels.Identity{Owner: r.options.Owner, Pod: config.Pod, Meta: config.Meta, IsSandbox: true}
-	var host setup
+	who := labels.Identity{Owner: r.options.Owner, Pod: config.Pod, Meta: config.Meta, Role: labels.RoleSandbox}
+	var host runtimeConfig
 	id, err := r.create(ctx, creation{
 		intent:   intent{Identity: who},
 		siblings: func(ctx context.Context) ([]sibling, error) { return r.siblingSandboxes(ctx, config.Pod) },
@@ -32,7 +35,7 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 		remove: r.removePod,
 	})
 	if err != nil {
-		return "", failed(err, "run the pod's sandbox")
+		return "", outcome.Failed(err, "run the pod's sandbox")
 	}
 	r.subscribers.started(subject{container.Event{Pod: config.Pod.UID, ID: id}, true})
 	return id, nil
@@ -42,7 +45,7 @@ func (r *Runtime) siblingSandboxes(ctx context.Context, pod container.PodIdentit
 	sandboxes, err := r.listSandboxes(ctx, r.selector(pod.UID))
 	for _, sandbox := range sandboxes {
 		siblings = append(siblings, sibling{
-			ticket: ticket{token: sandbox.GetAnnotations()[noteRequest], slot: sandbox.GetMetadata().GetAttempt()},
+			ticket: ticket{token: sandbox.GetAnnotations()[annotationRequest], slot: sandbox.GetMetadata().GetAttempt()},
 			id:     container.ID(sandbox.GetId()),
 			fresh:  sandboxState(sandbox.GetState()) == container.StateRunning,
 		})
@@ -50,11 +53,11 @@ func (r *Runtime) siblingSandboxes(ctx context.Context, pod container.PodIdentit
 	return siblings, err
 }
 
-func (r *Runtime) prepareSandbox(ctx context.Context, config container.SandboxConfig) (setup, error) {
+func (r *Runtime) prepareSandbox(ctx context.Context, config container.SandboxConfig) (runtimeConfig, error) {
 	if !isFileName(string(config.Pod.UID)) {
-		return setup{}, fmt.Errorf("the UID %q cannot name a directory", config.Pod.UID)
+		return runtimeConfig{}, fmt.Errorf("the UID %q cannot name a directory", config.Pod.UID)
 	}
-	host, err := r.readSetup(ctx)
+	host, err := r.readConfig(ctx)
 	if err != nil || config.Namespaces.HostNetwork {
 		return host, err
 	}
@@ -71,40 +74,51 @@ func (r *Runtime) prepareSandbox(ctx context.Context, config container.SandboxCo
 
 // KillPod implements container.Runtime.
 func (r *Runtime) KillPod(ctx context.Context, sandbox container.ID) error {
-	_, err := r.ownSandbox(ctx, sandbox)
+	status, err := r.ownSandbox(ctx, sandbox)
 	if err == nil {
+		r.repairNetworkFiles(ctx, status)
 		err = r.stopSandbox(ctx, sandbox)
 	}
-	return failed(ignoreMissing(err), "stop the pod's sandbox")
+	if _, unwatched := r.processless.Delete(sandbox); unwatched {
+		who, _ := r.identify(status)
+		r.subscribers.announce(container.Event{Pod: who.Pod.UID, ID: sandbox})
+	}
+	return outcome.Failed(outcome.IgnoreNotFound(err), "stop the pod's sandbox")
 }
 
 // stopSandbox gives back the address and the ports too, which a sandbox that
 // has died by itself still holds.
 func (r *Runtime) stopSandbox(ctx context.Context, id container.ID) error {
-	_, err := r.runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: string(id)}, r.change())
-	return err
+	return tearDown(func() error {
+		_, err := r.runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: string(id)}, r.change())
+		return err
+	})
 }
 
 // RemovePod implements container.Runtime.
 func (r *Runtime) RemovePod(ctx context.Context, sandbox container.ID) error {
-	return failed(r.removePod(ctx, sandbox), "remove the pod's sandbox")
+	return outcome.Failed(r.removePod(ctx, sandbox), "remove the pod's sandbox")
 }
 
 func (r *Runtime) removePod(ctx context.Context, id container.ID) error {
 	status, err := r.ownSandbox(ctx, id)
 	if err != nil {
-		return ignoreMissing(err)
+		return outcome.IgnoreNotFound(err)
 	}
+	r.repairNetworkFiles(ctx, status)
+	r.processless.Delete(id)
 	// containerd stops it as it removes it; CRI does not promise that.
 	if sandboxState(status.GetState()) == container.StateRunning {
-		if err := r.stopSandbox(ctx, id); ignoreMissing(err) != nil {
+		if err := r.stopSandbox(ctx, id); outcome.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
 	who, _ := r.identify(status)
 	return r.remove(ctx, container.Event{Pod: who.Pod.UID, ID: id}, r.sandboxRuns, func(ctx context.Context) error {
-		_, err := r.runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: string(id)}, r.change())
-		return err
+		return tearDown(func() error {
+			_, err := r.runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: string(id)}, r.change())
+			return err
+		})
 	})
 }
 
@@ -113,16 +127,16 @@ func (r *Runtime) SandboxStatus(ctx context.Context, sandbox container.ID) (cont
 	status, err := r.ownSandbox(ctx, sandbox)
 	var more details
 	if err == nil && sandboxState(status.GetState()) == container.StateRunning {
-		if more, err = r.sandboxDetails(ctx, sandbox); stopped(blame(ctx, err, r.sandboxRuns, sandbox)) {
+		if more, err = r.sandboxDetails(ctx, sandbox); stopped(blameIfStopped(ctx, err, r.sandboxRuns, sandbox)) {
 			status, err = r.ownSandbox(ctx, sandbox)
 		}
 	}
 	if err != nil {
-		return container.SandboxStatus{}, failed(err, "inspect the pod's sandbox")
+		return container.SandboxStatus{}, outcome.Failed(err, "inspect the pod's sandbox")
 	}
 	who, _ := r.identify(status)
 	who.Meta.Image = cmp.Or(who.Meta.Image, more.Image)
-	return sandboxStatusOf(status, who, more.PID), nil
+	return sandboxStatusOf(status, who, more), nil
 }
 
 func (r *Runtime) sandboxDetails(ctx context.Context, id container.ID) (details, error) {
@@ -130,16 +144,31 @@ func (r *Runtime) sandboxDetails(ctx context.Context, id container.ID) (details,
 	return detailsOf(reply.GetInfo()), err
 }
 
+// sandboxImageInError is the one place where containerd 2 names its sandbox image.
+var sandboxImageInError = regexp.MustCompile(`failed to get sandbox image "([^"]+)"`)
+
 // explainSandboxFailure tells what to do about a missing sandbox image, which
 // the runtime has tried to pull.
-func (r *Runtime) explainSandboxFailure(ctx context.Context, host setup, err error) error {
-	if err == nil || host.sandboxImage == "" {
-		return err
+func (r *Runtime) explainSandboxFailure(ctx context.Context, host runtimeConfig, err error) error {
+	if err == nil {
+		return nil
 	}
-	if _, imageErr := r.ImageStatus(ctx, host.sandboxImage); !errors.Is(imageErr, container.ErrNotFound) {
+	image := host.sandboxImage
+	if named := sandboxImageInError.FindStringSubmatch(err.Error()); named != nil {
+		image = named[1]
+	} else if image == "" && errors.Is(err, container.ErrUnavailable) {
+		// A pull that hangs until the deadline leaves no error of containerd's.
+		config, _ := containerdconfig.OfDaemon(ctx, r.socket)
+		image = config.SandboxImage
+	}
+	if _, imageErr := r.ImageStatus(ctx, image); !errors.Is(imageErr, container.ErrNotFound) {
 		return err
 	}
 	// The class is dropped: the runtime is there, even if the pull took too long.
-	return fmt.Errorf("the runtime lacks its sandbox image %s; run `podagent sandbox-image | ctr -n k8s.io images import -`, "+
-		"and set sandbox_image in containerd's config.toml to what `podagent sandbox-image -name` prints (%s)", host.sandboxImage, err.Error())
+	return host.lacksSandboxImage(image, err.Error())
+}
+
+func (c runtimeConfig) lacksSandboxImage(image, detail string) error {
+	return fmt.Errorf("the runtime lacks its sandbox image %s; %s (%s)", image,
+		c.remedy("import what `podagent sandbox-image` writes, and make the name from `podagent sandbox-image -name` the runtime's pause image"), detail)
 }

@@ -7,17 +7,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/distribution/reference"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/critools/internal/link"
-	"podagent/internal/backoff"
-	"podagent/internal/registrylogin"
-	"podagent/internal/safetext"
+	"podagent/critools/internal/grpcconn"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/safetext"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/registrylogin"
 )
 
 const (
@@ -25,32 +25,7 @@ const (
 	mostDoublings = 6
 	// looksForProgress is how often it is looked for within that patience.
 	looksForProgress = 8
-	// mostStalled bounds the images whose stalls are counted: one may never be asked for again.
-	mostStalled = 256
 )
-
-// stalls counts how often in a row the pull of each image was given up.
-type stalls struct {
-	mu     sync.Mutex
-	counts map[string]int
-}
-
-func (s *stalls) of(image string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.counts[image]
-}
-
-func (s *stalls) set(image string, count int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, counted := s.counts[image]; s.counts == nil || !counted && len(s.counts) >= mostStalled {
-		s.counts = map[string]int{}
-	}
-	if s.counts[image] = min(count, mostDoublings); count == 0 {
-		delete(s.counts, image)
-	}
-}
 
 // PullImage implements container.Runtime. CRI tells nothing of a pull until it
 // is over, so progress is called only then.
@@ -66,7 +41,7 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, given *container.Lo
 		})
 	})
 	if err != nil {
-		return failed(err, "pull "+ref)
+		return outcome.Failed(err, "pull %s", ref)
 	}
 	image, err := r.ImageStatus(ctx, ref)
 	if err == nil && progress != nil {
@@ -93,7 +68,7 @@ func authFor(host string, login registrylogin.Login) *runtimeapi.AuthConfig {
 // of its sight, so that while doubles each time, and a slow pull ends at last.
 func (r *Runtime) pull(ctx context.Context, request *runtimeapi.PullImageRequest) error {
 	image := request.GetImage().GetImage()
-	earlier := r.stalls.of(image)
+	earlier, _ := r.stalls.Get(image)
 	patience := cmp.Or(r.options.PullStallTimeout, 2*r.changeTimeout) << earlier
 	stalled := fmt.Errorf("no sign of progress for %v; check the network and the registry", patience)
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -102,11 +77,11 @@ func (r *Runtime) pull(ctx context.Context, request *runtimeapi.PullImageRequest
 	defer watchdog.Stop()
 	go r.followDownloads(ctx, patience/looksForProgress, func() { watchdog.Reset(patience) })
 
-	_, err := r.images.PullImage(ctx, request, link.Within(0))
+	_, err := r.images.PullImage(ctx, request, grpcconn.Within(0))
 	if err == nil {
-		r.stalls.set(image, 0)
+		r.stalls.Delete(image)
 	} else if errors.Is(context.Cause(ctx), stalled) {
-		r.stalls.set(image, earlier+1)
+		r.stalls.Put(image, min(earlier+1, mostDoublings))
 		return stalled
 	}
 	return err
@@ -115,11 +90,11 @@ func (r *Runtime) pull(ctx context.Context, request *runtimeapi.PullImageRequest
 // followDownloads calls moved whenever containerd's unfinished downloads, of
 // any image, have changed in size.
 func (r *Runtime) followDownloads(ctx context.Context, interval time.Duration, moved func()) {
-	var host setup
+	var host runtimeConfig
 	var last int64
 	for backoff.Sleep(ctx, interval) {
 		if host.dataDir == "" {
-			if host, _ = r.readSetup(ctx); host.dataDir == "" {
+			if host, _ = r.readConfig(ctx); host.dataDir == "" {
 				continue
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/labels"
-	"podagent/internal/runspec"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/runconfig"
 )
 
 const sandboxUser = 65535
@@ -36,11 +36,11 @@ func sandboxRequest(who labels.Identity, config container.SandboxConfig, t ticke
 		LogDirectory: logDir(who.Owner, who.Pod.UID),
 		Labels:       who.Labels(),
 		Annotations: map[string]string{
-			noteRequest:      t.token,
-			notePorts:        string(ports),
-			noteHostNetwork:  strconv.FormatBool(config.Namespaces.HostNetwork),
-			notePrivileged:   strconv.FormatBool(config.Privileged),
-			noteCgroupParent: cgroupParent,
+			annotationRequest:      t.token,
+			annotationPorts:        string(ports),
+			annotationHostNetwork:  strconv.FormatBool(config.Namespaces.HostNetwork),
+			annotationPrivileged:   strconv.FormatBool(config.Privileged),
+			annotationCgroupParent: cgroupParent,
 		},
 		Linux: &runtimeapi.LinuxPodSandboxConfig{
 			CgroupParent: cgroupParent,
@@ -52,18 +52,19 @@ func sandboxRequest(who labels.Identity, config container.SandboxConfig, t ticke
 				ReadonlyRootfs:   true,
 				Privileged:       config.Privileged,
 				Seccomp:          seccomp(container.Security{}),
+				SelinuxOptions:   seLinux(config.SELinux),
 			},
 		},
 	}
 	if !config.Namespaces.HostNetwork {
-		request.Hostname, request.Annotations[noteHostname] = config.Hostname, config.Hostname
+		request.Hostname, request.Annotations[annotationHostname] = config.Hostname, config.Hostname
 		request.PortMappings = portMappings(config.Ports)
 		// As on Docker, any user may listen on a low port, and ping.
 		request.Linux.Sysctls["net.ipv4.ip_unprivileged_port_start"] = "0"
 		request.Linux.Sysctls["net.ipv4.ping_group_range"] = "0 2147483647"
 	}
 	for _, sysctl := range config.Sysctls {
-		request.Linux.Sysctls[runspec.DottedSysctl(sysctl.Name)] = sysctl.Value
+		request.Linux.Sysctls[runconfig.DottedSysctl(sysctl.Name)] = sysctl.Value
 	}
 	return request
 }
@@ -79,22 +80,22 @@ func portMappings(ports []container.PortMapping) (mappings []*runtimeapi.PortMap
 	return mappings
 }
 
-// sandboxRecalled is what a runtime needs to be told again of a sandbox for each
+// sandboxConfigFor is what a runtime needs to be told again of a sandbox for each
 // container. containerd goes by this alone to allow a privileged one, so an
 // edit to that effect needs no new sandbox.
-func sandboxRecalled(who labels.Identity, sandbox *runtimeapi.PodSandboxStatus, config container.Config) *runtimeapi.PodSandboxConfig {
+func sandboxConfigFor(who labels.Identity, sandbox *runtimeapi.PodSandboxStatus, config container.Config) *runtimeapi.PodSandboxConfig {
 	notes := sandbox.GetAnnotations()
 	return &runtimeapi.PodSandboxConfig{
 		Metadata:     sandbox.GetMetadata(),
-		Hostname:     notes[noteHostname],
+		Hostname:     notes[annotationHostname],
 		LogDirectory: logDir(who.Owner, who.Pod.UID),
 		Labels:       sandbox.GetLabels(),
 		Annotations:  notes,
 		Linux: &runtimeapi.LinuxPodSandboxConfig{
-			CgroupParent: notes[noteCgroupParent],
+			CgroupParent: notes[annotationCgroupParent],
 			SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{
 				NamespaceOptions: namespaces(config.Namespaces),
-				Privileged:       config.Security.Privileged || notes[notePrivileged] == "true",
+				Privileged:       config.Security.Privileged || notes[annotationPrivileged] == "true",
 			},
 		},
 	}
@@ -127,7 +128,7 @@ func containerRequest(who labels.Identity, config container.Config, t ticket, ha
 		Args:        config.Args,
 		WorkingDir:  config.WorkingDir,
 		Labels:      who.Labels(),
-		Annotations: map[string]string{noteRequest: t.token, noteImageID: config.ImageID},
+		Annotations: map[string]string{annotationRequest: t.token, annotationImageID: config.ImageID},
 		LogPath:     logName(who.Meta, t.token),
 		Stdin:       config.Stdin,
 		StdinOnce:   config.Stdin && config.StdinOnce,
@@ -168,10 +169,10 @@ func resources(limits container.Resources, hasMemoryLow bool) *runtimeapi.LinuxC
 		request.Unified = map[string]string{"memory.low": strconv.FormatInt(low, 10)}
 	}
 	if limits.CPUShares > 0 {
-		request.CpuShares = runspec.CPUShares(limits.CPUShares)
+		request.CpuShares = runconfig.CPUShares(limits.CPUShares)
 	}
 	if limits.CPULimit > 0 {
-		request.CpuPeriod, request.CpuQuota = runspec.CPUPeriod, runspec.CPUQuota(limits.CPULimit)
+		request.CpuPeriod, request.CpuQuota = runconfig.CPUPeriod, runconfig.CPUQuota(limits.CPULimit)
 	}
 	return request
 }
@@ -185,6 +186,8 @@ func securityContext(security container.Security, shared container.Namespaces) *
 		Privileged:         security.Privileged,
 		ReadonlyRootfs:     security.ReadOnlyRoot,
 		NoNewPrivs:         security.NoNewPrivileges,
+		Apparmor:           appArmor(security),
+		SelinuxOptions:     seLinux(security.SELinux),
 	}
 	if request.RunAsUser == nil {
 		request.RunAsUsername = security.User
@@ -213,4 +216,22 @@ func seccomp(security container.Security) *runtimeapi.SecurityProfile {
 		return &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Localhost, LocalhostRef: security.SeccompProfile}
 	}
 	return &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_RuntimeDefault}
+}
+
+// appArmor leaves the default unsaid: a runtime without AppArmor refuses to be asked for it.
+func appArmor(security container.Security) *runtimeapi.SecurityProfile {
+	switch {
+	case security.AppArmorUnconfined:
+		return &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Unconfined}
+	case security.AppArmorProfile != "":
+		return &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Localhost, LocalhostRef: security.AppArmorProfile}
+	}
+	return nil
+}
+
+func seLinux(options corev1.SELinuxOptions) *runtimeapi.SELinuxOption {
+	if options == (corev1.SELinuxOptions{}) {
+		return nil
+	}
+	return &runtimeapi.SELinuxOption{User: options.User, Role: options.Role, Type: options.Type, Level: options.Level}
 }

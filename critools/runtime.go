@@ -1,6 +1,6 @@
 // Package critools is the container.Runtime for CRI v1: containerd and the like.
 //
-// requests.go and responses.go translate, with no I/O. internal/link carries one
+// requests.go and responses.go translate, with no I/O. internal/grpcconn carries one
 // call and classifies its failure. The other files build the methods from those.
 package critools
 
@@ -20,8 +20,12 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/critools/internal/link"
-	"podagent/internal/backoff"
+	"podagent/critools/internal/grpcconn"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/bounded"
+	"podagent/internal/runtimes/memorylow"
+	"podagent/internal/runtimes/oomkill"
+	"podagent/internal/runtimes/outcome"
 )
 
 const (
@@ -50,7 +54,7 @@ type Options struct {
 type Runtime struct {
 	options Options
 	socket  string
-	link    *link.Link
+	conn    *grpcconn.Conn
 	runtime runtimeapi.RuntimeServiceClient
 	images  runtimeapi.ImageServiceClient
 
@@ -58,21 +62,29 @@ type Runtime struct {
 	// cgroupRoot is where the host's cgroups are mounted.
 	cgroupRoot string
 
-	doubts      doubts
+	// unconfirmed has the tickets of creates that failed and may yet be carried out.
+	unconfirmed bounded.Map[intent, ticket]
+	// stalls counts how often in a row the pull of each image was given up.
+	stalls      bounded.Map[string, int]
 	commands    commands
-	stalls      stalls
 	subscribers subscribers
-	// toldAt is the link's epoch in which the runtime was given PodCIDR.
+	// processless has the running sandboxes that are only namespaces, with nothing to watch.
+	processless bounded.Map[container.ID, struct{}]
+	// toldAt is the connection's epoch in which the runtime was given PodCIDR.
 	toldAt atomic.Uint64
 	// hasServices is set by PodNetwork, which only Services call.
 	hasServices atomic.Bool
 
+	oomKills  oomkill.Detector
+	memoryLow memorylow.Keeper
+
 	// sweepDue is set when logs may have been left behind.
-	sweepDue    atomic.Bool
-	stopTending func()
-	tending     sync.WaitGroup
+	sweepDue       atomic.Bool
+	stopLogManager func()
+	logManager     sync.WaitGroup
 
 	warnOfPolling, warnOfSubnet sync.Once
+	warnOfFileLimit             sync.Once
 }
 
 var _ container.Runtime = (*Runtime)(nil)
@@ -95,21 +107,22 @@ func New(options Options) (*Runtime, error) {
 	}
 	r.tidyTimeout = min(longestTidying, r.queryTimeout)
 	var err error
-	if r.link, err = link.New(socket, r.queryTimeout); err != nil {
+	if r.conn, err = grpcconn.New(socket, r.queryTimeout); err != nil {
 		return nil, fmt.Errorf("cannot use the runtime endpoint %q: %w", options.Endpoint, err)
 	}
-	r.runtime, r.images = runtimeapi.NewRuntimeServiceClient(r.link), runtimeapi.NewImageServiceClient(r.link)
+	r.runtime, r.images = runtimeapi.NewRuntimeServiceClient(r.conn), runtimeapi.NewImageServiceClient(r.conn)
 	ctx, cancel := context.WithCancel(context.Background())
-	r.stopTending = cancel
-	r.tending.Go(func() { r.tendLogs(ctx) })
+	r.stopLogManager = cancel
+	r.logManager.Go(func() { r.manageLogs(ctx) })
 	return r, nil
 }
 
 // Close ends the connection and the rotation of logs. It stops no container.
 func (r *Runtime) Close() error {
-	r.stopTending()
-	r.tending.Wait()
-	return r.link.Close()
+	r.stopLogManager()
+	r.logManager.Wait()
+	r.memoryLow.Wait()
+	return r.conn.Close()
 }
 
 // SocketPath is the runtime's socket.
@@ -119,30 +132,14 @@ func (r *Runtime) SocketPath() string { return r.socket }
 func (r *Runtime) Version(ctx context.Context) (container.Version, error) {
 	reply, err := r.runtime.Version(ctx, &runtimeapi.VersionRequest{})
 	return container.Version{Name: reply.GetRuntimeName(), Version: reply.GetRuntimeVersion(), APIVersion: reply.GetRuntimeApiVersion()},
-		failed(err, "get the runtime's version")
+		outcome.Failed(err, "get the runtime's version")
 }
 
 // change marks a call that changes something, which gets longer than a query.
-func (r *Runtime) change() grpc.CallOption { return link.Within(r.changeTimeout) }
+func (r *Runtime) change() grpc.CallOption { return grpcconn.Within(r.changeTimeout) }
 
 // outlasting returns a context that ends a little after ctx. A runtime that
 // loses its caller half-way through a start undoes it badly, or calls it failed.
 func (r *Runtime) outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
 	return backoff.Outlast(ctx, r.tidyTimeout)
-}
-
-// failed says what could not be done, unless err is nil or about the runtime as a whole.
-func failed(err error, action string) error {
-	if err != nil && !errors.Is(err, container.ErrUnavailable) {
-		return fmt.Errorf("cannot %s: %w", action, err)
-	}
-	return err
-}
-
-// ignoreMissing is for calls whose aim is that a thing be gone.
-func ignoreMissing(err error) error {
-	if !errors.Is(err, container.ErrNotFound) {
-		return err
-	}
-	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"podagent/internal/runspec"
+	"podagent/internal/runtimes/runconfig"
 )
 
 // ruleCondition is what Docker lets a seccomp rule depend on.
@@ -19,7 +19,7 @@ func (c ruleCondition) isSet() bool { return len(c.Caps)+len(c.Arches) > 0 || c.
 // containerd skips in silence: Docker's default profile would then allow every
 // container the calls that it keeps for those with CAP_SYS_ADMIN.
 func checkSeccompProfile(path string) error {
-	content, err := runspec.ReadSeccompProfile(path)
+	content, err := runconfig.ReadSeccompProfile(path)
 	if err != nil {
 		return err
 	}

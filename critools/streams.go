@@ -9,14 +9,15 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
-	"podagent/critools/internal/remote"
-	"podagent/internal/relay"
+	"podagent/critools/internal/streaming"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/relay"
 )
 
 // ExecStream implements container.Runtime.
 func (r *Runtime) ExecStream(ctx context.Context, id container.ID, command []string, streams container.Streams) error {
 	if len(command) == 0 {
-		return errEmptyCommand
+		return outcome.ErrEmptyCommand
 	}
 	return streamWhile(ctx, r.containerRuns, id, "run the command", func() error {
 		reply, err := r.runtime.Exec(ctx, &runtimeapi.ExecRequest{
@@ -69,8 +70,8 @@ func (r *Runtime) PortForward(ctx context.Context, sandbox container.ID, port in
 	})
 }
 
-func (r *Runtime) streamTarget(url string) remote.Target {
-	return remote.Target{URL: url, Timeout: r.queryTimeout}
+func (r *Runtime) streamTarget(url string) streaming.Target {
+	return streaming.Target{URL: url, Timeout: r.queryTimeout}
 }
 
 // streamWhile calls stream if id runs.
@@ -81,9 +82,9 @@ func streamWhile(ctx context.Context, runs func(context.Context, container.ID) e
 		if _, exited := errors.AsType[*container.ExitError](err); exited {
 			return err
 		}
-		err = blame(ctx, err, runs, id)
+		err = blameIfStopped(ctx, err, runs, id)
 	}
-	return failed(err, action)
+	return outcome.Failed(err, "%s", action)
 }
 
 // asDeclared fits streams to what the container has: containerd never ends an

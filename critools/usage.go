@@ -8,6 +8,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/outcome"
 )
 
 // Usage implements container.Runtime. CRI counts no disk traffic and no packets.
@@ -17,7 +18,7 @@ func (r *Runtime) Usage(ctx context.Context, id container.ID) (usage container.U
 	} else if errors.Is(err, container.ErrNotFound) {
 		usage, err = r.sandboxUsage(ctx, id)
 	}
-	return usage, failed(err, "read usage")
+	return usage, outcome.Failed(err, "read usage")
 }
 
 func (r *Runtime) containerUsage(ctx context.Context, id container.ID) (container.Usage, error) {
@@ -27,7 +28,7 @@ func (r *Runtime) containerUsage(ctx context.Context, id container.ID) (containe
 		err = errors.New("the runtime has no figures for it")
 	}
 	if err != nil {
-		return container.Usage{}, blame(ctx, err, r.containerRuns, id)
+		return container.Usage{}, blameIfStopped(ctx, err, r.containerRuns, id)
 	}
 	usage := container.Usage{
 		Time:             timeOf(cpu.GetTimestamp()),
@@ -48,6 +49,11 @@ func (r *Runtime) sandboxUsage(ctx context.Context, id container.ID) (container.
 	if err != nil || onHostNetwork(status) {
 		return container.Usage{Time: time.Now()}, err
 	}
+	// CRI-O would first add up the cgroup that all pods share, and fails on the agent's.
+	if more, err := r.sandboxDetails(ctx, id); err == nil && more.networkNamespace() != "" {
+		links, err := trafficIn(more.networkNamespace())
+		return container.Usage{Time: time.Now(), Interfaces: links}, blameIfStopped(ctx, err, r.sandboxRuns, id)
+	}
 	reply, err := r.runtime.PodSandboxStats(ctx, &runtimeapi.PodSandboxStatsRequest{PodSandboxId: string(id)})
 	usage, network := container.Usage{Time: time.Now()}, reply.GetStats().GetLinux().GetNetwork()
 	if link := network.GetDefaultInterface(); link != nil {
@@ -57,5 +63,5 @@ func (r *Runtime) sandboxUsage(ctx context.Context, id container.ID) (container.
 			TxBytes: link.GetTxBytes().GetValue(), TxErrors: link.GetTxErrors().GetValue(),
 		}}
 	}
-	return usage, blame(ctx, err, r.sandboxRuns, id)
+	return usage, blameIfStopped(ctx, err, r.sandboxRuns, id)
 }

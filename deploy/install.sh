@@ -8,7 +8,7 @@ program=${1:-$here/podagent}
 prefix=${PREFIX:-/usr/local}
 stage=${DESTDIR:-}
 settings=$stage/etc/podagent/podagent.env
-unit=$stage/etc/systemd/system/podagent.service
+units=$stage/etc/systemd/system
 
 fail() {
   echo "install.sh: $*" >&2
@@ -25,11 +25,14 @@ if [ -z "$stage" ] && [ -e /usr/lib/systemd/system/podagent.service ]; then
 fi
 
 umask 022
-mkdir -p "$stage$prefix/bin" "$stage/etc/podagent/manifests" "$(dirname "$unit")"
+mkdir -p "$stage$prefix/bin" "$stage/etc/podagent/manifests" "$units/crio-.scope.d"
 # A rename, so that a restart at this moment finds a whole program.
 install -m 755 "$program" "$stage$prefix/bin/podagent.new"
 mv -f "$stage$prefix/bin/podagent.new" "$stage$prefix/bin/podagent"
-sed -e "s|^ExecStart=/usr/|ExecStart=$prefix/|" -e '/^Documentation=/d' "$here/systemd/podagent.service" >"$unit"
+for unit in podagent.service podagent-shutdown.service; do
+  sed -e "s|^\(Exec[A-Za-z]*\)=/usr/|\1=$prefix/|" -e '/^Documentation=/d' "$here/systemd/$unit" >"$units/$unit"
+done
+install -m 644 "$here/systemd/crio-scope.conf" "$units/crio-.scope.d/podagent.conf"
 [ -e "$settings" ] || install -m 600 "$here/systemd/podagent.env" "$settings"
 
 if [ -z "$stage" ] && [ -d /run/systemd/system ]; then

@@ -18,7 +18,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/dockertools"
-	"podagent/internal/sandboximage"
+	"podagent/internal/runtimes/sandboximage"
 )
 
 func wantEqual[T any](t *testing.T, got, want T) {
@@ -97,6 +97,24 @@ func TestListingKeepsUpWithEvents(t *testing.T) {
 	wantError(t, errorOf(stream.Next()), container.ErrUnavailable, "closed")
 }
 
+func TestListingKeepsUpWithAKill(t *testing.T) {
+	engine, runtime := newMock(t, dockertools.Options{})
+	// As in Docker 28, the listing is up to date only once an inspect has got the container's lock.
+	engine.on("GET /containers/json", reply(http.StatusOK, "[]"))
+	engine.on(route("POST", sandboxID, "/kill"), func(w http.ResponseWriter, r *http.Request) {
+		engine.on("GET /containers/json", engine.fixture("list.json"))
+		engine.on(route("GET", sandboxID, "/json"), func(w http.ResponseWriter, r *http.Request) {
+			engine.on("GET /containers/json", engine.fixture("list.json", `"running"`, `"exited"`))
+			engine.fixture("inspect-sandbox.json", `"running"`, `"exited"`)(w, r)
+		})
+		noContent(w, r)
+	})
+	must(t, runtime.KillPod(t.Context(), sandboxID))
+	pods, err := runtime.ListPods(t.Context(), webPod.UID)
+	must(t, err)
+	wantEqual(t, pods[0].Sandboxes, []container.Summary{{ID: sandboxID, State: container.StateExited}})
+}
+
 // readyForPods scripts an engine that has every image and no network yet.
 func (m *mockEngine) readyForPods() (imageRoute string) {
 	image, err := sandboximage.Reference("arm64")
@@ -118,6 +136,7 @@ func TestStartingTakesOnlyTheBareCalls(t *testing.T) {
 	engine.on("GET /containers/json", engine.fixture("list.json"))
 	ctx := t.Context()
 	must(t, errorOf(runtime.RunPod(ctx, webSandbox)))
+	must(t, errorOf(runtime.SandboxStatus(ctx, sandboxID)))
 	engine.take()
 
 	must(t, errorOf(runtime.RunPod(ctx, webSandbox)))

@@ -17,6 +17,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/dockertools"
+	"podagent/internal/runtimes/oomkill"
 	"podagent/internal/testkit"
 )
 
@@ -148,10 +149,12 @@ func TestLimits(t *testing.T) {
 	a := newAgent(t, dockertools.Options{})
 	sandbox := a.runPod()
 	status, _ := a.finish(sandbox, container.Config{Args: []string{"alloc", "200"}, Resources: container.Resources{MemoryLimit: 32 << 20}})
-	// The engine can miss the kernel's notice, but never the kill.
-	noticed := testkit.Docker(t, "inspect", "--format={{.State.OOMKilled}}", string(status.ID)) == "true"
-	if status.ExitCode != 137 || (status.Reason == container.ReasonOOMKilled) != noticed {
+	if status.ExitCode != 137 || status.Reason != container.ReasonOOMKilled {
 		t.Errorf("over its memory limit: %+v", status)
+	}
+	status.Reason = container.ReasonError
+	if status = new(oomkill.Detector).Review(status); status.Reason != container.ReasonOOMKilled {
+		t.Errorf("had the engine missed the kill: %+v", status)
 	}
 	status, _ = a.finish(sandbox, container.Config{Args: []string{"exit", "0"}, Resources: container.Resources{CPULimit: 2_000_000, CPUShares: 2_048_000}})
 	if status.Reason != container.ReasonCompleted {

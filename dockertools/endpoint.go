@@ -13,7 +13,7 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
 
-	"podagent/internal/registrylogin"
+	"podagent/internal/runtimes/registrylogin"
 )
 
 // endpoint is where the engine listens.

@@ -8,11 +8,12 @@ import (
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 const (
@@ -55,6 +56,19 @@ func newEngine(target endpoint, timeout time.Duration) *engine {
 
 func (e *engine) query(ctx context.Context, send request) error {
 	return e.call(ctx, e.queryTimeout, send)
+}
+
+// ask is query for a request with an answer.
+func ask[T any](ctx context.Context, e *engine, send func(context.Context, *client.Client) (T, error)) (answer T, err error) {
+	err = e.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
+		answer, err = send(ctx, docker)
+		return err
+	})
+	return answer, err
+}
+
+func (e *engine) info(ctx context.Context) (system.Info, error) {
+	return ask(ctx, e, func(ctx context.Context, docker *client.Client) (system.Info, error) { return docker.Info(ctx) })
 }
 
 func (e *engine) change(ctx context.Context, send request) error {

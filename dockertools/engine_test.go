@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
 	"time"
 
@@ -12,10 +13,14 @@ import (
 
 	"podagent/agent/container"
 	"podagent/dockertools"
+	"podagent/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
+	os.Exit(testkit.WithDocker(func() (exitCode int) {
+		goleak.VerifyTestMain(m, goleak.IgnoreCurrent(), goleak.Cleanup(func(code int) { exitCode = code }))
+		return exitCode
+	}))
 }
 
 func wantAPIVersion(t *testing.T, runtime *dockertools.Runtime, want string) {

@@ -15,18 +15,9 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
-	"podagent/internal/safetext"
+	"podagent/internal/common/errclass"
+	"podagent/internal/common/safetext"
 )
-
-// failed says what could not be done, unless err is nil. An unavailable engine
-// is the same news whatever was tried, so it is passed on as it is.
-func failed(err error, format string, args ...any) error {
-	if err == nil || errors.Is(err, container.ErrUnavailable) {
-		return err
-	}
-	return fmt.Errorf("cannot %s: %w", fmt.Sprintf(format, args...), err)
-}
 
 // refusal is an error that the engine reported, as one plain line.
 type refusal struct{ error }
@@ -84,20 +75,4 @@ func unreachable(target endpoint, err error) error {
 	}
 	return errclass.Errorf(container.ErrUnavailable,
 		"cannot reach Docker at %s: %s; start Docker, or set -docker_endpoint", target, cause)
-}
-
-func notOurs(kind role, id container.ID) error {
-	return errclass.Errorf(container.ErrNotFound, "the agent has no %s %q", kind, id)
-}
-
-func notRunning(kind role, id container.ID) error {
-	return errclass.Errorf(container.ErrNotRunning, "%s %.12s is not running", kind, id)
-}
-
-// unlessMissing drops ErrNotFound, for calls whose aim is that a thing be gone.
-func unlessMissing(err error) error {
-	if errors.Is(err, container.ErrNotFound) {
-		return nil
-	}
-	return err
 }

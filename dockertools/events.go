@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/outcome"
 )
 
 // subscribeSettleTime only decides who reports a refusal: a later one comes from Next.
@@ -38,7 +39,7 @@ func (r *Runtime) Events(ctx context.Context) (container.EventStream, error) {
 		}
 	})
 	if err != nil {
-		return nil, failed(err, "subscribe to Docker's events")
+		return nil, outcome.Failed(err, "subscribe to Docker's events")
 	}
 	return stream, nil
 }
@@ -60,7 +61,7 @@ func (s *eventStream) Next() (container.Event, error) {
 				return event, nil
 			}
 		case err := <-s.failure:
-			s.err = failed(s.runtime.engine.classify(s.ctx, err), "read Docker's events")
+			s.err = outcome.Failed(s.runtime.engine.classify(s.ctx, err), "read Docker's events")
 			s.stop()
 		}
 	}
@@ -72,10 +73,13 @@ func (s *eventStream) translate(message events.Message) (container.Event, bool) 
 	attributes := message.Actor.Attributes
 	who, ours := recognise(s.runtime.owner, attributes, attributes["name"])
 	id := container.ID(message.Actor.ID)
-	if !ours || message.Action == events.ActionDestroy {
-		s.runtime.known.forget(id)
-	} else {
-		s.runtime.known.put(id, knownContainer{role: who.role, died: message.Action == events.ActionDie})
+	switch {
+	case !ours, message.Action == events.ActionDestroy:
+		s.runtime.known.Delete(id)
+	case message.Action == events.ActionDie:
+		s.runtime.known.Put(id, knownContainer{who.Role, phaseDied})
+	default:
+		s.runtime.known.Put(id, knownContainer{who.Role, phaseMayRun})
 	}
-	return container.Event{Pod: who.pod.UID, ID: id}, ours
+	return container.Event{Pod: who.Pod.UID, ID: id}, ours
 }

@@ -12,9 +12,10 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
-	"podagent/internal/backoff"
-	"podagent/internal/errclass"
-	"podagent/internal/execkill"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/errclass"
+	"podagent/internal/runtimes/execkill"
+	"podagent/internal/runtimes/outcome"
 )
 
 const (
@@ -24,15 +25,13 @@ const (
 	execWatchInterval = time.Second
 )
 
-var errEmptyCommand = errors.New("cannot run an empty command")
-
 // Exec implements container.Runtime.
 func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, outputLimit int) ([]byte, error) {
 	if len(command) == 0 {
-		return nil, errEmptyCommand
+		return nil, outcome.ErrEmptyCommand
 	}
 	if _, err := r.own(ctx, roleContainer, id); err != nil {
-		return nil, failed(r.tooLate(err), "run the command")
+		return nil, outcome.Failed(r.tooLate(err), "run the command")
 	}
 	output := &limitedBuffer{limit: max(outputLimit, 0)}
 	whileRunning, cancel := r.whileRunning(ctx, id)
@@ -42,7 +41,7 @@ func (r *Runtime) Exec(ctx context.Context, id container.ID, command []string, o
 		return err
 	})
 	if err != nil {
-		return output.bytes, failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
+		return output.bytes, outcome.Failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
 	}
 	if code != 0 {
 		return output.bytes, &container.ExitError{Code: code, Output: output.bytes}
@@ -70,15 +69,13 @@ func (r *Runtime) whileRunning(ctx context.Context, id container.ID) (context.Co
 // connection, and returns at the end of the output.
 func (r *Runtime) exec(ctx context.Context, id container.ID, options dockercontainer.ExecOptions, converse func(execID string, attached types.HijackedResponse) error) (code int, err error) {
 	options.AttachStdout, options.AttachStderr = true, true
-	var execID string
-	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		created, err := docker.ContainerExecCreate(ctx, string(id), options)
-		execID = created.ID
-		return err
+	created, err := ask(ctx, r.engine, func(ctx context.Context, docker *client.Client) (dockercontainer.ExecCreateResponse, error) {
+		return docker.ContainerExecCreate(ctx, string(id), options)
 	})
 	if err != nil {
 		return 0, r.tooLate(err)
 	}
+	execID := created.ID
 	var attached types.HijackedResponse
 	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
 		attached, err = docker.ContainerExecAttach(owningConnection(ctx), execID, dockercontainer.ExecAttachOptions{Tty: options.Tty})
@@ -134,12 +131,10 @@ func execEnded(state dockercontainer.ExecInspect) bool {
 	return !state.Running && (state.Pid != 0 || state.ExitCode != 0)
 }
 
-func (r *Runtime) inspectExec(ctx context.Context, execID string) (state dockercontainer.ExecInspect, err error) {
-	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
-		state, err = docker.ContainerExecInspect(ctx, execID)
-		return err
+func (r *Runtime) inspectExec(ctx context.Context, execID string) (dockercontainer.ExecInspect, error) {
+	return ask(ctx, r.engine, func(ctx context.Context, docker *client.Client) (dockercontainer.ExecInspect, error) {
+		return docker.ContainerExecInspect(ctx, execID)
 	})
-	return state, err
 }
 
 // abortExec kills a command from the host, as no call of the API does that.
@@ -164,7 +159,7 @@ func (r *Runtime) abortExec(ctx context.Context, id container.ID, execID string)
 		}
 	}
 	endedAlready := errors.Is(err, execkill.ErrNotSeen) && execEnded(state)
-	if unlessMissing(err) != nil && !endedAlready {
+	if outcome.IgnoreNotFound(err) != nil && !endedAlready {
 		r.warnOfAbandonedExec.Do(func() {
 			glog.Warningf("Cannot kill a command that ran out of time in container %.12s, so such commands may pile up "+
 				"(run the agent as root, in the engine's PID namespace): %v", id, err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/labels"
 )
 
 // These names and labels are on running containers. Never edit them: add those of a new format.
@@ -19,13 +20,13 @@ func TestFormat1NamesAndLabels(t *testing.T) {
 		"io.kubernetes.pod.name": "web.v2", "io.kubernetes.pod.namespace": "shop", "io.kubernetes.pod.uid": "0000-01",
 		"io.kubernetes.container.name": "app",
 	}
-	if labelFormatVersion != frozen["podagent.format"] {
-		t.Errorf("format %s has no fixture", labelFormatVersion)
+	if labels.FormatVersion != frozen["podagent.format"] {
+		t.Errorf("format %s has no fixture", labels.FormatVersion)
 	}
-	want := identity{
-		owner: owner, role: roleContainer, sandbox: "5a5a",
-		pod:  container.PodIdentity{UID: "0000-01", Namespace: "shop", Name: "web.v2", Source: "file"},
-		meta: container.Meta{Name: "app", Hash: "119c90d8059114bd", Attempt: 3, Crashes: 2, Restart: "r1", Image: "app:1", Grace: 30 * time.Second},
+	want := labels.Identity{
+		Owner: owner, Role: roleContainer, Sandbox: "5a5a",
+		Pod:  container.PodIdentity{UID: "0000-01", Namespace: "shop", Name: "web.v2", Source: "file"},
+		Meta: container.Meta{Name: "app", Hash: "119c90d8059114bd", Attempt: 3, Crashes: 2, Restart: "r1", Image: "app:1", Grace: 30 * time.Second},
 	}
 	if got, ok := recognise(owner, frozen, "/k8s_app.119c90d8059114bd_web.v2.shop.file_0000-01_0123abcd"); !ok || got != want {
 		t.Errorf("the container reads as %+v, %t", got, ok)
@@ -34,7 +35,7 @@ func TestFormat1NamesAndLabels(t *testing.T) {
 	maps.Copy(frozen, map[string]string{
 		"podagent.role": "sandbox", "podagent.sandbox": "", "io.kubernetes.container.name": "net", "podagent.host-ports": ":80/tcp,[::1]:53/udp",
 	})
-	want.role, want.sandbox, want.meta.Name = roleSandbox, "", "net"
+	want.Role, want.Sandbox, want.Meta.Name = roleSandbox, "", "net"
 	if got, ok := recognise(owner, frozen, "/k8s_net.119c90d8059114bd_web.v2.shop.file_0000-01_0123abcd"); !ok || got != want {
 		t.Errorf("the sandbox reads as %+v, %t", got, ok)
 	}

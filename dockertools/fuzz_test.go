@@ -11,31 +11,32 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/labels"
 )
 
 func FuzzIdentityRoundTrip(f *testing.F) {
 	f.Add("web.v2", "c", "0a1b", uint16(3), true, "other")
 	f.Add("a_b/é", "", "", uint16(0), false, "/k8s_")
 	f.Fuzz(func(t *testing.T, pod, name, uid string, count uint16, sandbox bool, other string) {
-		want := identity{
-			owner: "/state", role: roleContainer, sandbox: container.ID(other),
-			pod:  container.PodIdentity{UID: types.UID(uid), Namespace: "default", Name: pod, Source: "file"},
-			meta: container.Meta{Name: name, Hash: "12ab", Attempt: int(count), Crashes: int(count / 2), Restart: other, Image: pod, Grace: time.Duration(count) * time.Second},
+		want := labels.Identity{
+			Owner: "/state", Role: roleContainer, Sandbox: container.ID(other),
+			Pod:  container.PodIdentity{UID: types.UID(uid), Namespace: "default", Name: pod, Source: "file"},
+			Meta: container.Meta{Name: name, Hash: "12ab", Attempt: int(count), Crashes: int(count / 2), Restart: other, Image: pod, Grace: time.Duration(count) * time.Second},
 		}
 		if sandbox {
-			want.role = roleSandbox
+			want.Role = roleSandbox
 		}
-		made := want.newName()
+		made := newName(want)
 		if !dockerName.MatchString(made) {
 			t.Errorf("Docker would refuse the name %q", made)
 		}
-		if got, ok := recognise("/state", want.labels(), "/"+made); !ok || got != want {
+		if got, ok := recognise("/state", labelsOf(want), "/"+made); !ok || got != want {
 			t.Errorf("got %+v, %t; want %+v", got, ok, want)
 		}
-		if _, ok := recognise("/state"+other+"2", want.labels(), made); ok {
+		if _, ok := recognise("/state"+other+"2", labelsOf(want), made); ok {
 			t.Error("another agent owns it too")
 		}
-		if _, ok := recognise("/state", want.labels(), made+other); ok != (other == "") {
+		if _, ok := recognise("/state", labelsOf(want), made+other); ok != (other == "") {
 			t.Errorf("owned under the name %q: %t", made+other, ok)
 		}
 	})

@@ -7,74 +7,48 @@ import (
 	"fmt"
 	"strings"
 
-	"podagent/agent/container"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/labels"
 )
 
-const (
-	labelFormat  = labels.Format
-	labelOwner   = labels.Owner
-	labelRole    = labels.Role
-	labelSandbox = labels.Sandbox
-	labelPodUID  = labels.PodUID
-	// labelHostPorts stands in for published ports on the host's network.
-	labelHostPorts = "podagent.host-ports"
-
-	labelFormatVersion = labels.FormatVersion
-)
+// labelHostPorts stands in for published ports on the host's network.
+const labelHostPorts = "podagent.host-ports"
 
 const (
 	idLength         = 64
 	nameSuffixLength = 8
 )
 
-type role string
-
 const (
-	roleSandbox   role = labels.RoleSandbox
-	roleContainer role = labels.RoleContainer
+	roleSandbox, roleContainer = labels.RoleSandbox, labels.RoleContainer
 	// roleEither is for look-ups only.
-	roleEither role = "container or sandbox"
+	roleEither labels.Role = "container or sandbox"
 )
 
-// identity is what a Docker container's labels and name say about it.
-type identity struct {
-	owner string
-	role  role
-	pod   container.PodIdentity
-	meta  container.Meta
-	// sandbox is empty for a sandbox itself.
-	sandbox container.ID
-}
-
-// labels sets every key, empty ones too, or an image's value would fill the gap.
-func (i identity) labels() map[string]string {
-	all := labels.Identity{Owner: i.owner, Pod: i.pod, Meta: i.meta, IsSandbox: i.role == roleSandbox, Sandbox: i.sandbox}.Labels()
+// labelsOf sets every key, empty ones too, or an image's value would fill the gap.
+func labelsOf(who labels.Identity) map[string]string {
+	all := who.Labels()
 	all[labelHostPorts] = ""
 	return all
 }
 
 // recognise reads the identity of a container, if owner owns it. Labels are not
 // enough, since a container inherits its image's: the name must agree with them.
-func recognise(owner string, marks map[string]string, names ...string) (identity, bool) {
-	who, ours := labels.Read(owner, marks)
-	if !ours {
-		return identity{}, false
-	}
-	found := identity{owner: owner, role: role(marks[labelRole]), pod: who.Pod, meta: who.Meta, sandbox: who.Sandbox}
-	prefix := found.namePrefix()
-	for _, name := range names {
-		if suffix, ok := strings.CutPrefix(strings.TrimPrefix(name, "/"), prefix); ok && isHex(suffix, nameSuffixLength) {
-			return found, true
+func recognise(owner string, marks map[string]string, names ...string) (labels.Identity, bool) {
+	if who, ours := labels.Read(owner, marks); ours {
+		prefix := namePrefix(who)
+		for _, name := range names {
+			if suffix, ok := strings.CutPrefix(strings.TrimPrefix(name, "/"), prefix); ok && isHex(suffix, nameSuffixLength) {
+				return who, true
+			}
 		}
 	}
-	return identity{}, false
+	return labels.Identity{}, false
 }
 
 // namePrefix is the name up to its random suffix, with a dash for each
 // character that Docker does not allow in one.
-func (i identity) namePrefix() string {
-	prefix := "k8s_" + i.meta.Name + "." + i.meta.Hash + "_" + i.pod.FullName() + "_" + string(i.pod.UID) + "_"
+func namePrefix(who labels.Identity) string {
+	prefix := "k8s_" + who.Meta.Name + "." + who.Meta.Hash + "_" + who.Pod.FullName() + "_" + string(who.Pod.UID) + "_"
 	return strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '.' {
 			return r
@@ -85,10 +59,10 @@ func (i identity) namePrefix() string {
 
 // newName differs at each call, so a retry never clashes with a create that
 // timed out and finished after all.
-func (i identity) newName() string {
+func newName(who labels.Identity) string {
 	var suffix [nameSuffixLength / 2]byte
 	rand.Read(suffix[:])
-	return i.namePrefix() + hex.EncodeToString(suffix[:])
+	return namePrefix(who) + hex.EncodeToString(suffix[:])
 }
 
 func networkName(owner string) string {

@@ -11,8 +11,10 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
-	"podagent/internal/backoff"
-	"podagent/internal/execkill"
+	"podagent/internal/common/backoff"
+	"podagent/internal/runtimes/execkill"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 // The steps in this file serve sandboxes and containers alike. Their callers
 // have checked ownership.
 
-func (r *Runtime) create(ctx context.Context, b blueprint) (container.ID, error) {
+func (r *Runtime) create(ctx context.Context, b createRequest) (container.ID, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
@@ -33,10 +35,11 @@ func (r *Runtime) create(ctx context.Context, b blueprint) (container.ID, error)
 	patient, cancel := backoff.Outlast(ctx, tidyTimeout)
 	defer cancel()
 
-	name := b.identity.newName()
+	name := newName(b.identity)
 	var created dockercontainer.CreateResponse
 	err := r.engine.change(patient, func(ctx context.Context, docker *client.Client) (err error) {
-		created, err = docker.ContainerCreate(ctx, b.config, b.host, nil, nil, name)
+		host, endpoints := b.inVersion(docker.ClientVersion())
+		created, err = docker.ContainerCreate(ctx, b.config, host, endpoints, nil, name)
 		return err
 	})
 	if err != nil {
@@ -55,14 +58,14 @@ func (r *Runtime) create(ctx context.Context, b blueprint) (container.ID, error)
 		r.discard(ctx, id)
 		return "", err
 	}
-	r.known.put(id, knownContainer{role: b.identity.role, unstarted: true})
+	r.known.Put(id, knownContainer{role: b.identity.Role, phase: phaseCreated})
 	return id, nil
 }
 
 // checkLimits reads back what the engine kept. It drops a limit that the kernel
 // lacks with only a warning, but warns of harmless things too.
-func (r *Runtime) checkLimits(ctx context.Context, id container.ID, b blueprint) error {
-	found, err := r.inspect(ctx, b.identity.role, id)
+func (r *Runtime) checkLimits(ctx context.Context, id container.ID, b createRequest) error {
+	found, err := r.inspect(ctx, b.identity.Role, id)
 	if err != nil {
 		return err
 	}
@@ -79,8 +82,8 @@ func (r *Runtime) discard(ctx context.Context, id container.ID) {
 	}
 }
 
-func (r *Runtime) start(ctx context.Context, kind role, id container.ID) error {
-	r.known.put(id, knownContainer{role: kind})
+func (r *Runtime) start(ctx context.Context, kind labels.Role, id container.ID) error {
+	r.known.Put(id, knownContainer{role: kind})
 	return r.starter.change(ctx, func(ctx context.Context, docker *client.Client) error {
 		return docker.ContainerStart(ctx, string(id), dockercontainer.StartOptions{})
 	})
@@ -96,13 +99,17 @@ func (r *Runtime) kill(ctx context.Context, id container.ID) error {
 
 // unlessStopped drops the error of a stop or kill whose aim is met all the same.
 func (r *Runtime) unlessStopped(ctx context.Context, id container.ID, err error) error {
-	if unlessMissing(err) == nil {
+	if err == nil {
+		// The engine answers before its listing shows the exit. An inspect waits for that.
+		_, _ = r.inspect(ctx, roleEither, id)
+	}
+	if outcome.IgnoreNotFound(err) == nil {
 		return nil
 	}
 	if err = r.blameIfStopped(ctx, roleEither, id, err); errors.Is(err, container.ErrNotRunning) {
 		return nil
 	}
-	return unlessMissing(err)
+	return outcome.IgnoreNotFound(err)
 }
 
 // remove returns once id is gone.
@@ -116,9 +123,9 @@ func (r *Runtime) remove(ctx context.Context, id container.ID) error {
 			}
 		}
 	})
-	if err = unlessMissing(err); err == nil {
+	if err = outcome.IgnoreNotFound(err); err == nil {
 		r.endHalfStarted(id)
-		r.known.forget(id)
+		r.known.Delete(id)
 	}
 	return err
 }
@@ -127,7 +134,7 @@ func (r *Runtime) remove(ctx context.Context, id container.ID) error {
 // middle of a start. That process keeps its sandbox's interface on the pod
 // network, where it takes the traffic of the next pod to get the address.
 func (r *Runtime) endHalfStarted(removed container.ID) {
-	if known, _ := r.known.get(removed); known.unstarted || known.died || !isHex(string(removed), idLength) {
+	if known, _ := r.known.Get(removed); known.phase != phaseMayRun || !isHex(string(removed), idLength) {
 		return
 	}
 	if err := execkill.KillAll(execkill.InCgroupOf(removed)); err != nil {

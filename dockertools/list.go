@@ -9,51 +9,36 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/capabilities"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
-
-// listed is one of the agent's containers in a listing.
-type listed struct {
-	container.Summary
-	identity identity
-}
 
 // ListPods implements container.Runtime.
 func (r *Runtime) ListPods(ctx context.Context, uid types.UID) ([]container.Pod, error) {
-	filter := r.ownerFilter()
-	if uid != "" {
-		filter.Add("label", labelPodUID+"="+string(uid))
+	var found labels.Grouping
+	if err := r.eachOwned(ctx, ofPod(r.ownerFilter(), uid), found.Add); err != nil {
+		return nil, outcome.Failed(err, "list pods")
 	}
-	all, err := r.listOwned(ctx, filter)
-	if err != nil {
-		return nil, failed(err, "list pods")
-	}
-	var pods []container.Pod
-	position := map[types.UID]int{}
-	for _, entry := range all {
-		at, ok := position[entry.identity.pod.UID]
-		if !ok {
-			at = len(pods)
-			position[entry.identity.pod.UID] = at
-			pods = append(pods, container.Pod{PodIdentity: entry.identity.pod})
+	return found.Pods, nil
+}
+
+// ListOwnedPods implements capabilities.OwnerLister.
+func (r *Runtime) ListOwnedPods(ctx context.Context, uid types.UID) ([]capabilities.OwnedPod, error) {
+	var found labels.Grouping
+	err := r.engine.eachContainer(ctx, ofPod(filters.NewArgs(filters.Arg("label", labels.Owner)), uid), func(entry *listEntry) {
+		if who, genuine := recognise(entry.Labels[labels.Owner], entry.Labels, entry.Names...); genuine {
+			found.Add(who, container.Summary{ID: entry.ID, State: stateOf(entry.State)})
 		}
-		if entry.identity.role == roleSandbox {
-			pods[at].Sandboxes = append(pods[at].Sandboxes, entry.Summary)
-		} else {
-			pods[at].Containers = append(pods[at].Containers, entry.Summary)
-		}
-	}
-	return pods, nil
+	})
+	return found.Owned(), outcome.Failed(err, "list the pods of every agent")
 }
 
 // ListAllContainers implements container.Runtime.
 func (r *Runtime) ListAllContainers(ctx context.Context) ([]container.Neighbour, error) {
-	var all []dockercontainer.Summary
-	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) (err error) {
-		all, err = docker.ContainerList(ctx, dockercontainer.ListOptions{})
-		return err
-	})
+	all, err := r.listRunning(ctx, filters.Args{})
 	if err != nil {
-		return nil, failed(err, "list containers")
+		return nil, outcome.Failed(err, "list containers")
 	}
 	neighbours := make([]container.Neighbour, len(all))
 	for i, entry := range all {
@@ -62,49 +47,54 @@ func (r *Runtime) ListAllContainers(ctx context.Context) ([]container.Neighbour,
 	return neighbours, nil
 }
 
-func (r *Runtime) ownerFilter() filters.Args {
-	return filters.NewArgs(filters.Arg("label", labelOwner+"="+r.owner))
+func (r *Runtime) listRunning(ctx context.Context, filter filters.Args) ([]dockercontainer.Summary, error) {
+	return ask(ctx, r.engine, func(ctx context.Context, docker *client.Client) ([]dockercontainer.Summary, error) {
+		return docker.ContainerList(ctx, dockercontainer.ListOptions{Filters: filter})
+	})
 }
 
-func (r *Runtime) listOwned(ctx context.Context, filter filters.Args) ([]listed, error) {
-	var all []listed
-	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		all = nil
-		return r.engine.eachContainer(ctx, docker, filter, func(entry *brief) {
-			who, ours := recognise(r.owner, entry.Labels, entry.Names...)
-			if !ours {
-				// It may have been renamed since it was last seen.
-				r.known.forget(entry.ID)
-				return
-			}
-			hindrance := hindranceOf(who.role, entry.State, entry.HostConfig.NetworkMode, entry.NetworkSettings.Networks)
-			all = append(all, listed{container.Summary{ID: entry.ID, State: stateOf(entry.State), Hindrance: hindrance}, who})
-		})
+func (r *Runtime) ownerFilter() filters.Args {
+	return filters.NewArgs(filters.Arg("label", labels.Owner+"="+r.owner))
+}
+
+// ofPod narrows a filter to one pod, unless uid is empty.
+func ofPod(filter filters.Args, uid types.UID) filters.Args {
+	if uid != "" {
+		filter.Add("label", labels.PodUID+"="+string(uid))
+	}
+	return filter
+}
+
+// eachOwned visits the agent's sandboxes and containers that pass the filter.
+func (r *Runtime) eachOwned(ctx context.Context, filter filters.Args, visit func(labels.Identity, container.Summary)) error {
+	var lagging []container.Summary
+	err := r.engine.eachContainer(ctx, filter, func(entry *listEntry) {
+		who, ours := recognise(r.owner, entry.Labels, entry.Names...)
+		if !ours {
+			// It may have been renamed since it was last seen.
+			r.known.Delete(entry.ID)
+			return
+		}
+		hindrance := hindranceOf(who.Role, entry.State, entry.HostConfig.NetworkMode, entry.NetworkSettings.Networks)
+		summary := container.Summary{ID: entry.ID, State: stateOf(entry.State), Hindrance: hindrance}
+		if known, _ := r.known.Get(entry.ID); known.phase == phaseDied && summary.State != container.StateExited {
+			lagging = append(lagging, summary)
+		} else {
+			visit(who, summary)
+		}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	owned := all[:0]
-	for _, entry := range all {
-		if entry.State, err = r.settledState(ctx, entry.ID, entry.State); err == nil {
-			owned = append(owned, entry)
-		} else if unlessMissing(err) != nil {
-			return nil, err
+	// The engine announces an exit before it cleans up, and lists the container
+	// as running until then. An inspect waits for that.
+	for _, summary := range lagging {
+		if found, err := r.inspect(ctx, roleEither, summary.ID); err == nil {
+			summary.State = found.status().State
+			visit(found.identity, summary)
+		} else if outcome.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
-	return owned, nil
-}
-
-// settledState corrects a listing that lags behind the events. The engine
-// announces an exit before it cleans up, and lists the container as running
-// until then; an inspect waits for that.
-func (r *Runtime) settledState(ctx context.Context, id container.ID, state container.State) (container.State, error) {
-	if entry, _ := r.known.get(id); !entry.died || state == container.StateExited {
-		return state, nil
-	}
-	found, err := r.inspect(ctx, roleEither, id)
-	if err != nil {
-		return "", err
-	}
-	return found.status().State, nil
+	return nil
 }

@@ -9,16 +9,17 @@ import (
 
 	dockercontainer "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
-	"github.com/docker/docker/pkg/stdcopy"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/relay"
 )
 
 // Logs implements container.Runtime.
 func (r *Runtime) Logs(ctx context.Context, id container.ID, options container.LogOptions) (io.ReadCloser, error) {
 	found, err := r.inspect(ctx, roleContainer, id)
 	if err != nil {
-		return nil, failed(err, "read the log")
+		return nil, outcome.Failed(err, "read the log")
 	}
 	var body io.ReadCloser
 	stop, err := r.engine.open(ctx, func(ctx context.Context, docker *client.Client) (err error) {
@@ -26,36 +27,14 @@ func (r *Runtime) Logs(ctx context.Context, id container.ID, options container.L
 		return err
 	})
 	if err != nil {
-		return nil, failed(err, "read the log")
+		return nil, outcome.Failed(err, "read the log")
 	}
-
-	reader, writer := io.Pipe()
-	// This frees the copy below when nobody reads any more.
-	release := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	go func() {
-		defer stop()
-		defer release()
+	return relay.Pipe(ctx, func(ctx context.Context, to io.Writer) error {
+		// The end of Pipe's context breaks off a read that waits for the engine.
+		context.AfterFunc(ctx, stop)
 		defer body.Close()
-		var err error
-		// A terminal has one stream, so its log comes without frames.
-		if found.Config.Tty {
-			_, err = io.Copy(writer, body)
-		} else {
-			_, err = stdcopy.StdCopy(writer, writer, body)
-		}
-		writer.CloseWithError(failed(r.engine.classify(ctx, err), "read the log"))
-	}()
-	return logStream{reader, stop}, nil
-}
-
-type logStream struct {
-	*io.PipeReader
-	stop func()
-}
-
-func (l logStream) Close() error {
-	defer l.stop()
-	return l.PipeReader.Close()
+		return outcome.Failed(r.engine.classify(ctx, demultiplex(to, to, body, found.Config.Tty)), "read the log")
+	}), nil
 }
 
 func logsRequest(options container.LogOptions) dockercontainer.LogsOptions {

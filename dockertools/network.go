@@ -1,6 +1,7 @@
 package dockertools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,13 @@ import (
 	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
-	dockercontainer "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
 
 // PodNetwork implements container.Runtime.
@@ -28,32 +30,27 @@ func (r *Runtime) PodNetwork(ctx context.Context, preferred netip.Prefix) (netip
 		// The first caller has no preference yet, and its Services now settle here.
 		r.base.preferred.CompareAndSwap(nil, &subnet)
 	}
-	return subnet, failed(err, "find the subnet of the pod network %s", networkName(r.owner))
+	return subnet, outcome.Failed(err, "find the subnet of the pod network %s", networkName(r.owner))
 }
 
 func (r *Runtime) podNetwork(ctx context.Context) (subnet netip.Prefix, err error) {
-	if err := r.base.lock(ctx); err != nil {
+	if err := r.base.lock.Acquire(ctx, 1); err != nil {
 		return subnet, err
 	}
-	defer r.base.unlock()
+	defer r.base.lock.Release(1)
 	id, err := r.ensureNetwork(ctx)
 	if err != nil {
 		return subnet, err
 	}
-	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		found, err := docker.NetworkInspect(ctx, id, network.InspectOptions{})
-		for _, pool := range found.IPAM.Config {
-			if prefix, err := netip.ParsePrefix(pool.Subnet); err == nil && prefix.Addr().Is4() {
-				subnet = prefix.Masked()
-				break
-			}
-		}
-		return err
+	found, err := ask(ctx, r.engine, func(ctx context.Context, docker *client.Client) (network.Inspect, error) {
+		return docker.NetworkInspect(ctx, id, network.InspectOptions{})
 	})
-	if err == nil && !subnet.IsValid() {
-		err = errors.New("it has no IPv4 addresses")
+	for _, pool := range found.IPAM.Config {
+		if prefix, invalid := netip.ParsePrefix(pool.Subnet); invalid == nil && prefix.Addr().Is4() {
+			return prefix.Masked(), err
+		}
 	}
-	return subnet, err
+	return subnet, cmp.Or(err, errors.New("it has no IPv4 addresses"))
 }
 
 func (r *Runtime) ensureNetwork(ctx context.Context) (id string, err error) {
@@ -92,13 +89,13 @@ func (r *Runtime) createNetwork(ctx context.Context, ipam *network.IPAM) (id str
 		created, err := docker.NetworkCreate(ctx, networkName(r.owner), network.CreateOptions{
 			Driver: network.NetworkBridge,
 			IPAM:   ipam,
-			Labels: map[string]string{labelOwner: r.owner, labelFormat: labelFormatVersion},
+			Labels: map[string]string{labels.Owner: r.owner, labels.Format: labels.FormatVersion},
 		})
 		id = created.ID
 		return err
 	})
 	if cerrdefs.IsConflict(err) {
-		err = fmt.Errorf("%w; if it lacks the label %s, remove it", err, labelOwner)
+		err = fmt.Errorf("%w; if it lacks the label %s, remove it", err, labels.Owner)
 	}
 	return id, err
 }
@@ -121,7 +118,7 @@ func (r *Runtime) ownNetworks(ctx context.Context) (ids []string, err error) {
 func (r *Runtime) Network(ctx context.Context) (string, error) {
 	ids, err := r.ownNetworks(ctx)
 	if len(ids) == 0 {
-		return "", failed(err, "find the pod network")
+		return "", outcome.Failed(err, "find the pod network")
 	}
 	return networkName(r.owner), nil
 }
@@ -129,29 +126,25 @@ func (r *Runtime) Network(ctx context.Context) (string, error) {
 // NetworkUsers returns the sorted names of the containers that run on the pod
 // network, whoever owns them.
 func (r *Runtime) NetworkUsers(ctx context.Context) (names []string, err error) {
-	joined := filters.NewArgs(filters.Arg("network", networkName(r.owner)))
-	err = r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		users, err := docker.ContainerList(ctx, dockercontainer.ListOptions{Filters: joined})
-		for _, user := range users {
-			name := user.ID
-			if len(user.Names) > 0 {
-				name = strings.TrimPrefix(user.Names[0], "/")
-			}
-			names = append(names, name)
+	users, err := r.listRunning(ctx, filters.NewArgs(filters.Arg("network", networkName(r.owner))))
+	for _, user := range users {
+		name := user.ID
+		if len(user.Names) > 0 {
+			name = strings.TrimPrefix(user.Names[0], "/")
 		}
-		return err
-	})
+		names = append(names, name)
+	}
 	slices.Sort(names)
-	return names, failed(err, "list the containers on the pod network %s", networkName(r.owner))
+	return names, outcome.Failed(err, "list the containers on the pod network %s", networkName(r.owner))
 }
 
 // RemoveNetwork deletes the pod network. One that is absent or still in use is
 // no error. The next RunPod makes it again.
 func (r *Runtime) RemoveNetwork(ctx context.Context) error {
-	if err := r.base.lock(ctx); err != nil {
+	if err := r.base.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.base.unlock()
+	defer r.base.lock.Release(1)
 	r.base.current = nil
 	ids, err := r.ownNetworks(ctx)
 	for _, id := range ids {
@@ -164,5 +157,5 @@ func (r *Runtime) RemoveNetwork(ctx context.Context) error {
 			return err
 		}))
 	}
-	return failed(err, "remove the pod network %s", networkName(r.owner))
+	return outcome.Failed(err, "remove the pod network %s", networkName(r.owner))
 }

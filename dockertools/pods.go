@@ -3,15 +3,18 @@ package dockertools
 import (
 	"context"
 	"errors"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
 
 // RunPod implements container.Runtime.
 func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
 	id, err := r.runPod(ctx, config)
-	return id, failed(err, "run the pod's sandbox")
+	return id, outcome.Failed(err, "run the pod's sandbox")
 }
 
 // runPod assumes that the network and the image are still there, and looks
@@ -36,11 +39,12 @@ func (r *Runtime) runPod(ctx context.Context, config container.SandboxConfig) (c
 }
 
 func (r *Runtime) runSandbox(ctx context.Context, base sandboxBase, config container.SandboxConfig) (container.ID, error) {
-	id, err := r.create(ctx, sandboxBlueprint(r.owner, base, config))
+	id, err := r.create(ctx, sandboxRequest(r.owner, base, config))
 	if err != nil {
 		return "", err
 	}
-	if config.Joinable != nil {
+	// A container's limit of open files comes from a sandbox that runs.
+	if config.Joinable != nil && r.knownFileLimit() != nil {
 		joinable := container.SandboxStatus{ID: id}
 		if !config.Namespaces.HostNetwork {
 			joinable.Nameserver = embeddedResolver
@@ -56,7 +60,7 @@ func (r *Runtime) runSandbox(ctx context.Context, base sandboxBase, config conta
 
 // KillPod implements container.Runtime.
 func (r *Runtime) KillPod(ctx context.Context, sandbox container.ID) error {
-	return failed(r.endPod(ctx, sandbox, func(member container.Summary) error {
+	return outcome.Failed(r.endPod(ctx, sandbox, func(member container.Summary) error {
 		if member.State == container.StateExited {
 			return nil
 		}
@@ -66,7 +70,7 @@ func (r *Runtime) KillPod(ctx context.Context, sandbox container.ID) error {
 
 // RemovePod implements container.Runtime.
 func (r *Runtime) RemovePod(ctx context.Context, sandbox container.ID) error {
-	return failed(r.endPod(ctx, sandbox, func(member container.Summary) error {
+	return outcome.Failed(r.endPod(ctx, sandbox, func(member container.Summary) error {
 		return r.remove(ctx, member.ID)
 	}), "remove the pod's sandbox")
 }
@@ -78,24 +82,21 @@ func (r *Runtime) endPod(ctx context.Context, sandbox container.ID, end func(con
 		return nil
 	}
 	filter := r.ownerFilter()
-	filter.Add("label", labelSandbox+"="+string(sandbox))
-	members, err := r.listOwned(ctx, filter)
+	filter.Add("label", labels.Sandbox+"="+string(sandbox))
+	var members []container.Summary
+	err := r.eachOwned(ctx, filter, func(_ labels.Identity, member container.Summary) { members = append(members, member) })
 	if err != nil {
 		return err
 	}
-	errs := make([]error, len(members))
-	var ending sync.WaitGroup
-	for i, member := range members {
-		ending.Go(func() { errs[i] = end(member.Summary) })
+	var ending errgroup.Group
+	for _, member := range members {
+		ending.Go(func() error { return end(member) })
 	}
-	ending.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
+	if err := ending.Wait(); err != nil {
+		return err
 	}
 	if _, err := r.own(ctx, roleSandbox, sandbox); err != nil {
-		return unlessMissing(err)
+		return outcome.IgnoreNotFound(err)
 	}
 	return end(container.Summary{ID: sandbox})
 }
@@ -104,7 +105,7 @@ func (r *Runtime) endPod(ctx context.Context, sandbox container.ID, end func(con
 func (r *Runtime) SandboxStatus(ctx context.Context, sandbox container.ID) (container.SandboxStatus, error) {
 	found, err := r.inspect(ctx, roleSandbox, sandbox)
 	if err != nil {
-		return container.SandboxStatus{}, failed(err, "inspect the pod's sandbox")
+		return container.SandboxStatus{}, outcome.Failed(err, "inspect the pod's sandbox")
 	}
 	return found.sandboxStatus(), nil
 }

@@ -10,14 +10,15 @@ import (
 	"net/netip"
 
 	"podagent/agent/container"
-	"podagent/internal/netns"
-	"podagent/internal/relay"
+	"podagent/internal/host/netns"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/relay"
 )
 
 // PortForward implements container.Runtime. The engine has no call for it.
 func (r *Runtime) PortForward(ctx context.Context, sandbox container.ID, port int32, stream io.ReadWriter) error {
 	return relay.RunPort(ctx, port, stream, func(ctx context.Context, streams container.Streams) error {
-		return failed(r.forward(ctx, sandbox, uint16(port), streams), "forward port %d", port)
+		return outcome.Failed(r.forward(ctx, sandbox, uint16(port), streams), "forward port %d", port)
 	})
 }
 

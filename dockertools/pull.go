@@ -15,7 +15,9 @@ import (
 	"github.com/docker/docker/client"
 
 	"podagent/agent/container"
-	"podagent/internal/registrylogin"
+	"podagent/internal/common/errclass"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/registrylogin"
 )
 
 // PullImage implements container.Runtime.
@@ -24,14 +26,26 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, given *container.Lo
 	if err != nil {
 		return fmt.Errorf("cannot pull %q: %w", ref, refusal{err})
 	}
+	var reported container.PullProgress
+	report := func(now container.PullProgress) {
+		if progress != nil && now != reported {
+			reported = now
+			progress(now)
+		}
+	}
 	err = registrylogin.Use(ctx, named, given, r.engine.queryTimeout, func(login registrylogin.Login) error {
-		return r.pull(ctx, ref, login, progress)
+		return r.pull(ctx, ref, login, report)
 	})
+	var pulled container.Image
 	if err == nil {
 		// A stream that was cut between two messages looks complete.
-		_, err = r.ImageStatus(ctx, ref)
+		pulled, err = r.ImageStatus(ctx, ref)
 	}
-	return failed(err, "pull %s", ref)
+	if err == nil && reported.Total == 0 {
+		// The containerd image store samples a download, and gives no size for one that ends between two samples.
+		report(container.PullProgress{Done: pulled.Size, Total: pulled.Size})
+	}
+	return outcome.Failed(err, "pull %s", ref)
 }
 
 func (r *Runtime) pull(ctx context.Context, ref string, login registrylogin.Login, progress func(container.PullProgress)) error {
@@ -55,16 +69,12 @@ func (r *Runtime) pull(ctx context.Context, ref string, login registrylogin.Logi
 		}
 		defer stream.Close()
 		layers := pullLayers{}
-		var reported container.PullProgress
 		return readMessages(stream, func(message streamMessage) {
 			if !layers.advance(message) {
 				return
 			}
 			watchdog.Reset(r.pullStallTimeout)
-			if now := layers.progress(); progress != nil && now != reported {
-				reported = now
-				progress(now)
-			}
+			progress(layers.progress())
 		})
 	})
 	if err != nil && errors.Is(context.Cause(ctx), stalled) {
@@ -88,10 +98,8 @@ func readMessages(stream io.Reader, each func(streamMessage)) error {
 	decoder := json.NewDecoder(stream)
 	for {
 		var message streamMessage
-		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+		if err := decoder.Decode(&message); err != nil {
+			return errclass.Ignore(io.EOF, err)
 		}
 		if failure := cmp.Or(message.ErrorDetail.Message, message.Error); failure != "" {
 			return errors.New(failure)

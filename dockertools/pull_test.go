@@ -37,6 +37,15 @@ func TestPullProgress(t *testing.T) {
 	wantEqual(t, got, []container.PullProgress{{Done: 10, Total: 100}, {Done: 15, Total: 150}, {Done: 105, Total: 150}, {Done: 150, Total: 150}})
 }
 
+func TestPullWithoutSizesReportsTheImagesOwn(t *testing.T) {
+	engine, runtime := newMock(t, dockertools.Options{})
+	engine.on("POST /images/create", reply(http.StatusOK, `{"id":"a","status":"Pulling fs layer"}{"id":"a","status":"Download complete"}`))
+	engine.on("GET /images/"+privateImage+"/json", reply(http.StatusOK, `{"Size":70}`))
+	var got []container.PullProgress
+	must(t, runtime.PullImage(t.Context(), privateImage, nil, func(p container.PullProgress) { got = append(got, p) }))
+	wantEqual(t, got, []container.PullProgress{{Done: 70, Total: 70}})
+}
+
 func TestPullFailures(t *testing.T) {
 	for name, test := range map[string]struct {
 		answer http.HandlerFunc

@@ -7,7 +7,9 @@ import (
 	dockercontainer "github.com/docker/docker/api/types/container"
 
 	"podagent/agent/container"
-	"podagent/internal/runspec"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/runconfig"
 )
 
 const (
@@ -21,19 +23,19 @@ const (
 	minMemory = 6 << 20
 )
 
-// blueprint is a create request, short of the name's random suffix.
-type blueprint struct {
-	identity identity
+// createRequest is what makes a container, short of the name's random suffix.
+type createRequest struct {
+	identity labels.Identity
 	config   *dockercontainer.Config
 	host     *dockercontainer.HostConfig
 }
 
-func newBlueprint(who identity, image string) blueprint {
-	return blueprint{
+func newCreateRequest(who labels.Identity, image string) createRequest {
+	return createRequest{
 		identity: who,
 		config: &dockercontainer.Config{
 			Image:  image,
-			Labels: who.labels(),
+			Labels: labelsOf(who),
 			// Probes are the agent's job, and an image's own check would cost an exec.
 			Healthcheck: &dockercontainer.HealthConfig{Test: []string{"NONE"}},
 		},
@@ -44,9 +46,9 @@ func newBlueprint(who identity, image string) blueprint {
 	}
 }
 
-func sandboxBlueprint(owner string, base sandboxBase, config container.SandboxConfig) blueprint {
+func sandboxRequest(owner string, base sandboxBase, config container.SandboxConfig) createRequest {
 	config.Meta.Image = base.image
-	b := newBlueprint(identity{owner: owner, role: roleSandbox, pod: config.Pod, meta: config.Meta}, base.image)
+	b := newCreateRequest(labels.Identity{Owner: owner, Role: roleSandbox, Pod: config.Pod, Meta: config.Meta}, base.image)
 	if config.Namespaces.HostNetwork {
 		b.config.Labels[labelHostPorts] = formatHostPorts(config.Ports)
 		b.host.NetworkMode, b.host.UTSMode = hostMode, hostMode
@@ -64,18 +66,19 @@ func sandboxBlueprint(owner string, base sandboxBase, config container.SandboxCo
 		b.host.Sysctls = map[string]string{}
 	}
 	for _, sysctl := range config.Sysctls {
-		b.host.Sysctls[runspec.DottedSysctl(sysctl.Name)] = sysctl.Value
+		b.host.Sysctls[runconfig.DottedSysctl(sysctl.Name)] = sysctl.Value
 	}
 	b.config.User = sandboxUser
 	b.host.CapDrop = []string{"ALL"}
 	b.host.SecurityOpt = []string{"no-new-privileges"}
+	b.label(config.SELinux)
 	b.host.ReadonlyRootfs = true
 	b.host.LogConfig.Type = "none"
 	return b
 }
 
-func containerBlueprint(owner string, sandbox container.ID, config container.Config) blueprint {
-	b := newBlueprint(identity{owner: owner, role: roleContainer, pod: config.Pod, meta: config.Meta, sandbox: sandbox}, config.ImageID)
+func containerRequest(owner string, sandbox container.ID, config container.Config) createRequest {
+	b := newCreateRequest(labels.Identity{Owner: owner, Role: roleContainer, Pod: config.Pod, Meta: config.Meta, Sandbox: sandbox}, config.ImageID)
 	// An empty list that is not nil would suppress the image's entrypoint.
 	if len(config.Command) > 0 {
 		b.config.Entrypoint = config.Command
@@ -89,7 +92,7 @@ func containerBlueprint(owner string, sandbox container.ID, config container.Con
 	}
 	// For stops that the agent does not make, such as the engine's shutdown.
 	if config.Meta.Grace > 0 {
-		b.config.StopTimeout = new(runspec.WholeSeconds(config.Meta.Grace))
+		b.config.StopTimeout = new(runconfig.WholeSeconds(config.Meta.Grace))
 	}
 
 	b.config.OpenStdin, b.config.StdinOnce, b.config.Tty = config.Stdin, config.Stdin && config.StdinOnce, config.TTY
@@ -109,7 +112,7 @@ func containerBlueprint(owner string, sandbox container.ID, config container.Con
 
 // join reaches even the host's network through the sandbox, so that no
 // container starts once that has stopped.
-func (b blueprint) join(sandbox container.ID, shared container.Namespaces) {
+func (b createRequest) join(sandbox container.ID, shared container.Namespaces) {
 	ofSandbox := "container:" + string(sandbox)
 	b.host.NetworkMode = dockercontainer.NetworkMode(ofSandbox)
 	if shared.HostNetwork {
@@ -136,12 +139,12 @@ func resources(limits container.Resources) dockercontainer.Resources {
 		}
 	}
 	if limits.CPUShares > 0 {
-		result.CPUShares = runspec.CPUShares(limits.CPUShares)
+		result.CPUShares = runconfig.CPUShares(limits.CPUShares)
 	}
 	// A quota, since NanoCPUs is refused above the host's number of cores.
 	if limits.CPULimit > 0 {
-		result.CPUPeriod = runspec.CPUPeriod
-		result.CPUQuota = runspec.CPUQuota(limits.CPULimit)
+		result.CPUPeriod = runconfig.CPUPeriod
+		result.CPUQuota = runconfig.CPUQuota(limits.CPULimit)
 	}
 	return result
 }
@@ -149,16 +152,13 @@ func resources(limits container.Resources) dockercontainer.Resources {
 // droppedLimit names a limit that was asked for and not kept, with the remedy.
 // Swap is left out: no manifest declares it, and small boards often cannot count it.
 func droppedLimit(asked, kept dockercontainer.Resources) error {
-	dropped := func(limit, remedy string) error {
-		return fmt.Errorf("this host cannot enforce %s; %s, or remove the setting", limit, remedy)
-	}
 	switch {
 	case asked.Memory != 0 && kept.Memory != asked.Memory:
-		return dropped("a memory limit", "enable the memory cgroup (boot with cgroup_enable=memory)")
+		return outcome.CannotEnforce("a memory limit", "enable the memory cgroup (boot with cgroup_enable=memory)")
 	case asked.CPUQuota != 0 && kept.CPUQuota != asked.CPUQuota:
-		return dropped("a CPU limit", "enable the cpu cgroup with CFS quotas")
+		return outcome.CannotEnforce("a CPU limit", "enable the cpu cgroup with CFS quotas")
 	case asked.CPUShares != 0 && kept.CPUShares != asked.CPUShares:
-		return dropped("a CPU weight", "enable the cpu cgroup")
+		return outcome.CannotEnforce("a CPU weight", "enable the cpu cgroup")
 	}
 	return nil
 }

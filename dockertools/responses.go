@@ -1,7 +1,6 @@
 package dockertools
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,10 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
 )
-
-// exitCannotStart is Docker's own code for a start that failed for no known reason.
-const exitCannotStart = 128
 
 // embeddedResolver answers inside every container on a network made by a user.
 const embeddedResolver = "127.0.0.11"
@@ -24,7 +22,7 @@ const embeddedResolver = "127.0.0.11"
 // Its base, State, Config and HostConfig are not nil.
 type inspection struct {
 	dockercontainer.InspectResponse
-	identity identity
+	identity labels.Identity
 }
 
 func stateOf(state dockercontainer.ContainerState) container.State {
@@ -41,7 +39,7 @@ func stateOf(state dockercontainer.ContainerState) container.State {
 
 // hindranceOf errs towards none, since a disconnected sandbox is replaced. One
 // that is starting or stopping still names its network, though with no address.
-func hindranceOf(kind role, state dockercontainer.ContainerState, mode string, networks map[string]*network.EndpointSettings) container.Hindrance {
+func hindranceOf(kind labels.Role, state dockercontainer.ContainerState, mode string, networks map[string]*network.EndpointSettings) container.Hindrance {
 	switch {
 	case stateOf(state) != container.StateRunning:
 		return container.Unhindered
@@ -56,12 +54,13 @@ func hindranceOf(kind role, state dockercontainer.ContainerState, mode string, n
 func (i inspection) status() container.Status {
 	status := container.Status{
 		ID:        container.ID(i.ID),
-		Sandbox:   i.identity.sandbox,
-		Meta:      i.identity.meta,
+		Sandbox:   i.identity.Sandbox,
+		Meta:      i.identity.Meta,
 		State:     stateOf(i.State.Status),
 		ImageID:   i.Image,
 		CreatedAt: parseTime(i.Created),
 		StartedAt: parseTime(i.State.StartedAt),
+		Anonymous: shadowsOf(i.Mounts),
 	}
 	// Docker leaves a container whose start failed as created, with an exit code.
 	// And one that is removed with no start at all passes through exited states.
@@ -76,28 +75,14 @@ func (i inspection) status() container.Status {
 		if i.NetworkSettings != nil {
 			networks = i.NetworkSettings.Networks
 		}
-		status.PID, status.Hindrance = i.State.Pid, hindranceOf(i.identity.role, i.State.Status, string(i.HostConfig.NetworkMode), networks)
+		status.PID, status.Hindrance = i.State.Pid, hindranceOf(i.identity.Role, i.State.Status, string(i.HostConfig.NetworkMode), networks)
 	}
 	if status.State != container.StateExited {
 		return status
 	}
-
-	status.ExitCode = int32(i.State.ExitCode)
+	status.ExitCode, status.FinishedAt = int32(i.State.ExitCode), parseTime(i.State.FinishedAt)
 	status.Message = i.State.Error + startHint(i.State.Error)
-	status.FinishedAt = cmp.Or(parseTime(i.State.FinishedAt), status.StartedAt, status.CreatedAt)
-	switch {
-	case status.StartedAt.IsZero():
-		status.Reason = container.ReasonStartError
-		status.ExitCode = cmp.Or(status.ExitCode, exitCannotStart)
-	case status.ExitCode == 0:
-		// OOMKilled may be set here too: then a child was killed, not the main process.
-		status.Reason = container.ReasonCompleted
-	case i.State.OOMKilled:
-		status.Reason = container.ReasonOOMKilled
-	default:
-		status.Reason = container.ReasonError
-	}
-	return status
+	return outcome.Exited(status, i.State.OOMKilled)
 }
 
 func (i inspection) sandboxStatus() container.SandboxStatus {
@@ -111,8 +96,11 @@ func (i inspection) sandboxStatus() container.SandboxStatus {
 		StartedAt: status.StartedAt,
 		PID:       status.PID,
 	}
+	if status.State == container.StateRunning {
+		sandbox.MountLabel = i.MountLabel
+	}
 	if status.State == container.StateRunning && i.NetworkSettings != nil {
-		if attachment := i.NetworkSettings.Networks[networkName(i.identity.owner)]; attachment != nil {
+		if attachment := i.NetworkSettings.Networks[networkName(i.identity.Owner)]; attachment != nil {
 			sandbox.IP, sandbox.Nameserver = attachment.IPAddress, embeddedResolver
 		}
 	}
@@ -138,10 +126,10 @@ func neighbourOf(owner string, listed dockercontainer.Summary) container.Neighbo
 	}
 	ports := listed.Ports
 	// Another agent's sandbox holds its ports too.
-	if who, genuine := recognise(listed.Labels[labelOwner], listed.Labels, listed.Names...); genuine {
+	if who, genuine := recognise(listed.Labels[labels.Owner], listed.Labels, listed.Names...); genuine {
 		ports = slices.Concat(ports, parseHostPorts(listed.Labels[labelHostPorts]))
-		if who.owner == owner {
-			neighbour.Pod = &who.pod
+		if who.Owner == owner {
+			neighbour.Pod = &who.Pod
 		}
 	}
 	for _, port := range ports {
@@ -162,7 +150,7 @@ func neighbourOf(owner string, listed dockercontainer.Summary) container.Neighbo
 	return neighbour
 }
 
-func usageOf(kind role, stats dockercontainer.StatsResponse) container.Usage {
+func usageOf(kind labels.Role, stats dockercontainer.StatsResponse) container.Usage {
 	cpu, memory := stats.CPUStats.CPUUsage, stats.MemoryStats
 	inactive, cgroupV1 := memory.Stats["total_inactive_file"]
 	if !cgroupV1 {

@@ -11,11 +11,17 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/docker/docker/client"
+	"golang.org/x/sync/semaphore"
 
 	"podagent/agent/container"
+	"podagent/internal/common/bounded"
+	"podagent/internal/runtimes/memorylow"
+	"podagent/internal/runtimes/oomkill"
+	"podagent/internal/runtimes/outcome"
 )
 
 const (
@@ -49,8 +55,12 @@ type Runtime struct {
 	sandboxImage     string
 	pullStallTimeout time.Duration
 
-	known knownContainers
+	known bounded.Map[container.ID, knownContainer]
 	base  sandboxBaseCache
+
+	oomKills  oomkill.Detector
+	memoryLow memorylow.Keeper
+	fileLimit atomic.Pointer[fileLimit]
 
 	warnOfAbandonedExec sync.Once
 }
@@ -83,12 +93,13 @@ func New(options Options) (*Runtime, error) {
 		owner:            options.Owner,
 		sandboxImage:     options.SandboxImage,
 		pullStallTimeout: cmp.Or(options.PullStallTimeout, defaultPullStallTimeout),
-		base:             sandboxBaseCache{turn: make(chan struct{}, 1)},
+		base:             sandboxBaseCache{lock: semaphore.NewWeighted(1)},
 	}, nil
 }
 
 // Close drops idle connections. It stops no container.
 func (r *Runtime) Close() error {
+	r.memoryLow.Wait()
 	r.engine.transport.CloseIdleConnections()
 	return nil
 }
@@ -103,13 +114,12 @@ func (r *Runtime) SocketPath() string {
 
 // Version implements container.Runtime. APIVersion is the one negotiated.
 func (r *Runtime) Version(ctx context.Context) (container.Version, error) {
-	var version container.Version
-	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
+	version, err := ask(ctx, r.engine, func(ctx context.Context, docker *client.Client) (container.Version, error) {
 		server, err := docker.ServerVersion(ctx)
-		if err == nil {
-			version = container.Version{Name: "docker", Version: server.Version, APIVersion: docker.ClientVersion()}
+		if err != nil {
+			return container.Version{}, err
 		}
-		return err
+		return container.Version{Name: "docker", Version: server.Version, APIVersion: docker.ClientVersion()}, nil
 	})
-	return version, failed(err, "get Docker's version")
+	return version, outcome.Failed(err, "get Docker's version")
 }

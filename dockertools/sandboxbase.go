@@ -7,10 +7,13 @@ import (
 	"net/netip"
 	"sync/atomic"
 
+	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
+	"golang.org/x/sync/semaphore"
 
 	"podagent/agent/container"
-	"podagent/internal/sandboximage"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/sandboximage"
 )
 
 // sandboxBase is what must exist in the engine before a sandbox can run.
@@ -20,32 +23,20 @@ type sandboxBase struct {
 }
 
 type sandboxBaseCache struct {
-	// turn is a lock that a waiter can give up on. Engines before 25 make two
-	// networks of one name when asked twice at once.
-	turn    chan struct{}
+	// Engines before 25 make two networks of one name when asked twice at once.
+	lock    *semaphore.Weighted
 	current *sandboxBase
 	// preferred is the subnet to ask for when the network has to be made.
 	preferred atomic.Pointer[netip.Prefix]
 }
 
-func (c *sandboxBaseCache) lock(ctx context.Context) error {
-	select {
-	case c.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (c *sandboxBaseCache) unlock() { <-c.turn }
-
 // sandboxBase returns the remembered base. If there is none, or it is the one
 // that the caller doubts, it asks the engine and makes what is missing.
 func (r *Runtime) sandboxBase(ctx context.Context, doubted *sandboxBase) (*sandboxBase, error) {
-	if err := r.base.lock(ctx); err != nil {
+	if err := r.base.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer r.base.unlock()
+	defer r.base.lock.Release(1)
 	if r.base.current != nil && r.base.current != doubted {
 		return r.base.current, nil
 	}
@@ -55,7 +46,7 @@ func (r *Runtime) sandboxBase(ctx context.Context, doubted *sandboxBase) (*sandb
 	}
 	networkID, err := r.ensureNetwork(ctx)
 	if err != nil {
-		return nil, failed(err, "make the pod network %s", networkName(r.owner))
+		return nil, outcome.Failed(err, "make the pod network %s", networkName(r.owner))
 	}
 	r.base.current = &sandboxBase{image: image, networkID: networkID}
 	return r.base.current, nil
@@ -70,21 +61,18 @@ func (r *Runtime) ensureSandboxImage(ctx context.Context) (string, error) {
 		return r.sandboxImage, err
 	}
 
-	var arch string
-	err := r.engine.query(ctx, func(ctx context.Context, docker *client.Client) error {
-		server, err := docker.ServerVersion(ctx)
-		arch = server.Arch
-		return err
+	server, err := ask(ctx, r.engine, func(ctx context.Context, docker *client.Client) (types.Version, error) {
+		return docker.ServerVersion(ctx)
 	})
 	if err != nil {
 		return "", err
 	}
-	image, err := sandboximage.Reference(arch)
+	image, err := sandboximage.Reference(server.Arch)
 	if err != nil {
 		return "", err
 	}
 	if _, err = r.ImageStatus(ctx, image); errors.Is(err, container.ErrNotFound) {
-		err = failed(r.loadSandboxImage(ctx, arch), "load image %s", image)
+		err = outcome.Failed(r.loadSandboxImage(ctx, server.Arch), "load image %s", image)
 	}
 	return image, err
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"podagent/agent/container"
-	"podagent/internal/relay"
+	"podagent/internal/runtimes/labels"
+	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/relay"
 )
 
 // detachKeys are keys that nobody types. They cannot be turned off, and the
@@ -24,10 +26,10 @@ const detachKeys = "ctrl-@,ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-],ctrl-_"
 // ExecStream implements container.Runtime.
 func (r *Runtime) ExecStream(ctx context.Context, id container.ID, command []string, streams container.Streams) error {
 	if len(command) == 0 {
-		return errEmptyCommand
+		return outcome.ErrEmptyCommand
 	}
 	if _, err := r.own(ctx, roleContainer, id); err != nil {
-		return failed(err, "run the command")
+		return outcome.Failed(err, "run the command")
 	}
 	options := dockercontainer.ExecOptions{Cmd: command, AttachStdin: streams.Stdin != nil, Tty: streams.TTY, DetachKeys: detachKeys}
 	return relay.Run(ctx, streams, func(ctx context.Context, streams container.Streams) error {
@@ -42,7 +44,7 @@ func (r *Runtime) ExecStream(ctx context.Context, id container.ID, command []str
 			return r.copyOutput(ctx, id, attached, streams)
 		})
 		if err != nil {
-			return failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
+			return outcome.Failed(r.blameIfStopped(ctx, roleContainer, id, err), "run the command")
 		}
 		if code != 0 {
 			return &container.ExitError{Code: code}
@@ -55,7 +57,7 @@ func (r *Runtime) ExecStream(ctx context.Context, id container.ID, command []str
 func (r *Runtime) Attach(ctx context.Context, id container.ID, streams container.Streams) error {
 	found, err := r.inspectRunning(ctx, roleContainer, id)
 	if err != nil {
-		return failed(err, "attach")
+		return outcome.Failed(err, "attach")
 	}
 	if streams.TTY = found.Config.Tty; !found.Config.OpenStdin {
 		streams.Stdin = nil
@@ -68,7 +70,7 @@ func (r *Runtime) Attach(ctx context.Context, id container.ID, streams container
 			return err
 		})
 		if err != nil {
-			return failed(r.blameIfStopped(ctx, roleContainer, id, err), "attach")
+			return outcome.Failed(r.blameIfStopped(ctx, roleContainer, id, err), "attach")
 		}
 		defer stop()
 		if streams.TTY {
@@ -79,14 +81,14 @@ func (r *Runtime) Attach(ctx context.Context, id container.ID, streams container
 			// The stream also ends in silence when the engine does.
 			_, err = r.inspect(ctx, roleContainer, id)
 		}
-		return failed(unlessMissing(err), "stay attached")
+		return outcome.Failed(outcome.IgnoreNotFound(err), "stay attached")
 	})
 }
 
-func (r *Runtime) inspectRunning(ctx context.Context, kind role, id container.ID) (inspection, error) {
+func (r *Runtime) inspectRunning(ctx context.Context, kind labels.Role, id container.ID) (inspection, error) {
 	found, err := r.inspect(ctx, kind, id)
 	if err == nil && !found.State.Running {
-		err = notRunning(kind, id)
+		err = outcome.NotRunning(kind, id)
 	}
 	return found, err
 }
@@ -101,15 +103,20 @@ func (r *Runtime) resize(ctx context.Context, sizes <-chan container.TerminalSiz
 	})
 }
 
-func (r *Runtime) copyOutput(ctx context.Context, id container.ID, attached types.HijackedResponse, streams container.Streams) (err error) {
+func (r *Runtime) copyOutput(ctx context.Context, id container.ID, attached types.HijackedResponse, streams container.Streams) error {
 	running, cancel := r.whileRunning(ctx, id)
 	defer cancel()
 	output := drainingReader{attached, running}
 	defer context.AfterFunc(running, output.limitWait)()
-	if streams.TTY {
-		_, err = io.Copy(streams.Stdout, output)
+	return demultiplex(streams.Stdout, streams.Stderr, output, streams.TTY)
+}
+
+// demultiplex copies a container's output. A terminal has one stream, which comes without frames.
+func demultiplex(stdout, stderr io.Writer, from io.Reader, tty bool) (err error) {
+	if tty {
+		_, err = io.Copy(stdout, from)
 	} else {
-		_, err = stdcopy.StdCopy(streams.Stdout, streams.Stderr, output)
+		_, err = stdcopy.StdCopy(stdout, stderr, from)
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/labels"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -44,7 +45,7 @@ func withoutZeros(object map[string]any) map[string]any {
 
 func TestCreateRequests(t *testing.T) {
 	onHost := container.Namespaces{HostNetwork: true, HostIPC: true, HostPID: true}
-	withDevices := containerBlueprint(testOwner, "sandbox-id", container.Config{
+	withDevices := containerRequest(testOwner, "sandbox-id", container.Config{
 		Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}, ImageID: "sha256:1234", Namespaces: onHost,
 		Security:  container.Security{Privileged: true, User: "daemon"},
 		Resources: container.Resources{MemoryLimit: 32 << 20, MemoryRequest: 64 << 20},
@@ -59,8 +60,8 @@ func TestCreateRequests(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	for name, b := range map[string]blueprint{
-		"sandbox": sandboxBlueprint(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
+	for name, b := range map[string]createRequest{
+		"sandbox": sandboxRequest(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
 			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12"}, Hostname: "web",
 			Sysctls: []corev1.Sysctl{{Name: "kernel.shm_rmid_forced", Value: "1"}, {Name: "net/ipv4/conf/eth0.100/rp_filter", Value: "2"}},
 			Ports: []container.PortMapping{
@@ -70,15 +71,15 @@ func TestCreateRequests(t *testing.T) {
 				{ContainerPort: 443, Protocol: "TCP"},
 			},
 		}),
-		"sandbox-host": sandboxBlueprint(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
+		"sandbox-host": sandboxRequest(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
 			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12"}, Hostname: "web", Namespaces: onHost,
 			Ports: []container.PortMapping{{HostPort: 80, ContainerPort: 80}, {HostIP: "::1", HostPort: 53, ContainerPort: 53, Protocol: "UDP"}},
 		}),
 		"container-host": withDevices,
-		"container-plain": containerBlueprint(testOwner, "sandbox-id", container.Config{
+		"container-plain": containerRequest(testOwner, "sandbox-id", container.Config{
 			Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}, ImageID: "sha256:1234", Command: []string{}, Args: []string{},
 		}),
-		"container-full": containerBlueprint(testOwner, "sandbox-id", container.Config{
+		"container-full": containerRequest(testOwner, "sandbox-id", container.Config{
 			Pod: testPod, ImageID: "sha256:1234", Command: []string{"/demo"}, Args: []string{"serve"}, WorkingDir: "/srv",
 			Stdin: true, StdinOnce: true, TTY: true, Namespaces: container.Namespaces{PodPID: true},
 			Security: container.Security{
@@ -112,30 +113,30 @@ func TestCreateRequests(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	who := identity{owner: testOwner, role: roleContainer, pod: testPod, meta: container.Meta{Name: "app", Hash: "cd34"}}
-	name := who.newName()
-	if !regexp.MustCompile(`^k8s_app\.cd34_web\.v2\.default\.file_uid-1_[0-9a-f]{8}$`).MatchString(name) || name == who.newName() {
+	who := labels.Identity{Owner: testOwner, Role: roleContainer, Pod: testPod, Meta: container.Meta{Name: "app", Hash: "cd34"}}
+	name := newName(who)
+	if !regexp.MustCompile(`^k8s_app\.cd34_web\.v2\.default\.file_uid-1_[0-9a-f]{8}$`).MatchString(name) || name == newName(who) {
 		t.Errorf("name %q", name)
 	}
-	if got, ours := recognise(testOwner, who.labels(), "/linker/alias", "/"+name); !ours || got != who {
+	if got, ours := recognise(testOwner, labelsOf(who), "/linker/alias", "/"+name); !ours || got != who {
 		t.Errorf("recognised as %+v, %v", got, ours)
 	}
 	for _, other := range []string{"", "brave_turing", name + "0", name[:len(name)-1] + "g", strings.Replace(name, "uid-1", "uid-2", 1), "/x/" + name} {
-		if _, ours := recognise(testOwner, who.labels(), other); ours {
+		if _, ours := recognise(testOwner, labelsOf(who), other); ours {
 			t.Errorf("the labels alone made %q ours", other)
 		}
 	}
-	for _, key := range []string{labelOwner, labelRole, labelPodUID} {
-		labels := maps.Clone(who.labels())
-		labels[key] = "other"
-		if _, ours := recognise(testOwner, labels, name); ours {
+	for _, key := range []string{labels.Owner, labels.RoleKey, labels.PodUID} {
+		marks := maps.Clone(labelsOf(who))
+		marks[key] = "other"
+		if _, ours := recognise(testOwner, marks, name); ours {
 			t.Errorf("ours with another %s", key)
 		}
 	}
 
-	who.pod.UID = "a/b é"
-	name = who.newName()
-	if got, ours := recognise(testOwner, who.labels(), name); !ours || got != who || !strings.Contains(name, "_a-b--_") {
+	who.Pod.UID = "a/b é"
+	name = newName(who)
+	if got, ours := recognise(testOwner, labelsOf(who), name); !ours || got != who || !strings.Contains(name, "_a-b--_") {
 		t.Errorf("an odd UID: %q recognised as %+v, %v", name, got, ours)
 	}
 }
@@ -193,16 +194,6 @@ func TestImageNames(t *testing.T) {
 	} {
 		if got, err := imageName(ref); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q: got %q, %v; want %q", ref, got, err, want)
-		}
-	}
-}
-
-func TestKnownContainersAreBounded(t *testing.T) {
-	var known knownContainers
-	for i := range 3 * maxKnownContainers {
-		known.put(container.ID(strconv.Itoa(i)), knownContainer{})
-		if len(known.entries) > maxKnownContainers {
-			t.Fatalf("%d entries", len(known.entries))
 		}
 	}
 }

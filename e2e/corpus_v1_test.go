@@ -21,8 +21,8 @@ import (
 )
 
 // rightlyRefused matches the errors that a public manifest may get: it holds a
-// shell variable in place of a path, a placeholder for an image, or an SELinux label.
-var rightlyRefused = regexp.MustCompile(`(mountPath|hostPath\.path): .*absolute|_IMAGE" is not an image|seLinuxOptions: not supported`)
+// shell variable in place of a path, or a placeholder for an image.
+var rightlyRefused = regexp.MustCompile(`(mountPath|hostPath\.path): .*absolute|_IMAGE" is not an image`)
 
 // TestTodaysManifests runs a pod of the test's own, and those of the corpus.
 func TestTodaysManifests(t *testing.T) {

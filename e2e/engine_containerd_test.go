@@ -194,7 +194,13 @@ func (c *containerd) remove(ids ...string) {
 
 func (c *containerd) deriveImage(name, command string) string {
 	c.n.Helper()
-	id, err := c.daemon.ImportDemo(name, command)
+	return c.loadImage(testkit.DemoImage{Name: name, Command: []string{command}})
+}
+
+func (c *containerd) loadImage(image testkit.DemoImage) string {
+	c.n.Helper()
+	name := image.Name
+	id, err := c.daemon.Import(image)
 	c.n.Must(err)
 	c.n.Eventually("CRI knows the image "+name, func() bool {
 		status, err := ask(c.images.ImageStatus, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})

@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"podagent/internal/testkit"
 )
 
-// docker is the machine's engine, on which each agent has a network of its own.
+// docker is the engine that all tests share, on which each agent has a network of its own.
 type docker struct {
 	n      *node
 	images []string
@@ -107,6 +109,18 @@ func (d *docker) deriveImage(name, command string) string {
 	id := d.run("commit", scratch, name)
 	d.images = append(d.images, id)
 	return id
+}
+
+func (d *docker) loadImage(image testkit.DemoImage) string {
+	d.n.Helper()
+	archive, _, err := image.Archive()
+	d.n.Must(err)
+	file := filepath.Join(d.n.TempDir(), "image.tar")
+	d.n.Must(os.WriteFile(file, archive, 0o600))
+	d.run("load", "--input", file)
+	d.images = append(d.images, image.Name)
+	// The containerd image store does not name an image by its configuration.
+	return d.run("image", "inspect", "--format={{.Id}}", image.Name)
 }
 
 // startsPrivileged is false for an engine that lacks a capability itself.

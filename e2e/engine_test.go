@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"podagent/internal/testkit"
 )
 
 // engine reaches one node's runtime behind the agent's back. A failure ends the test.
@@ -29,6 +31,7 @@ type engine interface {
 
 	// deriveImage gives name to a copy of the test image with another default command.
 	deriveImage(name, command string) (id string)
+	loadImage(image testkit.DemoImage) (id string)
 	startsPrivileged() bool
 
 	// networkHeld names what the node takes of the runtime's networks, if anything.

@@ -15,6 +15,10 @@ import (
 // brisk is the pace of a probe that a test waits for, on however busy a machine.
 const brisk = "periodSeconds: 1, timeoutSeconds: 30"
 
+// outlastsAStart is the time of a probe that is meant to run out of it. On
+// containerd, a command that only starts after that may not be found and killed.
+const outlastsAStart = "timeoutSeconds: 12"
+
 func list(words string) string {
 	quoted := strings.Fields(words)
 	for i, word := range quoted {

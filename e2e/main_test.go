@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	switch name := os.Getenv(runtimeVariable); name {
 	case "", "docker":
 		newEngine = newDocker
-		os.Exit(testnode.WithBinary(m.Run))
+		os.Exit(testnode.WithBinary(func() int { return testkit.WithDocker(m.Run) }))
 	case "containerd":
 		newEngine = newContainerd
 		os.Exit(testnode.WithBinary(func() int { return testkit.Isolated(m.Run) }))

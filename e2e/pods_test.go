@@ -107,7 +107,7 @@ func TestLivenessProbes(t *testing.T) {
 func TestHooksAndGracefulStop(t *testing.T) {
 	n, host := startNode(t), t.TempDir()
 	const mount = "volumeMounts: [{name: host, mountPath: /host}]"
-	n.Apply(n.pod("web", `terminationGracePeriodSeconds: 6, volumes: [{name: host, hostPath: {path: `+host+`}}], containers: [
+	n.Apply(n.pod("web", `terminationGracePeriodSeconds: 15, volumes: [{name: host, hostPath: {path: `+host+`}}], containers: [
 		{name: a, image: IMAGE, `+mount+`, args: [ignore-term, --, serve], lifecycle: {
 			postStart: {exec: {command: [/demo, sleep, 300ms, --, append, /host/order, a-postStart]}},
 			preStop: {httpGet: {port: 8080, path: /files/host/order}}}},

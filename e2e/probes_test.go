@@ -253,7 +253,7 @@ func TestProbePeriodAndTimeout(t *testing.T) {
 func TestTimedOutExecProbeLeavesNoProcess(t *testing.T) {
 	n := startNode(t)
 	n.Post(n.pod("web", containers(demo("c", "touch /hang -- sleep", "readinessProbe: {"+
-		execs("cat /hang -- ignore-term -- spawn sleep 1h -- append /probes x -- sleep 1h")+", periodSeconds: 1, timeoutSeconds: 2}"))))
+		execs("cat /hang -- ignore-term -- spawn sleep 1h -- append /probes x -- sleep 1h")+", periodSeconds: 1, "+outlastsAStart+"}"))))
 	before := n.awaitRunning("web", "c")
 	n.AwaitBody("/run/web/c?cmd=/demo+cat+/probes", "x\nx\n")
 	expect(n, "ready", named(n.Status("web"), "c").Ready, false)

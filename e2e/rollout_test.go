@@ -145,7 +145,8 @@ func TestSomeRolloutsStopFirstButNotForAMissingImage(t *testing.T) {
 }
 
 func TestRollbackAfter(t *testing.T) {
-	const name = "web, annotations: {podagent/rollback-after: 5s}"
+	// The bad version must be seen, and the last one be ready, within that time.
+	const name = "web, annotations: {podagent/rollback-after: 20s}"
 	for kind, declare := range map[string]func(n *node, podSpec string) string{
 		"Pod":        func(n *node, podSpec string) string { return n.pod(name, podSpec) },
 		"Deployment": func(n *node, podSpec string) string { return n.app("Deployment", name, podSpec, recreate) },

@@ -32,11 +32,12 @@ func TestDirectory(t *testing.T) {
 	n.Must(err)
 	n.AwaitBody("/manifests", "being written")
 
-	// A removal that was wrongly begun above would be done before this one is.
+	// A removal that was wrongly begun above would be done before this one is said to be late.
 	n.WriteFile("marker.yaml", n.simple("marker"))
 	n.AwaitReady("marker")
+	before = slices.Sorted(slices.Values(append(before, n.podContainers("marker")...)))
 	n.Must(os.Remove(filepath.Join(n.Config, "marker.yaml")))
-	n.Eventually("the marker is removed", func() bool { return len(n.podContainers("marker")) == 0 })
+	n.AwaitBody("/manifests", "default/marker is gone from")
 	if after := n.containers(); !slices.Equal(after, before) {
 		t.Fatalf("saving restarted something: %v, then %v", before, after)
 	}

@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/manifests/internal/document"
+	"podagent/internal/kinds"
+	"podagent/internal/parse/document"
 	"podagent/manifests/internal/early"
 )
 
@@ -37,21 +38,22 @@ func ServiceToEarly(service *corev1.Service) EarlyService { return early.FromSer
 // if that loses nothing, and else as a v1 Pod. The list's key names the machine.
 func ListEntry(pod *corev1.Pod) (json.RawMessage, error) {
 	bare := *pod
-	bare.TypeMeta = metav1.TypeMeta{Kind: kindPod, APIVersion: KindPod.APIVersion()}
+	bare.TypeMeta = metav1.TypeMeta{Kind: kinds.Pod.Kind, APIVersion: KindPod.APIVersion()}
 	bare.Spec.NodeName, bare.ResourceVersion, bare.CreationTimestamp, bare.Status = "", "", metav1.Time{}, corev1.PodStatus{}
 	manifest := early.FromPod(&bare).DesiredState.Manifest
 	manifest.Labels = pod.Labels
-	entry, err := json.Marshal(manifest)
-	if err != nil {
-		return nil, err
-	}
-	if back, err := reread(entry); err == nil && equality.Semantic.DeepEqual(back.Pod, &bare) {
-		return entry, nil
+	if back, err := reread(manifest); err == nil && equality.Semantic.DeepEqual(back.Pod, &bare) {
+		return json.Marshal(manifest)
 	}
 	return json.Marshal(&bare)
 }
 
-func reread(data []byte) (Object, error) {
+// reread parses the JSON of a shape of 2014.
+func reread(shape any) (Object, error) {
+	data, err := json.Marshal(shape)
+	if err != nil {
+		return Object{}, err
+	}
 	result := Parse(data, Options{Origin: "its form of 2014", AllowPrivileged: true, Cluster: true})
 	if len(result.Errors) > 0 {
 		return Object{}, errors.New(result.Errors[0].String())
@@ -93,20 +95,13 @@ func Restore(edited, stored Object) (Object, error) {
 
 // asShown is what a client of 2014 sends back if it changes nothing.
 func asShown(stored Object) (Object, error) {
-	var data []byte
-	var err error
 	switch {
 	case stored.Pod != nil:
-		data, err = json.Marshal(PodToEarly(stored.Pod))
+		return reread(PodToEarly(stored.Pod))
 	case stored.ReplicationController != nil:
-		data, err = json.Marshal(ControllerToEarly(stored.ReplicationController))
-	default:
-		data, err = json.Marshal(ServiceToEarly(stored.Service))
+		return reread(ControllerToEarly(stored.ReplicationController))
 	}
-	if err != nil {
-		return Object{}, err
-	}
-	return reread(data)
+	return reread(ServiceToEarly(stored.Service))
 }
 
 func restorePod(edited *corev1.PodSpec, shown, stored corev1.PodSpec) bool {
@@ -139,16 +134,9 @@ func (o *Object) takeClusterFields(root *document.Node) {
 	}
 }
 
-func textAt(node *document.Node, path ...string) string {
-	for _, key := range path {
-		field, found := node.Field(key)
-		if !found {
-			return ""
-		}
-		node = field.Value
+func textAt(root *document.Node, path ...string) string {
+	if node := root.At(path...); node != nil && node.Kind == document.Scalar {
+		return node.Text
 	}
-	if node.Kind != document.Scalar {
-		return ""
-	}
-	return node.Text
+	return ""
 }

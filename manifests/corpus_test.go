@@ -19,7 +19,6 @@ func TestRealManifests(t *testing.T) {
 		"guestbook-frontend-controller.json": "hostPort: 3 pods cannot share a port of this one machine",
 		"podman-quadlet-chatbot.yaml":        `_IMAGE" is not an image reference`,
 		"podman-traefik-golang.yaml":         `must be an absolute path, not "$XDG_RUNTIME_DIR/podman/podman.sock"; variables and "~" are not expanded here`,
-		"podman-minichris-pfcon.yml":         "E:67: spec.template.spec.securityContext.seLinuxOptions: not supported yet",
 	}
 	own, _ := filepath.Glob("testdata/*.yaml")
 	for _, path := range append(own, testkit.Corpus(t, "*/*")...) {

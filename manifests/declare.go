@@ -6,11 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/manifests/internal/decode"
-	"podagent/manifests/internal/defaults"
+	"podagent/internal/kinds"
+	"podagent/internal/kinds/validate"
+	"podagent/internal/parse/decode"
+	"podagent/internal/parse/report"
 	"podagent/manifests/internal/early"
-	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/validate"
 )
 
 // addEarly adds a pod of 2014, which need not have named itself.
@@ -18,7 +18,7 @@ func (p *parser) addEarly(scope *report.Scope, pod *corev1.Pod) {
 	if pod.Name == "" {
 		pod.Name = p.nextName()
 	}
-	p.addPod(scope, pod)
+	p.add(scope, pod)
 }
 
 func (p *parser) nextName() string {
@@ -46,56 +46,28 @@ func (p *parser) tooMany() string {
 	return fmt.Sprintf("the input declares more than %d pods, the limit set by -max_pods", p.options.MaxPods)
 }
 
-func (p *parser) addPod(scope *report.Scope, pod *corev1.Pod) {
-	if p.exceeds(1) {
+// read decodes and adds an object that is in its kind's own shape.
+func (p *parser) read(scope *report.Scope, kind *kinds.Kind) {
+	value := kind.New()
+	decode.Into(scope, value)
+	p.add(scope, value)
+}
+
+// add defaults, checks and declares an object.
+func (p *parser) add(scope *report.Scope, value kinds.Object) {
+	kind, object := kinds.Of(value), objectOf(value)
+	if kind == kinds.Pod && p.exceeds(1) {
 		p.log.Stop(report.Entry{Line: scope.Root().Line, Message: p.tooMany()})
 	}
 	if scope.Stopped() {
 		return
 	}
-	tokenVolumes := blankTokenVolumes(scope, &pod.Spec)
-	defaults.Pod(pod)
-	validate.Pod(pod, scope, p.permits())
-	dropVolumes(&pod.Spec, tokenVolumes)
-	p.pods++
-	p.declare(scope, Object{Pod: pod})
-	if pod.UID != "" {
-		p.reserve(scope, report.At("metadata", "uid"), "UID "+string(pod.UID))
+	kind.SetDefaults(value)
+	if workload := kinds.WorkloadOf(value); p.exceeds(int(workload.Count)) {
+		scope.Errorf(workload.CountPath, "%s", p.tooMany())
 	}
-}
-
-func (p *parser) addService(scope *report.Scope, service *corev1.Service) {
-	defaults.Service(service)
-	validate.Service(service, scope)
-	if service.Spec.ClusterIP != corev1.ClusterIPNone {
-		service.Spec.ClusterIP = ""
-	}
-	service.Spec.ClusterIPs = nil
-	p.declare(scope, Object{Service: service})
-}
-
-func (p *parser) addConfigMap(scope *report.Scope) {
-	config := decode.Object[corev1.ConfigMap](scope)
-	defaults.ConfigMap(config)
-	validate.ConfigMap(config, scope)
-	p.declare(scope, Object{ConfigMap: config})
-}
-
-func (p *parser) addSecret(scope *report.Scope) {
-	secret := decode.Object[corev1.Secret](scope)
-	for key := range secret.StringData {
-		scope.Spell(report.At("data", key), report.At("stringData", key))
-	}
-	defaults.Secret(secret)
-	validate.Secret(secret, scope)
-	p.declare(scope, Object{Secret: secret})
-}
-
-func (p *parser) addClaim(scope *report.Scope) {
-	claim := decode.Object[corev1.PersistentVolumeClaim](scope)
-	defaults.Claim(claim)
-	validate.Claim(claim, scope)
-	p.declare(scope, Object{Claim: claim})
+	kind.Check(value, scope, validate.Permits{Privileged: p.options.AllowPrivileged, Cluster: p.options.Cluster})
+	p.declare(scope, object)
 }
 
 func (p *parser) declare(scope *report.Scope, object Object) {
@@ -103,13 +75,18 @@ func (p *parser) declare(scope *report.Scope, object Object) {
 	if p.options.Cluster {
 		object.takeClusterFields(scope.Root())
 	}
+	p.doubtObject(scope, object)
 	p.objects = append(p.objects, object)
 	identity := object.Key().String()
 	if object.Pod != nil {
 		identity = "pod " + identity
+		p.pods++
 	}
 	if !scope.Failed(report.At("metadata", "namespace")) {
 		p.reserve(scope, report.At("metadata", "name"), identity)
+	}
+	if uid := object.Value().GetUID(); uid != "" && object.Pod != nil {
+		p.reserve(scope, report.At("metadata", "uid"), "UID "+string(uid))
 	}
 }
 

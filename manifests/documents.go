@@ -2,15 +2,15 @@ package manifests
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"podagent/internal/spelling"
-	"podagent/manifests/internal/decode"
-	"podagent/manifests/internal/document"
+	"podagent/internal/common/spelling"
+	"podagent/internal/kinds"
+	"podagent/internal/parse/decode"
+	"podagent/internal/parse/document"
+	"podagent/internal/parse/report"
 	"podagent/manifests/internal/early"
-	"podagent/manifests/internal/report"
 )
 
 // header says what an object is. A list passes one on to items that lack theirs.
@@ -35,7 +35,9 @@ func (p *parser) document(scope *report.Scope) {
 		p.items(scope, nil, root, header{})
 		return
 	}
-	p.object(scope, header{})
+	if !p.foreign(scope) {
+		p.object(scope, header{})
+	}
 }
 
 func (p *parser) items(scope *report.Scope, path *report.Path, list *document.Node, inherited header) {
@@ -56,47 +58,39 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 		return
 	}
 	kind, version = cmp.Or(kind, inherited.kind, kindByShape(root)), cmp.Or(version, inherited.version)
-	switch kind {
-	case kindPod:
+	switch row := kinds.Named(kind); {
+	case row == kinds.Pod:
 		p.pod(scope, version)
-	case kindConfigMap:
-		requireVersion(scope, Kind(kind), version)
-		p.addConfigMap(scope)
-	case kindSecret:
-		requireVersion(scope, Kind(kind), version)
-		p.addSecret(scope)
-	case kindClaim:
-		requireVersion(scope, Kind(kind), version)
-		p.addClaim(scope)
-	case kindManifest:
+	case row == kinds.ConfigMap, row == kinds.Secret, row == kinds.PersistentVolumeClaim:
+		// No other project uses these names, so another group is a slip.
+		requireVersion(scope, row, version)
+		p.read(scope, row)
+	case kind == kindManifest:
 		p.addEarly(scope, decode.Object[early.Manifest](scope).Convert(scope))
-	case kindList:
+	case kind == kindList:
 		p.list(scope, header{})
-	case kindManifestList:
+	case kind == kindManifestList:
 		p.list(scope, header{kind: kindManifest})
 	default:
 		p.grouped(scope, kind, version)
 	}
 }
 
-// grouped reads the kinds whose names other projects use too, such as Knative's Service.
+// grouped reads the kinds whose names other projects may use too, such as Knative's Service.
 func (p *parser) grouped(scope *report.Scope, kind, version string) {
 	isEarly := !hasV1Shape(scope.Root()) && (version == "" || early.IsVersion(version))
-	switch {
-	case !isAmong(keptKinds, kind) || isExtension(version):
+	switch row := rowOf(kind); {
+	case row.Derived || isExtension(version) && version != row.APIVersion():
 		p.other(scope, kind, version)
-	case strings.HasSuffix(kind, kindList):
-		p.list(scope, header{strings.TrimSuffix(kind, kindList), version})
-	case kind == kindService && isEarly:
-		p.addService(scope, decode.Object[early.Service](scope).Convert(scope))
-	case kind == kindController && isEarly:
-		p.addWorkload(scope, Object{ReplicationController: decode.Object[early.Controller](scope).Convert(scope)})
-	case kind == kindService:
-		requireVersion(scope, KindService, version)
-		p.addService(scope, decode.Object[corev1.Service](scope))
+	case kind != row.Kind:
+		p.list(scope, header{row.Kind, version})
+	case row == kinds.Service && isEarly:
+		p.add(scope, decode.Object[early.Service](scope).Convert(scope))
+	case row == kinds.ReplicationController && isEarly:
+		p.add(scope, decode.Object[early.Controller](scope).Convert(scope))
 	default:
-		requireVersion(scope, Kind(kind), version)
-		p.addWorkload(scope, decodeWorkload(scope, kind))
+		requireVersion(scope, row, version)
+		p.read(scope, row)
 	}
 }
 
@@ -111,13 +105,13 @@ func headerField(scope *report.Scope, key string) (string, bool) {
 	return field.Value.Text, field.Value.Kind == document.Scalar
 }
 
-func requireVersion(scope *report.Scope, kind Kind, version string) {
+func requireVersion(scope *report.Scope, kind *kinds.Kind, version string) {
 	path, want := report.At("apiVersion"), kind.APIVersion()
 	switch {
 	case version == want:
 	case version == "":
 		scope.Errorf(path, "is required; write apiVersion: %s", want)
-	case kind == KindCronJob && version == "batch/v1beta1", want == "apps/v1" && version == "apps/v1beta2":
+	case kind == kinds.CronJob && version == "batch/v1beta1", want == "apps/v1" && version == "apps/v1beta2":
 		// These have the same fields and the same defaults.
 	case want == "apps/v1" && (version == "extensions/v1beta1" || version == "apps/v1beta1"):
 		scope.Errorf(path, "%s had other defaults and is not read; write apps/v1, which requires spec.selector", version)
@@ -135,14 +129,14 @@ func (p *parser) pod(scope *report.Scope, version string) {
 			scope.Errorf(path, "must be v1beta1 for a Pod that has a desiredState")
 		}
 	case isV1 && version == "":
-		requireVersion(scope, KindPod, version)
+		requireVersion(scope, kinds.Pod, version)
 	case isV1:
 		scope.Errorf(path, "must be v1 for a Pod that has metadata and a spec, not %s", report.Quote(version))
 	case version != "" && !early.IsVersion(version):
 		scope.Errorf(path, "must be v1, v1beta1 or v1beta2, not %s", report.Quote(version))
 	}
 	if isV1 {
-		p.addPod(scope, decode.Object[corev1.Pod](scope))
+		p.read(scope, kinds.Pod)
 		return
 	}
 	p.addEarly(scope, decode.Object[early.Pod](scope).Convert(scope))
@@ -167,26 +161,22 @@ func (p *parser) other(scope *report.Scope, kind, version string) {
 	// With its "---" missing, a Pod would be skipped along with the object above it.
 	decode.ReportRepeats(scope)
 	path := report.At("kind")
-	switch {
+	nearest, _ := spelling.Nearest(kind, knownKinds())
+	isListed := slices.Contains(skippedKinds, strings.TrimSuffix(kind, kindList))
+	switch meant := keptKindByFields(scope.Root(), kind); {
 	case kind == "" && scope.Root().Has("apiVersion", "spec"):
 		scope.Errorf(path, "is required, such as kind: Pod")
 	case kind == "":
 		scope.Errorf(nil, `is not a Pod or a ContainerManifest: it has no "kind" and no "containers"`)
-	case isAmong(skippedKinds, kind) || isExtension(version):
+	case isListed && meant != "" && !isExtension(version):
+		scope.Errorf(path, "%s would be skipped, but this has the fields of a %s; did you mean %s?", kind, meant, report.Quote(meant))
+	case (isListed || hasGroup(version)) && slices.ContainsFunc(scope.Root().Fields, decode.HasManifest):
+		scope.Errorf(report.At(scope.Root().Fields[slices.IndexFunc(scope.Root().Fields, decode.HasManifest)].Key), decode.LostSeparator)
+	case isListed || isExtension(version) || hasGroup(version) && rowOf(nearest).Derived:
+		p.doubtSkipped(scope, kind, version)
 		p.skipped++
-		advice := ""
-		switch kind {
-		case "Namespace":
-			advice = ": none is needed, since metadata.namespace works without it"
-		case "PersistentVolume":
-			advice = ": its claim gets an empty directory of its own, unless you put a symlink at the path that GET /claims shows"
-		}
-		scope.Warnf(path, "%s is not supported, skipped%s", report.Word(kind), advice)
+		scope.Warnf(path, "%s is not supported, skipped%s", report.Word(kind), skippedAdvice[kind])
 	default:
-		advice := ""
-		if nearest, found := spelling.Nearest(kind, knownKinds()); found {
-			advice = "; did you mean " + report.Quote(nearest) + "?"
-		}
-		scope.Errorf(path, "unknown kind %s%s", report.Quote(kind), advice)
+		scope.Errorf(path, "unknown kind %s%s", report.Quote(kind), report.DidYouMean(nearest))
 	}
 }

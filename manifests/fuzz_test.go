@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/internal/common/brokenmanifest"
 )
 
 // checkInvariants holds for any input: the result is repeatable, has objects or
@@ -17,7 +19,7 @@ func checkInvariants(t *testing.T, data []byte) {
 	t.Helper()
 	options := Options{FileName: "a.yaml", AllowPrivileged: true}
 	result := Parse(data, options)
-	if diff := cmp.Diff(result, Parse(data, options), cmp.AllowUnexported(Result{})); diff != "" {
+	if diff := cmp.Diff(result, Parse(data, options), cmp.AllowUnexported(Result{}, brokenmanifest.Clues{})); diff != "" {
 		t.Fatalf("two runs differ:\n%s", diff)
 	}
 	for _, problem := range result.Errors {

@@ -4,35 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"podagent/manifests/internal/document"
+	"podagent/internal/kinds"
+	"podagent/internal/parse/document"
 )
 
 const (
-	kindPod          = "Pod"
-	kindConfigMap    = "ConfigMap"
-	kindSecret       = "Secret"
-	kindClaim        = "PersistentVolumeClaim"
 	kindManifest     = "ContainerManifest"
 	kindList         = "List"
 	kindPodList      = "PodList"
 	kindManifestList = "ContainerManifestList"
-	kindController   = "ReplicationController"
-	kindService      = "Service"
-	kindDeployment   = "Deployment"
-	kindReplicaSet   = "ReplicaSet"
-	kindDaemonSet    = "DaemonSet"
-	kindStatefulSet  = "StatefulSet"
-	kindJob          = "Job"
-	kindCronJob      = "CronJob"
 )
 
-// keptKinds are those of an Object.
-var keptKinds = []string{
-	kindPod, kindConfigMap, kindSecret, kindClaim, kindService,
-	kindDeployment, kindReplicaSet, kindController, kindDaemonSet, kindStatefulSet, kindJob, kindCronJob,
-}
-
-// skippedKinds run nothing by themselves.
+// skippedKinds run nothing by themselves. One that has a row in package kinds is read instead, unless it is derived.
 var skippedKinds = []string{
 	"Endpoints", "EndpointSlice", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "GatewayClass", "HTTPRoute",
 	"PersistentVolume", "StorageClass", "CSIDriver", "VolumeSnapshot",
@@ -44,14 +27,23 @@ var skippedKinds = []string{
 	"ServiceMonitor", "PodMonitor", "PrometheusRule", "Kustomization",
 }
 
-func knownKinds() []string {
-	return slices.Concat(keptKinds, []string{kindManifest, kindList, kindPodList, kindManifestList}, skippedKinds)
+var skippedAdvice = map[string]string{
+	"Namespace":        ": none is needed, since metadata.namespace works without it",
+	"PersistentVolume": ": its claim gets an empty directory of its own, unless you put a symlink at the path that GET /claims shows",
 }
 
-// isAmong counts a list such as ServiceList as its items' kind.
-func isAmong(kinds []string, kind string) bool {
-	return slices.Contains(kinds, strings.TrimSuffix(kind, kindList))
+func knownKinds() []string {
+	var kept []string
+	for _, kind := range kinds.All {
+		if !kind.Derived {
+			kept = append(kept, kind.Kind)
+		}
+	}
+	return slices.Concat(kept, []string{kindManifest, kindList, kindPodList, kindManifestList}, skippedKinds)
 }
+
+// rowOf counts a list such as ServiceList as its items' kind.
+func rowOf(kind string) *kinds.Kind { return kinds.Named(strings.TrimSuffix(kind, kindList)) }
 
 // kindByShape recognises the objects of June 2014, which name no kind. It
 // returns "" for anything else.
@@ -59,9 +51,9 @@ func kindByShape(node *document.Node) string {
 	state, hasState := node.Field("desiredState")
 	switch {
 	case hasState && state.Value.Has("replicas", "podTemplate"):
-		return kindController
+		return kinds.ReplicationController.Kind
 	case hasState:
-		return kindPod
+		return kinds.Pod.Kind
 	case hasV1Shape(node):
 		return ""
 	case node.Has("containers", "volumes"):
@@ -69,7 +61,7 @@ func kindByShape(node *document.Node) string {
 	case node.Has("items"):
 		return kindList
 	case node.Has("id") && node.Has("port"):
-		return kindService
+		return kinds.Service.Kind
 	case node.Has("version", "id"):
 		return kindManifest
 	}
@@ -80,9 +72,46 @@ func hasV1Shape(node *document.Node) bool {
 	return node.Has("spec") || node.Has("metadata") && !node.Has("items")
 }
 
-// isExtension is true of an apiVersion such as cert-manager.io/v1. Nothing that
-// the agent runs has a dot in its group.
+// isExtension is true of an apiVersion such as cert-manager.io/v1, whose group is
+// another project's domain. It is false of Kubernetes' own domains, and of what
+// only has a dot too many, as apps.v1/v1 or deployment.apps/v1.
 func isExtension(version string) bool {
+	group, _, found := strings.Cut(strings.ToLower(version), "/")
+	labels := strings.Split(group, ".")
+	ownDomain := func(label string) bool { return label == "k8s" || label == "kubernetes" }
+	if !found || len(labels) < 2 || slices.Contains(labels, "") {
+		return false
+	}
+	// Amazon's groups end in k8s.aws.
+	last := labels[len(labels)-1]
+	return last == "aws" || !slices.ContainsFunc(labels, ownDomain) && !slices.Contains([]string{"apps", "batch", "core", "extensions", "v1"}, last)
+}
+
+// hasGroup is true of an apiVersion that may be that of a kind which is not listed here.
+func hasGroup(version string) bool {
 	group, _, found := strings.Cut(version, "/")
 	return found && strings.Contains(group, ".")
+}
+
+// keptKindByFields returns the kept kind whose fields an object has, or "". None of
+// skippedKinds has any of them.
+func keptKindByFields(root *document.Node, kind string) string {
+	has := func(keys ...string) bool { return root.At(keys...) != nil }
+	switch {
+	case has("spec", "containers"):
+		return kinds.Pod.Kind
+	case has("spec", "jobTemplate"):
+		return kinds.CronJob.Kind
+	case has("spec", "template", "spec", "containers"):
+		return kinds.Deployment.Kind
+	case has("spec", "ports"):
+		return kinds.Service.Kind
+	case has("spec", "resources", "requests", "storage"):
+		return kinds.PersistentVolumeClaim.Kind
+	case has("stringData"):
+		return kinds.Secret.Kind
+	case has("data") && kind != "ControllerRevision":
+		return kinds.ConfigMap.Kind
+	}
+	return ""
 }

@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/manifests/internal/document"
-	"podagent/manifests/internal/report"
-	"podagent/manifests/internal/validate"
+	"podagent/internal/common/brokenmanifest"
+	"podagent/internal/parse/document"
+	"podagent/internal/parse/report"
 )
 
 // MaxSize is the largest file or request body, in bytes.
@@ -43,6 +43,8 @@ type Result struct {
 
 	// refused is the input, if it has errors.
 	refused []byte
+	clues   *brokenmanifest.Clues
+	doubts  doubts
 }
 
 // MayDeclare reports whether an input with errors could, once mended, declare
@@ -52,6 +54,9 @@ func (r Result) MayDeclare(name string) bool {
 	text := bytes.ReplaceAll(r.refused, []byte{0}, nil)
 	return len(bytes.TrimSpace(text)) == 0 || bytes.Contains(text, []byte(name))
 }
+
+// Clues is what the agent tells by what an input with errors may declare. It is nil for any other.
+func (r Result) Clues() *brokenmanifest.Clues { return r.clues }
 
 // Pods returns the pods among the objects.
 func (r Result) Pods() []*corev1.Pod {
@@ -66,7 +71,7 @@ func (r Result) Pods() []*corev1.Pod {
 
 // Parse decodes, converts, defaults and validates every document in data.
 func Parse(data []byte, options Options) Result {
-	p := parser{options: options, lines: map[string]int{}}
+	p := parser{options: options, lines: map[string]int{}, doubts: doubts{origin: options.Origin, scopes: map[int]*report.Scope{}}}
 	p.input(data)
 	result := Result{
 		Skipped:  p.skipped,
@@ -74,10 +79,10 @@ func Parse(data []byte, options Options) Result {
 		Warnings: problems(options.Origin, p.log.Warnings()),
 	}
 	if len(result.Errors) == 0 {
-		result.Objects = p.objects
+		result.Objects, result.doubts = p.objects, p.doubts
 		return result
 	}
-	result.refused = data
+	result.refused, result.clues = data, p.clues(data)
 	if options.FileName == "" && lostItsLines(data) {
 		result.Errors[0].Message += " (the input has no line breaks: curl -d strips them, so use --data-binary)"
 	}
@@ -92,14 +97,13 @@ type parser struct {
 	pods, skipped int
 	// counted sums the objects' PodCount.
 	counted int
+	// documents counts those of the input, and foreigners those among them that are for other tools.
+	documents, foreigners int
 	// unnamed counts the manifests that have no id.
 	unnamed int
 	// lines says where each identity was first declared.
-	lines map[string]int
-}
-
-func (p *parser) permits() validate.Permits {
-	return validate.Permits{Privileged: p.options.AllowPrivileged, Cluster: p.options.Cluster}
+	lines  map[string]int
+	doubts doubts
 }
 
 func (p *parser) input(data []byte) {
@@ -107,9 +111,8 @@ func (p *parser) input(data []byte) {
 		p.log.Stop(report.Entry{Message: fmt.Sprintf("the input is larger than %d MiB", MaxSize>>20)})
 		return
 	}
-	empty := true
 	for root, err := range document.Read(data) {
-		empty = false
+		p.documents++
 		if err != nil {
 			p.log.Error(report.Entry{Line: err.Line, Message: err.Message})
 		} else {
@@ -119,7 +122,7 @@ func (p *parser) input(data []byte) {
 			return
 		}
 	}
-	if empty {
+	if p.documents == 0 {
 		p.log.Error(report.Entry{Message: "the input is empty or all comments; write [] to declare no pods"})
 	}
 }

@@ -1,6 +1,9 @@
 package manifests
 
 import (
+	"encoding/json"
+	"fmt"
+	"reflect"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -8,7 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podagent/manifests/internal/validate"
+	"podagent/internal/kinds"
+	"podagent/internal/kinds/validate"
 )
 
 // RestartOnConfigChange is the pod annotation that, when "false", has mounted
@@ -28,31 +32,27 @@ type Kind string
 
 // The kinds, as manifests spell them.
 const (
-	KindPod       Kind = kindPod
-	KindConfigMap Kind = kindConfigMap
-	KindSecret    Kind = kindSecret
-	KindClaim     Kind = kindClaim
+	KindPod       Kind = "Pod"
+	KindConfigMap Kind = "ConfigMap"
+	KindSecret    Kind = "Secret"
+	KindClaim     Kind = "PersistentVolumeClaim"
 
-	KindDeployment            Kind = kindDeployment
-	KindReplicaSet            Kind = kindReplicaSet
-	KindReplicationController Kind = kindController
-	KindDaemonSet             Kind = kindDaemonSet
-	KindStatefulSet           Kind = kindStatefulSet
-	KindJob                   Kind = kindJob
-	KindCronJob               Kind = kindCronJob
-	KindService               Kind = kindService
+	KindDeployment            Kind = "Deployment"
+	KindReplicaSet            Kind = "ReplicaSet"
+	KindReplicationController Kind = "ReplicationController"
+	KindDaemonSet             Kind = "DaemonSet"
+	KindStatefulSet           Kind = "StatefulSet"
+	KindJob                   Kind = "Job"
+	KindCronJob               Kind = "CronJob"
+	KindService               Kind = "Service"
 )
 
-// APIVersion returns the version in which the agent keeps the kind.
+// APIVersion returns the version in which the agent keeps the kind, and "v1" for a kind that it does not keep.
 func (k Kind) APIVersion() string {
-	switch k {
-	case KindDeployment, KindReplicaSet, KindDaemonSet, KindStatefulSet:
-		return "apps/v1"
-	case KindJob, KindCronJob:
-		return "batch/v1"
-	default:
-		return "v1"
+	if kind := kinds.Named(k); !kind.Derived {
+		return kind.APIVersion()
 	}
+	return "v1"
 }
 
 // Key identifies an object.
@@ -63,10 +63,13 @@ type Key struct {
 }
 
 // String gives "namespace/name" for a pod, and "kind/namespace/name", with the
-// kind in lower case, for the rest.
+// kind in lower case, for the rest. A kept kind that has no namespace gives "kind/name".
 func (k Key) String() string {
 	if k.Kind == KindPod {
 		return k.Namespace + "/" + k.Name
+	}
+	if kind := kinds.Named(k.Kind); kind.ClusterScoped && !kind.Derived {
+		return strings.ToLower(string(k.Kind)) + "/" + k.Name
 	}
 	return strings.ToLower(string(k.Kind)) + "/" + k.Namespace + "/" + k.Name
 }
@@ -92,49 +95,77 @@ type Object struct {
 	Job                   *batchv1.Job                  `json:"job,omitempty"`
 	CronJob               *batchv1.CronJob              `json:"cronJob,omitempty"`
 	Service               *corev1.Service               `json:"service,omitempty"`
+
+	Other Other `json:"other,omitzero"`
+}
+
+// Other holds an object of any kind that has no field of its own in Object.
+type Other struct {
+	// Value is a pointer to a Kubernetes type, with its kind set.
+	Value metav1.Object `json:"value"`
+}
+
+// UnmarshalJSON chooses the type by the value's kind.
+func (o *Other) UnmarshalJSON(data []byte) error {
+	var head struct{ Value metav1.TypeMeta }
+	if err := json.Unmarshal(data, &head); err != nil {
+		return err
+	}
+	kind := kinds.Named(head.Value.Kind)
+	if kind.Derived {
+		return fmt.Errorf("cannot read a stored object of the kind %q, which this version does not keep", head.Value.Kind)
+	}
+	o.Value = kind.New()
+	return json.Unmarshal(data, &struct{ Value metav1.Object }{o.Value})
+}
+
+// objectOf puts value into the field of its type.
+func objectOf(value kinds.Object) (object Object) {
+	for _, field := range reflect.ValueOf(&object).Elem().Fields() {
+		if field.Type() == reflect.TypeOf(value) {
+			field.Set(reflect.ValueOf(value))
+			return object
+		}
+	}
+	return Object{Other: Other{value}}
 }
 
 // Key returns the object's identity, which is zero if no pointer is set.
 func (o Object) Key() Key {
-	kind, value := o.content()
+	value := o.Value()
 	if value == nil {
 		return Key{}
 	}
-	return Key{Kind: kind, Namespace: value.GetNamespace(), Name: value.GetName()}
+	return Key{Kind: Kind(kinds.Of(value).Kind), Namespace: value.GetNamespace(), Name: value.GetName()}
 }
 
 // Value returns the pointer that is set.
 func (o Object) Value() metav1.Object {
-	_, value := o.content()
-	return value
-}
-
-func (o Object) content() (Kind, metav1.Object) {
 	switch {
 	case o.Pod != nil:
-		return KindPod, o.Pod
+		return o.Pod
 	case o.ConfigMap != nil:
-		return KindConfigMap, o.ConfigMap
+		return o.ConfigMap
 	case o.Secret != nil:
-		return KindSecret, o.Secret
+		return o.Secret
 	case o.Claim != nil:
-		return KindClaim, o.Claim
+		return o.Claim
 	case o.Deployment != nil:
-		return KindDeployment, o.Deployment
+		return o.Deployment
 	case o.ReplicaSet != nil:
-		return KindReplicaSet, o.ReplicaSet
+		return o.ReplicaSet
 	case o.ReplicationController != nil:
-		return KindReplicationController, o.ReplicationController
+		return o.ReplicationController
 	case o.DaemonSet != nil:
-		return KindDaemonSet, o.DaemonSet
+		return o.DaemonSet
 	case o.StatefulSet != nil:
-		return KindStatefulSet, o.StatefulSet
+		return o.StatefulSet
 	case o.Job != nil:
-		return KindJob, o.Job
+		return o.Job
 	case o.CronJob != nil:
-		return KindCronJob, o.CronJob
+		return o.CronJob
 	case o.Service != nil:
-		return KindService, o.Service
+		return o.Service
 	}
-	return "", nil
+	return o.Other.Value
 }

@@ -155,7 +155,7 @@ func TestHintsForCommonSlips(t *testing.T) {
 		return "{apiVersion: v1, kind: Pod, metadata: {name: p, " + metadata + "}, spec: {volumes: [{name: v, " + volume + "}], containers: [{name: c, image: i, " + container + "}]}}"
 	}
 	for input, want := range map[string]string{
-		pod(`annotations: {"bind-mount-options:/home/x": Z}`, "", ""):          "warning: not supported, ignored: volumes are not relabelled",
+		pod(`annotations: {"bind-mount-options:/home/x": Z}`, "", ""):          `warning: has no effect, as no hostPath volume has the path "/home/x"`,
 		pod("annotations: {io.podman.annotations.pids-limit/c: 9}", "", ""):    "error: not supported: the pod would run without",
 		pod("annotations: {io.podman.annotations.volumes-from/c: b}", "", ""):  "warning: not supported, ignored: only podman",
 		pod("", "secret: {name: s}", ""):                                       `did you mean "secretName"?`,

@@ -2,9 +2,8 @@ package manifests
 
 import (
 	"strconv"
-	"strings"
 
-	"podagent/manifests/internal/report"
+	"podagent/internal/parse/report"
 )
 
 // Problem is one error or warning. Line and Field are zero when it concerns
@@ -19,16 +18,14 @@ type Problem struct {
 
 // String gives "origin:line: field: message".
 func (p Problem) String() string {
-	var text strings.Builder
-	text.WriteString(p.Origin)
+	text := p.Origin
 	if p.Line > 0 {
-		text.WriteString(":" + strconv.Itoa(p.Line))
+		text += ":" + strconv.Itoa(p.Line)
 	}
 	if p.Field != "" {
-		text.WriteString(": " + p.Field)
+		text += ": " + p.Field
 	}
-	text.WriteString(": " + p.Message)
-	return text.String()
+	return text + ": " + p.Message
 }
 
 func problems(origin string, entries []report.Entry) []Problem {

@@ -1,15 +1,13 @@
 package registry
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 
 	"github.com/golang/glog"
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 // releasedPrefix has the last revision of each controller that was deleted with
@@ -52,24 +50,19 @@ func (r *Registry) CreateController(ctx context.Context, controller *corev1.Repl
 	}
 	controller = controller.DeepCopy()
 	stamp(&controller.ObjectMeta)
-	err := r.do(ctx, func(t *txn) error {
+	return transact(ctx, r, func(t *txn) (*corev1.ReplicationController, error) {
 		stored, err := t.get(cluster.ControllersPrefix + controller.Name)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if !stored.exists() {
-			return t.saveController(controller, stored)
+			return controller, t.saveController(controller, stored)
 		}
-		if own, err := decodeController(stored); err == nil && t.unsure && own.UID == controller.UID {
-			controller = own
-			return nil
+		if own, err := decodeController(stored); err == nil && t.maybeCommitted && own.UID == controller.UID {
+			return own, nil
 		}
-		return kindController.exists(controller.Name)
+		return nil, kindController.exists(controller.Name)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return controller, nil
 }
 
 // UpdateController replaces a controller. A new template is only for new pods.
@@ -77,29 +70,24 @@ func (r *Registry) UpdateController(ctx context.Context, controller *corev1.Repl
 	if err := checkController(controller); err != nil {
 		return nil, err
 	}
-	var edited *corev1.ReplicationController
-	err := r.do(ctx, func(t *txn) error {
+	return transact(ctx, r, func(t *txn) (*corev1.ReplicationController, error) {
 		stored, err := t.existing(kindController, cluster.ControllersPrefix, controller.Name)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		old, err := decodeController(stored)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		edited = controller.DeepCopy()
+		edited := controller.DeepCopy()
 		if err := kindController.inherit(&edited.ObjectMeta, &old.ObjectMeta); err != nil {
-			return err
+			return nil, err
 		}
-		return t.saveController(edited, stored)
+		return edited, t.saveController(edited, stored)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return edited, nil
 }
 
-func (t *txn) saveController(controller *corev1.ReplicationController, stored cell) error {
+func (t *txn) saveController(controller *corev1.ReplicationController, stored keyValue) error {
 	controller.Status = corev1.ReplicationControllerStatus{}
 	value, err := encodeController(controller)
 	if err != nil {
@@ -108,30 +96,10 @@ func (t *txn) saveController(controller *corev1.ReplicationController, stored ce
 	return t.save(kindController, &controller.ResourceVersion, stored, value)
 }
 
-// save commits value in the place of stored, which must have the given version
-// if there is one, and then sets that. The same value is not written again.
-func (t *txn) save(k kind, resourceVersion *string, stored cell, value []byte) error {
-	same := bytes.Equal(value, stored.value)
-	if err := cmp.Or(t.checkVersion(k, *resourceVersion, stored, same), k.checkSize(stored.id(), value)); err != nil {
-		return err
-	}
-	if same {
-		*resourceVersion = version(stored.revision)
-		return nil
-	}
-	t.unchanged(stored)
-	t.put(stored.key, value)
-	if err := t.commit(); err != nil {
-		return err
-	}
-	*resourceVersion = version(t.revision)
-	return nil
-}
-
 // DeleteController leaves its pods as orphans for the replication loop to
 // remove, or with keepPods as pods that have no controller.
 func (r *Registry) DeleteController(ctx context.Context, id string, keepPods bool) error {
-	err := r.remove(ctx, kindController, cluster.ControllersPrefix, id, func(t *txn, stored cell) {
+	err := r.remove(ctx, kindController, cluster.ControllersPrefix, id, func(t *txn, stored keyValue) {
 		if keepPods {
 			t.put(releasedPrefix+id, []byte(version(stored.revision)))
 		}
@@ -144,40 +112,20 @@ func (r *Registry) DeleteController(ctx context.Context, id string, keepPods boo
 	return err
 }
 
-// remove deletes an object, readable or not, along with what also adds to the transaction.
-func (r *Registry) remove(ctx context.Context, k kind, prefix, id string, also func(*txn, cell)) error {
-	var tried cell
-	return r.do(ctx, func(t *txn) error {
-		stored, err := t.existing(k, prefix, id)
-		if err != nil {
-			return t.unlessDeleted(err)
-		}
-		if t.unsure && stored.created != tried.created {
-			// This is a successor.
-			return nil
-		}
-		tried = stored
-		t.unchanged(stored)
-		t.delete(stored.key)
-		also(t, stored)
-		return t.commit()
-	})
-}
-
 // pruneReleases drops the releases whose pods are all gone. No new pod falls under an old one.
 func (t *txn) pruneReleases() error {
-	cells, err := t.read(under(releasedPrefix), under(cluster.HostsPrefix), under(cluster.PendingPrefix))
+	kvs, err := t.read(under(releasedPrefix), under(cluster.HostsPrefix), under(cluster.PendingPrefix))
 	if err != nil {
 		return err
 	}
-	v := t.view(cells)
+	v := t.view(kvs)
 	needed := map[string]bool{}
 	for _, record := range v.records.rows {
 		needed[record.Controller] = needed[record.Controller] || v.isReleased(record)
 	}
 	for id := range v.released.rows {
 		if !needed[id] && len(t.writes) < podsPerTxn {
-			t.unchanged(find(cells, releasedPrefix+id))
+			t.unchanged(find(kvs, releasedPrefix+id))
 			t.delete(releasedPrefix + id)
 		}
 	}

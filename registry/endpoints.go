@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 // ListEndpoints returns those of every Service, by id.
@@ -40,11 +40,11 @@ func (r *Registry) UpdateEndpoints(ctx context.Context, endpoints Endpoints) err
 		}
 	}
 	return r.do(ctx, func(t *txn) error {
-		cells, err := t.read(one(cluster.ServicesPrefix+id), one(cluster.EndpointsPrefix+id))
+		kvs, err := t.read(one(cluster.ServicesPrefix+id), one(cluster.EndpointsPrefix+id))
 		if err != nil {
 			return err
 		}
-		service, stored := find(cells, cluster.ServicesPrefix+id), find(cells, cluster.EndpointsPrefix+id)
+		service, stored := find(kvs, cluster.ServicesPrefix+id), find(kvs, cluster.EndpointsPrefix+id)
 		if !service.exists() {
 			return kindService.notFound(id)
 		}

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
-	"podagent/internal/servicevars"
+	"podagent/internal/cluster/servicevars"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 

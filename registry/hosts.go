@@ -3,39 +3,21 @@ package registry
 import (
 	"bytes"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
-// hosts has what this process remembers of each machine that it wrote to.
-type hosts struct {
-	mutex  sync.Mutex
-	byName map[string]*host
-}
-
-// host belongs to whoever has its turn.
+// host is what this process remembers of a machine. It belongs to whoever has its lock.
 type host struct {
-	turn turn
+	lock *semaphore.Weighted
 	// entries is what value holds. They save decoding the whole list for each write.
 	value   []byte
 	entries []entry
 }
 
-func (h *hosts) get(machine string) *host {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.byName == nil {
-		h.byName = map[string]*host{}
-	}
-	if h.byName[machine] == nil {
-		h.byName[machine] = &host{turn: newTurn()}
-	}
-	return h.byName[machine]
-}
-
-func (h *hosts) forget(machine string) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	delete(h.byName, machine)
+func (s *shared) host(machine string) *host {
+	found, _ := s.hosts.LoadOrStore(machine, &host{lock: semaphore.NewWeighted(1)})
+	return found.(*host)
 }
 
 func (h *host) read(value []byte) ([]entry, error) {
@@ -48,14 +30,15 @@ func (h *host) read(value []byte) ([]entry, error) {
 		for _, e := range h.entries {
 			known[e.text] = e
 		}
-		h.value, h.entries = value, make([]entry, len(items))
+		entries := make([]entry, len(items))
 		for i, item := range items {
-			e, found := known[string(item)]
+			e, found := known[string(item.JSON)]
 			if !found {
-				e = readEntry(item)
+				e = readEntry(item.JSON)
 			}
-			h.entries[i] = e
+			entries[i] = e
 		}
+		h.value, h.entries = value, entries
 	}
 	return slices.Clone(h.entries), nil
 }

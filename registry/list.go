@@ -3,13 +3,12 @@ package registry
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -26,10 +25,8 @@ type entry struct {
 
 func readEntry(text []byte) entry {
 	e := entry{text: string(text), values: countValues(text)}
-	var head cluster.EntryHead
 	// An entry that makes no sense is kept, and its agent says what is wrong.
-	_ = json.Unmarshal(text, &head)
-	if head.IsPod() {
+	if head := cluster.HeadOf(text); head.IsPod() {
 		e.id, e.uid = head.Name(), head.PodUID()
 	}
 	if mayHoldPorts(text) {
@@ -62,7 +59,7 @@ func parse(text []byte) manifests.Result {
 type list struct {
 	machine string
 	host    *host
-	stored  cell
+	stored  keyValue
 	entries []entry
 	// unreadable is set if stored is no list. There are then no entries.
 	unreadable error

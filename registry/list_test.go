@@ -20,7 +20,7 @@ func TestHandWrittenEntriesStay(t *testing.T) {
 - id: mine
   uuid: u1
   containers:
-  - &c {name: c, image: x, env: [{name: V, value: 1.10}, {name: W, value: yes}, {name: D, value: 2014-06-06}]}
+  - &c {name: c, image: x, env: [{name: V, value: 1.10}, {name: W, value: yes}, {name: M, value: 0644}, {name: D, value: 2014-06-06}]}
   - {<<: *c, name: d, ports: [{containerPort: 80, hostPort: 81}]}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: second}, spec: {containers: [{name: c, image: x}]}}
@@ -43,12 +43,35 @@ func TestHandWrittenEntriesStay(t *testing.T) {
 	}
 }
 
+func TestEnvelopeThatAnAgentRefusesIsDropped(t *testing.T) {
+	r := newRig(t)
+	const manifest = `{"id": "mine", "containers": [{"name": "c", "image": "x"}]}`
+	for i, c := range []struct{ written, kept string }{
+		{"items:", ""},
+		{"kind: PodList\nitems:\n", ""},
+		{`{"kind": "List", "namespace": "shop", "items": [` + manifest + "]}", manifest},
+		{`{"kind": "ContainerManifestList", "apiVersion": {}, "items": [` + manifest + "]}", manifest},
+		{`{"Items": [` + manifest + "]}", manifest},
+	} {
+		if len(parse([]byte(c.written)).Errors) == 0 {
+			t.Errorf("an agent takes %s", c.written)
+		}
+		machine := fmt.Sprint("m", i)
+		r.put(cluster.ListKey(machine), c.written)
+		must(r.CreatePod(r.ctx, newPod("web", machine)))
+		r.is(r.DeletePod(r.ctx, "web", ""), nil)
+		equal(t, r.value(cluster.ListKey(machine)), "["+c.kept+"]")
+	}
+}
+
 func TestUnreadableListIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	key := cluster.ListKey("m1")
 	for _, written := range []string{
 		`[{"id": `, "words", `{"items": 3}`, `{"itemz": []}`, "&a [*a]",
-		`[{id: a, containers: [{name: c, image: x, env: [{name: MODE, value: 0644}]}]}]`,
+		"- id: a\n  containers: [{name: c, image: {{ image }}}]", "- id: a\n  containers: [{name: c, image: !env IMAGE}]",
+		"items:\n---\n{id: a, containers: [{name: c, image: x}]}",
+		`[{id: a, restartPolicy: {never: }, containers: [{name: c, image: x}]}]`,
 		`{"kind": "PodList", "apiVersion": "v1", "items": [{"metadata": {"name": "a"}, "spec": {"containers": [{"name": "c", "image": "x"}]}}]}`,
 	} {
 		r.put(key, "[]")

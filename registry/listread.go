@@ -6,30 +6,30 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
-// openList waits for the machine's turn, and reads its list along with more.
-func (t *txn) openList(machine string, more ...clientv3.Op) (*list, []cell, error) {
+// openList waits for the machine's lock, and reads its list along with more.
+func (t *txn) openList(machine string, more ...clientv3.Op) (*list, []keyValue, error) {
 	if err := kindMachine.check(machine); err != nil {
 		return nil, nil, err
 	}
-	l, key := &list{machine: machine, host: t.hosts.get(machine)}, cluster.ListKey(machine)
-	if err := t.take(l.host.turn); err != nil {
+	l, key := &list{machine: machine, host: t.host(machine)}, cluster.ListKey(machine)
+	if err := t.take(l.host.lock); err != nil {
 		return nil, nil, err
 	}
-	cells, err := t.read(append(more, one(key))...)
+	kvs, err := t.read(append(more, one(key))...)
 	if err != nil {
 		return nil, nil, err
 	}
-	l.stored = find(cells, key)
+	l.stored = find(kvs, key)
 	if len(bytes.TrimSpace(l.stored.value)) == 0 {
-		return l, cells, t.relist(l)
+		return l, kvs, t.relist(l)
 	}
 	if l.entries, err = l.host.read(l.stored.value); err != nil {
 		l.unreadable = errclass.Errorf(ErrConflict, "cannot read the list in %s (%w): mend it with etcdctl, as a JSON array of manifests", key, err)
 	}
-	return l, cells, nil
+	return l, kvs, nil
 }
 
 // relist fills a list that is missing or blank from the machine's pods. Its
@@ -39,9 +39,9 @@ func (t *txn) relist(l *list) error {
 	if err != nil {
 		return err
 	}
-	for _, c := range stored {
+	for _, kv := range stored {
 		var lost entry
-		record, err := decodePod(c)
+		record, err := decodePod(kv)
 		if err == nil {
 			lost, err = entryOf(record)
 		}

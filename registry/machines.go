@@ -7,7 +7,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 // ListMachines returns the machines whose agents have reported, by name.
@@ -38,29 +38,23 @@ func (r *Registry) GetMachine(ctx context.Context, name string) (Machine, error)
 // DeleteMachine forgets a machine that is not alive, and deletes its pods. Many
 // pods take several transactions, and the machine goes with the last. Its list
 // stays, so that an agent that returns drops the pods.
-func (r *Registry) DeleteMachine(ctx context.Context, name string) error {
-	defer r.hosts.forget(name)
+func (r *Registry) DeleteMachine(ctx context.Context, name string) (err error) {
+	defer r.hosts.Delete(name)
 	for begun, more := false, true; more; begun = true {
-		err := r.do(ctx, func(t *txn) (err error) {
-			more, err = t.shrinkMachine(name, begun)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+		more, err = transact(ctx, r, func(t *txn) (bool, error) { return t.shrinkMachine(name, begun) })
 	}
-	return nil
+	return err
 }
 
 func (t *txn) shrinkMachine(name string, begun bool) (more bool, err error) {
-	l, cells, err := t.openList(name, one(cluster.MachinesPrefix+name), one(cluster.AlivePrefix+name),
+	l, kvs, err := t.openList(name, one(cluster.MachinesPrefix+name), one(cluster.AlivePrefix+name),
 		clientv3.OpGet(cluster.PodKey(name, ""), clientv3.WithPrefix(), clientv3.WithLimit(podsPerTxn)))
 	if err != nil {
 		return false, err
 	}
-	report, alive := find(cells, cluster.MachinesPrefix+name), find(cells, cluster.AlivePrefix+name)
-	pods := slices.DeleteFunc(cells, func(c cell) bool {
-		_, isPod := machineOfPodKey(c.key)
+	report, alive := find(kvs, cluster.MachinesPrefix+name), find(kvs, cluster.AlivePrefix+name)
+	pods := slices.DeleteFunc(kvs, func(kv keyValue) bool {
+		_, isPod := machineOfPodKey(kv.key)
 		return !isPod
 	})
 	if alive.exists() {

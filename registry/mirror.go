@@ -8,9 +8,9 @@ import (
 	"github.com/golang/glog"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"podagent/internal/backoff"
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/errclass"
 )
 
 const (
@@ -81,9 +81,9 @@ func (m *Mirror) follow(ctx context.Context, v *view) {
 		m.update(func() {
 			for _, event := range reply.Events {
 				if event.Type == clientv3.EventTypeDelete {
-					v.apply(cell{key: string(event.Kv.Key)})
+					v.apply(keyValue{key: string(event.Kv.Key)})
 				} else {
-					v.apply(cellOf(event.Kv))
+					v.apply(keyValueOf(event.Kv))
 				}
 				v.revision = event.Kv.ModRevision
 			}

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 const (
@@ -84,18 +84,18 @@ func (t *txn) placeChunk(machine string, pods []placing) (done int, err error) {
 	for _, p := range pods {
 		reads = append(reads, one(cluster.IndexPrefix+p.Object.Name), one(podKey("", p.Object.Name)), one(podKey(machine, p.Object.Name)))
 	}
-	l, cells, err := t.openList(machine, reads...)
+	l, kvs, err := t.openList(machine, reads...)
 	if err != nil {
 		return 0, err
 	}
-	f, room := t.view(cells).factory(machine), maxObject
+	f, room := t.view(kvs).factory(machine), maxObject
 	for ; done < len(pods); done++ {
 		p := pods[done]
-		if t.unsure && uidIn(find(cells, podKey(machine, p.Object.Name))) == p.Object.UID {
+		if t.maybeCommitted && uidIn(find(kvs, podKey(machine, p.Object.Name))) == p.Object.UID {
 			*p.result = nil
 			continue
 		}
-		stored, record, err := pendingIn(cells, p.Pod)
+		stored, record, err := pendingIn(kvs, p.Pod)
 		if *p.result = err; err != nil {
 			continue
 		}
@@ -130,14 +130,14 @@ func (t *txn) place(id, machine string, value []byte) {
 }
 
 // pendingIn finds a pod that is still pending, and as it was read.
-func pendingIn(cells []cell, pod Pod) (cell, podRecord, error) {
+func pendingIn(kvs []keyValue, pod Pod) (keyValue, podRecord, error) {
 	id := pod.Object.Name
-	stored := find(cells, podKey("", id))
-	if !find(cells, cluster.IndexPrefix+id).exists() {
-		return cell{}, podRecord{}, kindPod.notFound(id)
+	stored := find(kvs, podKey("", id))
+	if !find(kvs, cluster.IndexPrefix+id).exists() {
+		return keyValue{}, podRecord{}, kindPod.notFound(id)
 	}
 	if version(stored.revision) != pod.Object.ResourceVersion {
-		return cell{}, podRecord{}, kindPod.changed(id)
+		return keyValue{}, podRecord{}, kindPod.changed(id)
 	}
 	record, err := storedPod(stored)
 	return stored, record, err
@@ -151,14 +151,14 @@ func (r *Registry) Explain(ctx context.Context, pod Pod, why string) error {
 	}
 	why = strings.ToValidUTF8(why[:min(len(why), maxExplanation)], "")
 	return r.do(ctx, func(t *txn) error {
-		cells, err := t.read(one(cluster.IndexPrefix+id), one(podKey("", id)))
+		kvs, err := t.read(one(cluster.IndexPrefix+id), one(podKey("", id)))
 		if err != nil {
 			return err
 		}
-		if now, err := decodePod(find(cells, podKey("", id))); err == nil && now.V1.UID == pod.Object.UID && now.Unplaced == why {
+		if now, err := decodePod(find(kvs, podKey("", id))); err == nil && now.V1.UID == pod.Object.UID && now.Unplaced == why {
 			return nil
 		}
-		stored, record, err := pendingIn(cells, pod)
+		stored, record, err := pendingIn(kvs, pod)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"errors"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,12 +21,7 @@ func (r *Registry) ListPods(ctx context.Context, query Query) ([]Pod, error) {
 
 // GetPod finds a pod through the index.
 func (r *Registry) GetPod(ctx context.Context, id string) (Pod, error) {
-	var pod Pod
-	err := r.do(ctx, func(t *txn) (err error) {
-		pod, err = t.getPod(id)
-		return err
-	})
-	return pod, err
+	return transact(ctx, r, func(t *txn) (Pod, error) { return t.getPod(id) })
 }
 
 func (t *txn) getPod(id string) (Pod, error) {
@@ -35,15 +29,15 @@ func (t *txn) getPod(id string) (Pod, error) {
 	if err != nil {
 		return Pod{}, err
 	}
-	cells, err := t.read(podReads(index)...)
+	kvs, err := t.read(podReads(index)...)
 	if err != nil {
 		return Pod{}, err
 	}
-	_, record, err := recordIn(cells, index)
+	_, record, err := recordIn(kvs, index)
 	if err != nil {
 		return Pod{}, err
 	}
-	v, err := t.podView(record, cells)
+	v, err := t.podView(record, kvs)
 	if err != nil {
 		return Pod{}, err
 	}
@@ -51,46 +45,46 @@ func (t *txn) getPod(id string) (Pod, error) {
 }
 
 // podReads are the keys of the pod that an index entry points to.
-func podReads(index cell) []clientv3.Op {
+func podReads(index keyValue) []clientv3.Op {
 	machine, id := string(index.value), index.id()
 	return []clientv3.Op{one(index.key), one(podKey(machine, id)), one(cluster.StatusKey(machine, id))}
 }
 
 // podIn picks the pod out of what podReads gave, unless it has moved meanwhile.
-func podIn(cells []cell, index cell) (cell, error) {
-	if find(cells, index.key).revision != index.revision {
-		return cell{}, errRaced
+func podIn(kvs []keyValue, index keyValue) (keyValue, error) {
+	if find(kvs, index.key).revision != index.revision {
+		return keyValue{}, errRaced
 	}
-	return find(cells, podKey(string(index.value), index.id())), nil
+	return find(kvs, podKey(string(index.value), index.id())), nil
 }
 
 // recordIn is podIn for a pod that must exist and be readable.
-func recordIn(cells []cell, index cell) (cell, podRecord, error) {
-	stored, err := podIn(cells, index)
+func recordIn(kvs []keyValue, index keyValue) (keyValue, podRecord, error) {
+	stored, err := podIn(kvs, index)
 	if err != nil {
-		return cell{}, podRecord{}, err
+		return keyValue{}, podRecord{}, err
 	}
 	record, err := storedPod(stored)
 	return stored, record, err
 }
 
-func storedPod(stored cell) (podRecord, error) {
+func storedPod(stored keyValue) (podRecord, error) {
 	if !stored.exists() {
 		return podRecord{}, kindPod.notFound(stored.id())
 	}
 	return decodePod(stored)
 }
 
-// podView adds to cells what says whether the pod still has its controller.
-func (t *txn) podView(record podRecord, cells []cell) (*view, error) {
+// podView adds to kvs what says whether the pod still has its controller.
+func (t *txn) podView(record podRecord, kvs []keyValue) (*view, error) {
 	if record.Controller != "" {
 		more, err := t.read(one(cluster.ControllersPrefix+record.Controller), one(releasedPrefix+record.Controller))
 		if err != nil {
 			return nil, err
 		}
-		cells = append(cells, more...)
+		kvs = append(kvs, more...)
 	}
-	return t.view(cells), nil
+	return t.view(kvs), nil
 }
 
 // DeletePod removes a pod with its entry and its status. An empty uid matches any.
@@ -101,17 +95,17 @@ func (r *Registry) DeletePod(ctx context.Context, id string, uid types.UID) erro
 			return t.unlessDeleted(err)
 		}
 		machine := string(index.value)
-		l, cells, err := t.openListIfAny(machine, podReads(index)...)
+		l, kvs, err := t.openListIfAny(machine, podReads(index)...)
 		if err != nil {
 			return err
 		}
-		stored, err := podIn(cells, index)
+		stored, err := podIn(kvs, index)
 		if err != nil {
 			return err
 		}
 		has := uidIn(stored)
 		if uid != "" && has != "" && has != uid {
-			if t.unsure {
+			if t.maybeCommitted {
 				return nil
 			}
 			return kindPod.otherUID(id, has, uid)
@@ -127,7 +121,7 @@ func (r *Registry) DeletePod(ctx context.Context, id string, uid types.UID) erro
 		t.unchanged(stored)
 		t.delete(index.key)
 		t.delete(stored.key)
-		if err = t.commit(); t.unsure && has != "" {
+		if err = t.commit(); t.maybeCommitted && has != "" {
 			// The next attempt must spare a successor.
 			uid = has
 		}
@@ -136,7 +130,7 @@ func (r *Registry) DeletePod(ctx context.Context, id string, uid types.UID) erro
 }
 
 // uidIn is empty for a pod that cannot be read, which can be deleted all the same.
-func uidIn(stored cell) types.UID {
+func uidIn(stored keyValue) types.UID {
 	record, err := decodePod(stored)
 	if err != nil {
 		return ""
@@ -144,19 +138,11 @@ func uidIn(stored cell) types.UID {
 	return record.V1.UID
 }
 
-// unlessDeleted takes an absence after an unsure commit for that commit's work.
-func (t *txn) unlessDeleted(err error) error {
-	if t.unsure && errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
 // openListIfAny is openList, with no list for a pending pod.
-func (t *txn) openListIfAny(machine string, more ...clientv3.Op) (*list, []cell, error) {
+func (t *txn) openListIfAny(machine string, more ...clientv3.Op) (*list, []keyValue, error) {
 	if machine != "" {
 		return t.openList(machine, more...)
 	}
-	cells, err := t.read(more...)
-	return nil, cells, err
+	kvs, err := t.read(more...)
+	return nil, kvs, err
 }

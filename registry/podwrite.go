@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 // CreatePod stores a pod on the machine that Spec.NodeName names, or as pending.
@@ -59,29 +59,27 @@ func (r *Registry) create(ctx context.Context, record podRecord, owner *corev1.R
 	if owner != nil {
 		reads = append(reads, one(cluster.ControllersPrefix+owner.Name))
 	}
-	var created Pod
-	err := r.do(ctx, func(t *txn) error {
-		l, cells, err := t.openListIfAny(machine, reads...)
+	return transact(ctx, r, func(t *txn) (Pod, error) {
+		l, kvs, err := t.openListIfAny(machine, reads...)
 		if err != nil {
-			return err
+			return Pod{}, err
 		}
-		index := find(cells, cluster.IndexPrefix+id)
+		index := find(kvs, cluster.IndexPrefix+id)
 		if index.exists() {
-			created, err = t.ownPod(record.V1)
-			return err
+			return t.ownPod(record.V1)
 		}
-		v := t.view(cells)
+		v := t.view(kvs)
 		if owner != nil {
 			if now := v.controllers.rows[owner.Name]; now == nil || now.ResourceVersion != owner.ResourceVersion {
-				return errclass.Errorf(ErrConflict, "cannot make a pod for controller %q: it has changed or is gone", owner.Name)
+				return Pod{}, errclass.Errorf(ErrConflict, "cannot make a pod for controller %q: it has changed or is gone", owner.Name)
 			}
-			stored := find(cells, cluster.ControllersPrefix+owner.Name)
+			stored := find(kvs, cluster.ControllersPrefix+owner.Name)
 			t.unchanged(stored)
 			record.ControllerRevision = stored.revision
 		}
 		value, err := enlist(record, l, v, false)
 		if err != nil {
-			return err
+			return Pod{}, err
 		}
 		if l != nil {
 			l.save(t)
@@ -90,18 +88,16 @@ func (r *Registry) create(ctx context.Context, record podRecord, owner *corev1.R
 		t.put(index.key, []byte(machine))
 		t.put(podKey(machine, id), value)
 		if err := t.commit(); err != nil {
-			return err
+			return Pod{}, err
 		}
 		record.V1.ResourceVersion = version(t.revision)
-		created = v.pod(record)
-		return nil
+		return v.pod(record), nil
 	})
-	return created, err
 }
 
-// ownPod returns the pod that has taken an id, if an unsure commit put it there.
+// ownPod returns the pod that has taken an id, if a commit with no answer put it there.
 func (t *txn) ownPod(wanted *corev1.Pod) (Pod, error) {
-	if t.unsure {
+	if t.maybeCommitted {
 		pod, err := t.getPod(wanted.Name)
 		if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrConflict) {
 			return Pod{}, err
@@ -129,12 +125,7 @@ func enlist(record podRecord, l *list, v *view, replace bool) ([]byte, error) {
 // UpdatePod replaces what a pod declares. It keeps its machine, UID, controller
 // and service variables; a pending pod that names a machine is placed there.
 func (r *Registry) UpdatePod(ctx context.Context, pod *corev1.Pod) (Pod, error) {
-	var updated Pod
-	err := r.do(ctx, func(t *txn) (err error) {
-		updated, err = t.updatePod(pod.DeepCopy())
-		return err
-	})
-	return updated, err
+	return transact(ctx, r, func(t *txn) (Pod, error) { return t.updatePod(pod.DeepCopy()) })
 }
 
 func (t *txn) updatePod(pod *corev1.Pod) (Pod, error) {
@@ -147,11 +138,11 @@ func (t *txn) updatePod(pod *corev1.Pod) (Pod, error) {
 	if pod.Spec.NodeName != "" && pod.Spec.NodeName != machine {
 		return Pod{}, errclass.Errorf(ErrInvalid, "cannot move pod %q from %s to %.64q: delete it and create it again", pod.Name, was, pod.Spec.NodeName)
 	}
-	l, cells, err := t.openListIfAny(machine, append(podReads(index), factoryReads(machine)...)...)
+	l, kvs, err := t.openListIfAny(machine, append(podReads(index), factoryReads(machine)...)...)
 	if err != nil {
 		return Pod{}, err
 	}
-	stored, record, err := recordIn(cells, index)
+	stored, record, err := recordIn(kvs, index)
 	if err != nil {
 		return Pod{}, err
 	}
@@ -162,7 +153,7 @@ func (t *txn) updatePod(pod *corev1.Pod) (Pod, error) {
 	if machine != "" {
 		record.Unplaced = ""
 	}
-	v, err := t.podView(record, cells)
+	v, err := t.podView(record, kvs)
 	if err != nil {
 		return Pod{}, err
 	}

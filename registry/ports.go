@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -34,23 +34,23 @@ type ports struct {
 }
 
 // portsInUse finds the host ports of everything but the Service with that id.
-func (t *txn) portsInUse(cells []cell, id string) ports {
+func (t *txn) portsInUse(kvs []keyValue, id string) ports {
 	p, v := ports{taken: map[int32]bool{}}, t.view(nil)
-	p.cursor, _ = decode[int32](find(cells, peerCursorKey), nil) // Without it, the top will do.
-	for _, c := range cells {
-		machine, isPod := machineOfPodKey(c.key)
+	p.cursor, _ = decode[int32](find(kvs, peerCursorKey), nil) // Without it, the top will do.
+	for _, kv := range kvs {
+		machine, isPod := machineOfPodKey(kv.key)
 		switch {
-		case strings.HasPrefix(c.key, cluster.ServicesPrefix), strings.HasPrefix(c.key, cluster.MachinesPrefix):
-			v.apply(c)
-		case isPod && machine != "", !mayHoldPorts(c.value):
+		case strings.HasPrefix(kv.key, cluster.ServicesPrefix), strings.HasPrefix(kv.key, cluster.MachinesPrefix):
+			v.apply(kv)
+		case isPod && machine != "", !mayHoldPorts(kv.value):
 			// A placed pod is found in its list, along with those written by hand.
-		case c.key == cluster.ListKey(machine):
-			entries, _ := new(host).read(c.value)
+		case kv.key == cluster.ListKey(machine):
+			entries, _ := new(host).read(kv.value)
 			for _, e := range entries {
 				p.avoid(e.ports)
 			}
 		default:
-			v.apply(c)
+			v.apply(kv)
 		}
 	}
 	for _, record := range v.records.rows {

@@ -35,7 +35,7 @@ func FuzzParseQuery(f *testing.F) {
 		}
 		var written []string
 		for _, term := range query.terms {
-			written = append(written, term.key+map[bool]string{true: "=", false: "!="}[term.equal]+term.value)
+			written = append(written, term.String())
 		}
 		// Nothing but spaces and a doubled sign may be dropped.
 		equal(t, strings.Join(written, ","), strings.ReplaceAll(strings.Join(strings.Fields(text), ""), "==", "="))

@@ -1,19 +1,15 @@
 package registry
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"strconv"
 	"strings"
 
-	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -68,68 +64,59 @@ func encodeService(service Service) ([]byte, error) {
 	}{manifests.ServiceToEarly(&object), cluster.Service{V1: &object, PeerPorts: service.PeerPorts}})
 }
 
-func (k kind) checkSize(id string, value []byte) error {
-	if len(value) > maxObject {
-		return errclass.Errorf(ErrInvalid, "cannot store %s %q: it takes %d KiB in etcd, and the limit is %d KiB; make it smaller", k, id, kib(len(value)), kib(maxObject))
-	}
-	return nil
-}
-
-func kib(bytes int) int { return (bytes + 1023) >> 10 }
-
 // decode reads a value, and asks whole whether it is all there.
-func decode[T any](c cell, whole func(*T) bool) (T, error) {
+func decode[T any](kv keyValue, whole func(*T) bool) (T, error) {
 	var value T
-	err := json.Unmarshal(c.value, &value)
+	err := json.Unmarshal(kv.value, &value)
 	if err == nil && whole != nil && !whole(&value) {
 		err = errors.New("its member v1 is missing, incomplete or has another name")
 	}
 	if err != nil {
-		return value, errclass.Errorf(ErrConflict, "cannot read %q in etcd (%w): mend it there, or delete the object", c.key, err)
+		return value, errclass.Errorf(ErrConflict, "cannot read %q in etcd (%w): mend it there, or delete the object", kv.key, err)
 	}
 	return value, nil
 }
 
 // id is the last segment of the key.
-func (c cell) id() string { return c.key[strings.LastIndexByte(c.key, '/')+1:] }
+func (kv keyValue) id() string { return kv.key[strings.LastIndexByte(kv.key, '/')+1:] }
 
 func version(revision int64) string { return strconv.FormatInt(revision, 10) }
 
-func decodePod(c cell) (podRecord, error) {
-	record, err := decode(c, func(p *podRecord) bool { return p.V1 != nil && p.V1.Name == c.id() })
+func decodePod(kv keyValue) (podRecord, error) {
+	record, err := decode(kv, func(p *podRecord) bool { return p.V1 != nil && p.V1.Name == kv.id() })
 	if err != nil {
 		return podRecord{}, err
 	}
-	record.V1.ResourceVersion = version(c.revision)
-	record.V1.Spec.NodeName, _ = machineOfPodKey(c.key)
+	record.V1.ResourceVersion = version(kv.revision)
+	record.V1.Spec.NodeName, _ = machineOfPodKey(kv.key)
 	return record, nil
 }
 
-func decodeController(c cell) (*corev1.ReplicationController, error) {
-	record, err := decode(c, func(r *controllerRecord) bool {
-		return r.V1 != nil && r.V1.Name == c.id() && r.V1.Spec.Template != nil && r.V1.Spec.Replicas != nil
+func decodeController(kv keyValue) (*corev1.ReplicationController, error) {
+	record, err := decode(kv, func(r *controllerRecord) bool {
+		return r.V1 != nil && r.V1.Name == kv.id() && r.V1.Spec.Template != nil && r.V1.Spec.Replicas != nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	record.V1.ResourceVersion = version(c.revision)
+	record.V1.ResourceVersion = version(kv.revision)
 	return record.V1, nil
 }
 
-func decodeService(c cell) (Service, error) {
-	record, err := decode(c, func(s *cluster.Service) bool {
-		return s.V1 != nil && s.V1.Name == c.id() && len(s.PeerPorts) > 0 && len(s.PeerPorts) == len(s.V1.Spec.Ports)
+func decodeService(kv keyValue) (Service, error) {
+	record, err := decode(kv, func(s *cluster.Service) bool {
+		return s.V1 != nil && s.V1.Name == kv.id() && len(s.PeerPorts) > 0 && len(s.PeerPorts) == len(s.V1.Spec.Ports)
 	})
 	if err != nil {
 		return Service{}, err
 	}
-	record.V1.ResourceVersion = version(c.revision)
+	record.V1.ResourceVersion = version(kv.revision)
 	return Service{record.V1, record.PeerPorts}, nil
 }
 
-func decodeEndpoints(c cell) (Endpoints, error) {
-	endpoints, err := decode[Endpoints](c, nil)
-	endpoints.ID = c.id()
+func decodeEndpoints(kv keyValue) (Endpoints, error) {
+	endpoints, err := decode[Endpoints](kv, nil)
+	endpoints.ID = kv.id()
 	return withoutNulls(endpoints), err
 }
 
@@ -148,35 +135,4 @@ func machineOfPodKey(key string) (machine string, isPod bool) {
 	}
 	machine, rest, _ = strings.Cut(rest, "/")
 	return machine, strings.HasPrefix(rest, "pods/")
-}
-
-// stamp gives a new object its identity.
-func stamp(meta *metav1.ObjectMeta) {
-	meta.UID = cmp.Or(meta.UID, types.UID(uuid.NewString()))
-	meta.CreationTimestamp, meta.ResourceVersion = metav1.Now().Rfc3339Copy(), ""
-}
-
-// inherit gives an edited object the identity of the stored one.
-func (k kind) inherit(edited, stored *metav1.ObjectMeta) error {
-	switch {
-	case edited.UID != "" && edited.UID != stored.UID:
-		return k.otherUID(stored.Name, stored.UID, edited.UID)
-	case edited.Namespace != stored.Namespace:
-		return errclass.Errorf(ErrInvalid, "cannot move %s %q from namespace %q to %q: delete it and create it again", k, stored.Name, stored.Namespace, edited.Namespace)
-	}
-	edited.UID, edited.CreationTimestamp = stored.UID, stored.CreationTimestamp
-	return nil
-}
-
-func (k kind) otherUID(id string, has, wanted types.UID) error {
-	return errclass.Errorf(ErrConflict, "%s %q has UID %q, not %.64q: get it again", k, id, has, wanted)
-}
-
-// checkVersion refuses an edit of another version than the stored one. If the
-// edit is already there after an unsure commit, that commit made the difference.
-func (t *txn) checkVersion(k kind, wanted string, stored cell, same bool) error {
-	if wanted == "" || wanted == version(stored.revision) || same && t.unsure {
-		return nil
-	}
-	return k.changed(stored.id())
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/semaphore"
 
 	"podagent/internal/cluster"
 )
@@ -19,9 +20,10 @@ type Registry struct {
 
 // shared is what a Registry has in common with those that While makes of it.
 type shared struct {
-	hosts hosts
+	// hosts has a *host for each machine that this process wrote to.
+	hosts sync.Map
 	// services is taken to allocate ports.
-	services turn
+	services *semaphore.Weighted
 	// reported has the revision at which each unreadable key was last logged.
 	reported sync.Map
 }
@@ -33,7 +35,7 @@ type fence struct {
 
 // Open marks an empty etcd with this release's format, and refuses a newer one.
 func Open(ctx context.Context, client *clientv3.Client) (*Registry, error) {
-	r := &Registry{client: client, shared: &shared{services: newTurn()}}
+	r := &Registry{client: client, shared: &shared{services: semaphore.NewWeighted(1)}}
 	err := r.do(ctx, func(t *txn) error {
 		format, err := t.get(cluster.FormatKey)
 		if err != nil {

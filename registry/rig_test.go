@@ -29,6 +29,11 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
+	return newSerialRig(t)
+}
+
+// newSerialRig is for a test that would run the others' calls into their deadlines.
+func newSerialRig(t *testing.T) rig {
 	return rig{t: t, ctx: t.Context(), etcd: etcdtest.Start(t)}.another()
 }
 
@@ -150,7 +155,7 @@ func (r rig) eachPodOnce(machines []string, count int) {
 		}
 	}
 	for _, kv := range must(r.client.Get(r.ctx, cluster.IndexPrefix, clientv3.WithPrefix())).Kvs {
-		indexed[cellOf(kv).id()] = string(kv.Value)
+		indexed[keyValueOf(kv).id()] = string(kv.Value)
 	}
 	equal(r.t, len(indexed), count)
 	equal(r.t, listed, indexed)

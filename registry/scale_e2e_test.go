@@ -9,7 +9,7 @@ import (
 
 func TestThirtyTwoWriters(t *testing.T) {
 	const writers, pods = 32, 2000
-	r := newRig(t)
+	r := newSerialRig(t)
 	var machines []string
 	for i := range 25 {
 		machines = append(machines, fmt.Sprint("m", i))

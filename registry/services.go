@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 // ListServices returns the Services that match, by id.
@@ -30,9 +30,9 @@ func (r *Registry) GetService(ctx context.Context, id string) (Service, error) {
 func (r *Registry) CreateService(ctx context.Context, object *corev1.Service) (Service, error) {
 	object = object.DeepCopy()
 	stamp(&object.ObjectMeta)
-	return r.changeService(ctx, object, func(t *txn, service *Service, stored cell, cells []cell) error {
+	return r.changeService(ctx, object, func(t *txn, service *Service, stored keyValue, kvs []keyValue) error {
 		if stored.exists() {
-			if own, err := decodeService(stored); err == nil && t.unsure && own.Object.UID == object.UID {
+			if own, err := decodeService(stored); err == nil && t.maybeCommitted && own.Object.UID == object.UID {
 				*service = own
 				return nil
 			}
@@ -43,13 +43,13 @@ func (r *Registry) CreateService(ctx context.Context, object *corev1.Service) (S
 			return err
 		}
 		t.put(cluster.EndpointsPrefix+object.Name, empty)
-		return t.saveService(service, Service{Object: &corev1.Service{}}, stored, cells)
+		return t.saveService(service, Service{Object: &corev1.Service{}}, stored, kvs)
 	})
 }
 
 // UpdateService replaces a Service, whose ports keep what they were allocated.
 func (r *Registry) UpdateService(ctx context.Context, object *corev1.Service) (Service, error) {
-	return r.changeService(ctx, object, func(t *txn, service *Service, stored cell, cells []cell) error {
+	return r.changeService(ctx, object, func(t *txn, service *Service, stored keyValue, kvs []keyValue) error {
 		if !stored.exists() {
 			return kindService.notFound(object.Name)
 		}
@@ -60,12 +60,12 @@ func (r *Registry) UpdateService(ctx context.Context, object *corev1.Service) (S
 		if err := kindService.inherit(&service.Object.ObjectMeta, &old.Object.ObjectMeta); err != nil {
 			return err
 		}
-		return t.saveService(service, old, stored, cells)
+		return t.saveService(service, old, stored, kvs)
 	})
 }
 
 // changeService gives each attempt a copy of the object, and all that may hold a port.
-func (r *Registry) changeService(ctx context.Context, object *corev1.Service, change func(*txn, *Service, cell, []cell) error) (Service, error) {
+func (r *Registry) changeService(ctx context.Context, object *corev1.Service, change func(*txn, *Service, keyValue, []keyValue) error) (Service, error) {
 	switch err := kindService.check(object.Name); {
 	case err != nil:
 		return Service{}, err
@@ -74,30 +74,26 @@ func (r *Registry) changeService(ctx context.Context, object *corev1.Service, ch
 	case len(object.Spec.Ports) == 0:
 		return Service{}, errclass.Errorf(ErrInvalid, "service %q needs a port", object.Name)
 	}
-	var service Service
-	err := r.do(ctx, func(t *txn) error {
+	return transact(ctx, r, func(t *txn) (service Service, err error) {
 		if err := t.take(r.services); err != nil {
-			return err
+			return service, err
 		}
-		cells, err := t.read(under(cluster.ServicesPrefix), under(cluster.MachinesPrefix), one(peerCursorKey),
+		kvs, err := t.read(under(cluster.ServicesPrefix), under(cluster.MachinesPrefix), one(peerCursorKey),
 			under(cluster.ControllersPrefix), under(cluster.PendingPrefix), under(cluster.HostsPrefix))
 		if err != nil {
-			return err
+			return service, err
 		}
 		// No Service may have taken a port since.
 		t.guards = append(t.guards, clientv3.Compare(clientv3.ModRevision(cluster.ServicesPrefix), "<", t.revision+1).WithPrefix())
 		service = Service{Object: object.DeepCopy()}
 		service.Object.Status = corev1.ServiceStatus{}
-		return change(t, &service, find(cells, cluster.ServicesPrefix+object.Name), cells)
+		err = change(t, &service, find(kvs, cluster.ServicesPrefix+object.Name), kvs)
+		return service, err
 	})
-	if err != nil {
-		return Service{}, err
-	}
-	return service, nil
 }
 
-func (t *txn) saveService(service *Service, old Service, stored cell, cells []cell) error {
-	used := t.portsInUse(cells, service.Object.Name)
+func (t *txn) saveService(service *Service, old Service, stored keyValue, kvs []keyValue) error {
+	used := t.portsInUse(kvs, service.Object.Name)
 	if err := used.allocate(service, old); err != nil {
 		return err
 	}
@@ -111,5 +107,5 @@ func (t *txn) saveService(service *Service, old Service, stored cell, cells []ce
 
 // DeleteService removes a Service and its endpoints.
 func (r *Registry) DeleteService(ctx context.Context, id string) error {
-	return r.remove(ctx, kindService, cluster.ServicesPrefix, id, func(t *txn, _ cell) { t.delete(cluster.EndpointsPrefix + id) })
+	return r.remove(ctx, kindService, cluster.ServicesPrefix, id, func(t *txn, _ keyValue) { t.delete(cluster.EndpointsPrefix + id) })
 }

@@ -9,11 +9,12 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"podagent/internal/backoff"
-	"podagent/internal/errclass"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/errclass"
 )
 
 const (
@@ -30,48 +31,48 @@ var (
 	errSilent = errors.New("etcd does not answer")
 )
 
-// cell is a key as it was read. The revision of an absent one is zero.
-type cell struct {
+// keyValue is a key as it was read. The revision of an absent one is zero.
+type keyValue struct {
 	key               string
 	value             []byte
 	revision, created int64
 }
 
-func (c cell) exists() bool { return c.revision != 0 }
+func (kv keyValue) exists() bool { return kv.revision != 0 }
 
-func cellOf(kv *mvccpb.KeyValue) cell {
-	return cell{string(kv.Key), kv.Value, kv.ModRevision, kv.CreateRevision}
+func keyValueOf(kv *mvccpb.KeyValue) keyValue {
+	return keyValue{string(kv.Key), kv.Value, kv.ModRevision, kv.CreateRevision}
 }
 
 // txn is one attempt: it reads, and may then commit, if what it read still holds.
 type txn struct {
 	*Registry
 	ctx context.Context
-	// unsure is set if an earlier attempt's commit may have taken effect.
-	unsure bool
+	// maybeCommitted is set if an earlier attempt's commit may have taken effect.
+	maybeCommitted bool
 	// revision is that of the latest read or commit.
 	revision int64
 	guards   []clientv3.Cmp
 	writes   []clientv3.Op
-	turns    []turn
+	locks    []*semaphore.Weighted
 }
 
 // do repeats attempt until it neither loses a race nor finds etcd silent.
 func (r *Registry) do(ctx context.Context, attempt func(*txn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	unsure := false
+	maybeCommitted := false
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, maxPause) {
-		t := &txn{Registry: r, ctx: ctx, unsure: unsure}
+		t := &txn{Registry: r, ctx: ctx, maybeCommitted: maybeCommitted}
 		err := t.run(attempt)
 		if !errors.Is(err, errRaced) && !errors.Is(err, errSilent) {
 			return err
 		}
-		if unsure = t.unsure; backoff.Sleep(ctx, rand.N(pause)) {
+		if maybeCommitted = t.maybeCommitted; backoff.Sleep(ctx, rand.N(pause)) {
 			continue
 		}
 		advice := "try again"
-		if unsure {
+		if maybeCommitted {
 			advice = "the change may yet take effect, so look before you try again"
 		}
 		// The cause is only worded, so that no caller takes it for a reason to repeat.
@@ -79,37 +80,43 @@ func (r *Registry) do(ctx context.Context, attempt func(*txn) error) error {
 	}
 }
 
+// transact is do for an attempt with a result, which is zero on failure.
+func transact[T any](ctx context.Context, r *Registry, attempt func(*txn) (T, error)) (T, error) {
+	var result, none T
+	err := r.do(ctx, func(t *txn) (err error) {
+		result, err = attempt(t)
+		return err
+	})
+	if err != nil {
+		return none, err
+	}
+	return result, nil
+}
+
 func (t *txn) run(attempt func(*txn) error) error {
 	defer func() {
-		for _, held := range t.turns {
-			<-held
+		for _, held := range t.locks {
+			held.Release(1)
 		}
 	}()
 	return attempt(t)
 }
 
-// turn is a lock that a context can give up on. It only spares this process's
+// take holds a lock until the attempt ends. It only spares this process's
 // writers from racing each other: etcd's comparisons keep the data right.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-// take holds the turn until the attempt ends.
-func (t *txn) take(wanted turn) error {
-	select {
-	case wanted <- struct{}{}:
-		t.turns = append(t.turns, wanted)
-		return nil
-	case <-t.ctx.Done():
+func (t *txn) take(lock *semaphore.Weighted) error {
+	if lock.Acquire(t.ctx, 1) != nil {
 		return errSilent
 	}
+	t.locks = append(t.locks, lock)
+	return nil
 }
 
 func one(key string) clientv3.Op      { return clientv3.OpGet(key) }
 func under(prefix string) clientv3.Op { return clientv3.OpGet(prefix, clientv3.WithPrefix()) }
 
 // read returns what the ranges hold at one revision.
-func (t *txn) read(ranges ...clientv3.Op) ([]cell, error) {
+func (t *txn) read(ranges ...clientv3.Op) ([]keyValue, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
 	defer cancel()
 	reply, err := t.client.Txn(ctx).Then(ranges...).Commit()
@@ -117,32 +124,32 @@ func (t *txn) read(ranges ...clientv3.Op) ([]cell, error) {
 		return nil, classify(err)
 	}
 	t.revision = reply.Header.Revision
-	var cells []cell
+	var kvs []keyValue
 	for _, part := range reply.Responses {
 		for _, kv := range part.GetResponseRange().Kvs {
-			cells = append(cells, cellOf(kv))
+			kvs = append(kvs, keyValueOf(kv))
 		}
 	}
-	return cells, nil
+	return kvs, nil
 }
 
-func (t *txn) get(key string) (cell, error) {
-	cells, err := t.read(one(key))
-	return find(cells, key), err
+func (t *txn) get(key string) (keyValue, error) {
+	kvs, err := t.read(one(key))
+	return find(kvs, key), err
 }
 
-func find(cells []cell, key string) cell {
-	for _, c := range cells {
-		if c.key == key {
-			return c
+func find(kvs []keyValue, key string) keyValue {
+	for _, kv := range kvs {
+		if kv.key == key {
+			return kv
 		}
 	}
-	return cell{key: key}
+	return keyValue{key: key}
 }
 
 // unchanged makes the commit depend on the key's being as it was read.
-func (t *txn) unchanged(c cell) {
-	t.guards = append(t.guards, clientv3.Compare(clientv3.ModRevision(c.key), "=", c.revision))
+func (t *txn) unchanged(kv keyValue) {
+	t.guards = append(t.guards, clientv3.Compare(clientv3.ModRevision(kv.key), "=", kv.revision))
 }
 
 func (t *txn) put(key string, value []byte) {
@@ -164,7 +171,7 @@ func (t *txn) commit() error {
 	reply, err := t.client.Txn(ctx).If(t.guards...).Then(t.writes...).Else(otherwise...).Commit()
 	if err != nil {
 		err = classify(err)
-		t.unsure = t.unsure || errors.Is(err, errSilent)
+		t.maybeCommitted = t.maybeCommitted || errors.Is(err, errSilent)
 		return err
 	}
 	if t.revision = reply.Header.Revision; reply.Succeeded {

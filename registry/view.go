@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/internal/cluster"
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
 )
 
 // table holds the decoded values of one prefix.
@@ -22,16 +22,16 @@ type table[T any] struct {
 	lent bool
 }
 
-// set stores the cell's value under id, or removes the row if there is none to be read.
-func (t *table[T]) set(id string, c cell, decode func(cell) (T, error)) error {
+// set stores the key's value under id, or removes the row if there is none to be read.
+func (t *table[T]) set(id string, kv keyValue, decode func(keyValue) (T, error)) error {
 	if t.lent {
 		t.rows, t.lent = maps.Clone(t.rows), false
 	}
 	delete(t.rows, id)
-	if !c.exists() {
+	if !kv.exists() {
 		return nil
 	}
-	value, err := decode(c)
+	value, err := decode(kv)
 	if err != nil {
 		return err
 	}
@@ -68,60 +68,57 @@ type view struct {
 	joinedMachines map[string]Machine
 }
 
-func (t *txn) view(cells []cell) *view {
+func (t *txn) view(kvs []keyValue) *view {
 	v := &view{shared: t.shared, revision: t.revision, damaged: map[string]bool{}}
-	for _, c := range cells {
-		v.apply(c)
+	for _, kv := range kvs {
+		v.apply(kv)
 	}
 	return v
 }
 
 // load reads the ranges at one revision.
 func (r *Registry) load(ctx context.Context, ranges ...clientv3.Op) (*view, error) {
-	var v *view
-	err := r.do(ctx, func(t *txn) error {
-		cells, err := t.read(ranges...)
-		v = t.view(cells)
-		return err
+	return transact(ctx, r, func(t *txn) (*view, error) {
+		kvs, err := t.read(ranges...)
+		return t.view(kvs), err
 	})
-	return v, err
 }
 
 // apply takes in a key's new value, or its absence.
-func (v *view) apply(c cell) {
-	in := func(prefix string) bool { return strings.HasPrefix(c.key, prefix) }
+func (v *view) apply(kv keyValue) {
+	in := func(prefix string) bool { return strings.HasPrefix(kv.key, prefix) }
 	var err error
-	switch _, isPod := machineOfPodKey(c.key); {
+	switch _, isPod := machineOfPodKey(kv.key); {
 	case isPod:
-		v.joinedPods, err = nil, v.records.set(c.key, c, decodePod)
+		v.joinedPods, err = nil, v.records.set(kv.key, kv, decodePod)
 	case in(cluster.StatusPrefix):
-		v.joinedPods, err = nil, v.statuses.set(c.key, c, func(c cell) (*PodReport, error) { return decode[*PodReport](c, nil) })
+		v.joinedPods, err = nil, v.statuses.set(kv.key, kv, func(kv keyValue) (*PodReport, error) { return decode[*PodReport](kv, nil) })
 	case in(cluster.ControllersPrefix):
-		v.joinedPods, err = nil, v.controllers.set(c.id(), c, decodeController)
-		if delete(v.damaged, c.id()); err != nil {
-			v.damaged[c.id()] = true
+		v.joinedPods, err = nil, v.controllers.set(kv.id(), kv, decodeController)
+		if delete(v.damaged, kv.id()); err != nil {
+			v.damaged[kv.id()] = true
 		}
 	case in(releasedPrefix):
-		v.joinedPods, err = nil, v.released.set(c.id(), c, func(c cell) (int64, error) {
-			if revision, err := decode[int64](c, nil); err == nil {
+		v.joinedPods, err = nil, v.released.set(kv.id(), kv, func(kv keyValue) (int64, error) {
+			if revision, err := decode[int64](kv, nil); err == nil {
 				return revision, nil
 			}
 			// In doubt, no pod is to be removed.
 			return math.MaxInt64, nil
 		})
 	case in(cluster.ServicesPrefix):
-		err = v.services.set(c.id(), c, decodeService)
+		err = v.services.set(kv.id(), kv, decodeService)
 	case in(cluster.EndpointsPrefix):
-		err = v.endpoints.set(c.id(), c, decodeEndpoints)
+		err = v.endpoints.set(kv.id(), kv, decodeEndpoints)
 	case in(cluster.MachinesPrefix):
-		v.joinedMachines, err = nil, v.reports.set(c.id(), c, func(c cell) (cluster.Machine, error) { return decode[cluster.Machine](c, nil) })
+		v.joinedMachines, err = nil, v.reports.set(kv.id(), kv, func(kv keyValue) (cluster.Machine, error) { return decode[cluster.Machine](kv, nil) })
 	case in(cluster.AlivePrefix):
-		v.joinedMachines, err = nil, v.alive.set(c.id(), c, func(cell) (bool, error) { return true, nil })
+		v.joinedMachines, err = nil, v.alive.set(kv.id(), kv, func(keyValue) (bool, error) { return true, nil })
 	}
 	if err == nil {
 		return
 	}
-	if last, _ := v.reported.Swap(c.key, c.revision); last != c.revision {
+	if last, _ := v.reported.Swap(kv.key, kv.revision); last != kv.revision {
 		glog.Warningf("skipped: %s", safetext.Line(err.Error()))
 	}
 }
@@ -180,28 +177,4 @@ func sorted[T any](rows map[string]T, keep func(T) bool) []T {
 		}
 	}
 	return kept
-}
-
-// fetch reads the object that is stored under prefix and id.
-func fetch[T any](ctx context.Context, r *Registry, k kind, prefix, id string, decode func(cell) (T, error)) (T, error) {
-	var value T
-	err := r.do(ctx, func(t *txn) error {
-		stored, err := t.existing(k, prefix, id)
-		if err == nil {
-			value, err = decode(stored)
-		}
-		return err
-	})
-	return value, err
-}
-
-func (t *txn) existing(k kind, prefix, id string) (cell, error) {
-	if err := k.check(id); err != nil {
-		return cell{}, err
-	}
-	stored, err := t.get(prefix + id)
-	if err == nil && !stored.exists() {
-		err = k.notFound(id)
-	}
-	return stored, err
 }

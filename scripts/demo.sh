@@ -38,8 +38,8 @@ stop_agent() {
 build_image() {
   local output
   mkdir -p "$root/image"
-  CGO_ENABLED=0 "${GO:-go}" build -trimpath -buildvcs=false -ldflags '-s -w' -o "$root/image/demo" ./internal/demo
-  output=$(docker build --quiet --force-rm --tag "$image" --file internal/demo/Dockerfile "$root/image" 2>&1) ||
+  CGO_ENABLED=0 "${GO:-go}" build -trimpath -buildvcs=false -ldflags '-s -w' -o "$root/image/demo" ./internal/testkit/demo
+  output=$(docker build --quiet --force-rm --tag "$image" --file internal/testkit/demo/Dockerfile "$root/image" 2>&1) ||
     fail "cannot build the demo image: $output"
   rm -r "$root/image"
 }

@@ -7,16 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
 )
 
 // call is one request and its reply.
 type call struct {
 	request *http.Request
-	reply   *reply
-	// forView is set on a path of the Kubernetes view, whose errors are Status objects.
-	forView bool
-	route   *route
+	reply   *serving.Reply
 	vars    map[string]string
 	caller  access.Caller
 	query   query
@@ -37,13 +35,13 @@ func (c *call) podInPath() podRef {
 }
 
 func (a *api) findPod(c *call, ref podRef) (*agent.Pod, error) {
-	namespace := cmp.Or(ref.namespace, c.query.text("podNamespace"), corev1.NamespaceDefault)
+	namespace := cmp.Or(ref.namespace, c.query.Get("podNamespace"), corev1.NamespaceDefault)
 	pod, found := a.agent.FindPod(namespace, ref.name)
 	if !found || ref.namespace != "" && pod.Namespace != ref.namespace {
-		return nil, statusErrorf(http.StatusNotFound, "no pod %q in namespace %q", ref.name, namespace)
+		return nil, serving.Errorf(http.StatusNotFound, "no pod %q in namespace %q", ref.name, namespace)
 	}
 	if ref.uid != "" && string(pod.UID) != ref.uid {
-		return nil, statusErrorf(http.StatusNotFound, "no pod %q with UUID %q", ref.name, ref.uid)
+		return nil, serving.Errorf(http.StatusNotFound, "no pod %q with UUID %q", ref.name, ref.uid)
 	}
 	return pod, nil
 }
@@ -59,11 +57,11 @@ func (a *api) findPodOfContainer(c *call) (*agent.Pod, error) {
 	byNamespace, namespaceErr := a.findPod(c, podRef{namespace: first, name: second})
 	switch {
 	case uidErr != nil && namespaceErr != nil:
-		return nil, statusErrorf(http.StatusNotFound, "no pod %q in namespace %q, and no pod %q with UUID %q", second, first, first, second)
+		return nil, serving.Errorf(http.StatusNotFound, "no pod %q in namespace %q, and no pod %q with UUID %q", second, first, first, second)
 	case uidErr != nil:
 		return byNamespace, nil
 	case namespaceErr != nil || byUID.PodIdentity == byNamespace.PodIdentity:
 		return byUID, nil
 	}
-	return nil, statusErrorf(http.StatusConflict, "the path fits both %s and %s: give {namespace}/{pod}/{uuid}/{container}", byUID.FullName(), byNamespace.FullName())
+	return nil, serving.Errorf(http.StatusConflict, "the path fits both %s and %s: give {namespace}/{pod}/{uuid}/{container}", byUID.FullName(), byNamespace.FullName())
 }

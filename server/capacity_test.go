@@ -18,7 +18,7 @@ import (
 const followRequest = "GET /containerLogs/web/app?follow=true HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 func small(s *Server) {
-	s.limits = limits{connections: 8, adminCalls: 3, followers: 2}
+	s.limits = limits{connections: 8, adminCalls: 3, longRunning: 2}
 	s.timeouts.Header, s.timeouts.Request, s.timeouts.Idle = time.Hour, time.Hour, time.Hour
 }
 

@@ -7,14 +7,9 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
-	"podagent/internal/access"
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/serving"
 	"podagent/manifests"
 )
-
-func statusErrorf(status int, format string, args ...any) error {
-	return serving.Errorf(status, format, args...)
-}
 
 type errorBody struct {
 	Message  string              `json:"message"`
@@ -22,31 +17,20 @@ type errorBody struct {
 	Warnings []manifests.Problem `json:"warnings,omitzero"`
 }
 
-func writeError(r *reply, err error) {
-	status := statusOf(err)
+func writeError(r *serving.Reply, err error) {
 	body := errorBody{Message: err.Error()}
 	if invalid, ok := errors.AsType[*agent.InvalidError](err); ok {
 		body.Errors, body.Warnings = orEmpty(invalid.Errors), orEmpty(invalid.Warnings)
 	}
-	if status == http.StatusUnauthorized {
-		r.Header().Set("WWW-Authenticate", "Bearer")
-	}
 	// Strings and numbers always encode.
-	_ = r.sendJSON(status, body)
+	_ = r.SendJSON(statusOf(err), body)
 }
 
 func statusOf(err error) int {
-	var (
-		own     *serving.Error
-		refusal *access.Refusal
-		invalid *agent.InvalidError
-	)
-	switch {
-	case errors.As(err, &own):
-		return own.Status
-	case errors.As(err, &refusal):
-		return refusal.Status
-	case errors.As(err, &invalid):
+	switch status := serving.StatusOf(err); {
+	case status != 0:
+		return status
+	case errors.As(err, new(*agent.InvalidError)):
 		return http.StatusBadRequest
 	case errors.Is(err, agent.ErrNotFound), errors.Is(err, container.ErrNotFound):
 		return http.StatusNotFound

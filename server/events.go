@@ -7,7 +7,7 @@ import (
 )
 
 func (a *api) listEvents(c *call) error {
-	namespace, pod := c.query.text("namespace"), c.query.text("pod")
+	namespace, pod := c.query.Get("namespace"), c.query.Get("pod")
 	list := corev1.EventList{TypeMeta: v1Kind("EventList"), Items: []corev1.Event{}}
 	for _, event := range a.agent.Events() {
 		about := event.InvolvedObject
@@ -15,5 +15,5 @@ func (a *api) listEvents(c *call) error {
 			list.Items = append(list.Items, event)
 		}
 	}
-	return c.reply.sendJSON(http.StatusOK, &list)
+	return c.reply.SendJSON(http.StatusOK, &list)
 }

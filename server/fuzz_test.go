@@ -6,13 +6,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"podagent/internal/httpapi/serving"
 )
 
 func FuzzWriteTakesNoStrayParameter(f *testing.F) {
 	for _, raw := range []string{"dryRun=true&wait=5s&tail=3", "dryrun=1", "dryRun=1&dry%52un=0", "tail=-1;a", "wait=0", "dryRun"} {
 		f.Add(raw)
 	}
-	row := &route{effect: writes, parameters: []string{"dryRun", "wait", "tail"}}
+	row := &route{effect: serving.Writes, parameters: []string{"dryRun", "wait", "tail"}}
 	f.Fuzz(func(t *testing.T, raw string) {
 		q, err := parseQuery(raw, row)
 		if err != nil {
@@ -20,7 +22,7 @@ func FuzzWriteTakesNoStrayParameter(f *testing.F) {
 		}
 		given := len(strings.FieldsFunc(raw, func(r rune) bool { return r == '&' }))
 		for _, name := range row.parameters {
-			if q.has(name) {
+			if q.Has(name) {
 				given--
 			}
 		}
@@ -29,7 +31,7 @@ func FuzzWriteTakesNoStrayParameter(f *testing.F) {
 		}
 		dryRun, wait, tail := false, time.Second, 0
 		err = errors.Join(q.boolean("dryRun", &dryRun), q.duration("wait", &wait), q.integer("tail", 0, "a count", &tail))
-		if wait <= 0 || tail < 0 || err == nil && q.has("dryRun") && !dryRun && !slices.Contains([]string{"0", "f", "false"}, strings.ToLower(q.text("dryRun"))) {
+		if wait <= 0 || tail < 0 || err == nil && q.Has("dryRun") && !dryRun && !slices.Contains([]string{"0", "f", "false"}, strings.ToLower(q.Get("dryRun"))) {
 			t.Fatalf("got dryRun %t, wait %v, tail %d", dryRun, wait, tail)
 		}
 	})

@@ -1,11 +1,15 @@
 package server
 
-import "net/http"
+import (
+	"net/http"
+
+	"podagent/internal/httpapi/serving"
+)
 
 func (a *api) healthz(c *call) error {
 	if err := a.agent.Healthy(); err != nil {
-		return statusErrorf(http.StatusServiceUnavailable, "%v", err)
+		return serving.Errorf(http.StatusServiceUnavailable, "%v", err)
 	}
-	c.reply.send(http.StatusOK, plainText, []byte("ok"))
+	serving.Send(c.reply, http.StatusOK, serving.PlainText, []byte("ok"))
 	return nil
 }

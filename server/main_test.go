@@ -16,6 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
+
+	"podagent/internal/httpapi/serving"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files in testdata")
@@ -116,7 +118,7 @@ func (s *testServer) wantError(status int, text, line string, headers ...string)
 
 func wantText(t *testing.T, got answer, body string) {
 	t.Helper()
-	if got.body != body || got.Get("Content-Type") != plainText || got.Get("X-Content-Type-Options") != "nosniff" {
+	if got.body != body || got.Get("Content-Type") != serving.PlainText || got.Get("X-Content-Type-Options") != "nosniff" {
 		t.Errorf("got %.200q with %v, want %.200q as plain text with nosniff", got.body, got.Header, body)
 	}
 }

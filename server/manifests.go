@@ -4,22 +4,11 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 
 	"podagent/agent"
+	"podagent/internal/httpapi/serving"
 )
-
-// sendList answers with a list that is not a Kubernetes type. fill may change a copy of each item.
-func sendList[T any](c *call, items []T, fill func(*T)) error {
-	items = slices.Clone(items)
-	for i := range items {
-		fill(&items[i])
-	}
-	return c.reply.sendJSON(http.StatusOK, struct {
-		Items []T `json:"items"`
-	}{orEmpty(items)})
-}
 
 func (a *api) listManifests(c *call) error {
 	return sendList(c, a.agent.Manifests(), func(m *agent.Manifest) {
@@ -34,10 +23,10 @@ func postManifests(mode agent.PostMode) handler {
 			return err
 		}
 		if len(post.Body) == 0 {
-			return statusErrorf(http.StatusBadRequest, "the body is empty: send a manifest, as with curl --data-binary @pod.yaml")
+			return serving.Errorf(http.StatusBadRequest, "the body is empty: send a manifest, as with curl --data-binary @pod.yaml")
 		}
 		if strings.HasPrefix(c.request.Header.Get("Content-Type"), "multipart/") || isFileName(post.Body) {
-			return statusErrorf(http.StatusBadRequest, "the body is a form or a file's name: send the file itself, as with curl --data-binary @pod.yaml")
+			return serving.Errorf(http.StatusBadRequest, "the body is a form or a file's name: send the file itself, as with curl --data-binary @pod.yaml")
 		}
 		return a.write(c, post.DryRun, func(ctx context.Context) (agent.Outcome, error) {
 			return a.agent.Post(ctx, post)

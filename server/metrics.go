@@ -5,8 +5,9 @@ import (
 
 	"github.com/golang/glog"
 
-	"podagent/internal/promtext"
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
+	"podagent/internal/httpapi/promtext"
+	"podagent/internal/httpapi/serving"
 	"podagent/server/internal/monitoring"
 )
 
@@ -19,11 +20,11 @@ func (a *api) summary(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply.sendJSON(http.StatusOK, monitoring.Summarize(snapshot, onlyCPUAndMemory))
+	return c.reply.SendJSON(http.StatusOK, monitoring.Summarize(snapshot, onlyCPUAndMemory))
 }
 
 func (a *api) ownMetrics(c *call) error {
-	return c.reply.sendMetrics(func(w *promtext.Writer) {
+	return sendMetrics(c.reply, func(w *promtext.Writer) {
 		a.agent.WriteMetrics(w)
 		monitoring.WriteProcess(w)
 	})
@@ -39,7 +40,7 @@ func (a *api) cadvisorMetrics(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply.sendMetrics(func(w *promtext.Writer) { monitoring.WriteCadvisor(w, snapshot, machine) })
+	return sendMetrics(c.reply, func(w *promtext.Writer) { monitoring.WriteCadvisor(w, snapshot, machine) })
 }
 
 func (a *api) resourceMetrics(c *call) error {
@@ -47,11 +48,11 @@ func (a *api) resourceMetrics(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply.sendMetrics(func(w *promtext.Writer) { monitoring.WriteResource(w, snapshot) })
+	return sendMetrics(c.reply, func(w *promtext.Writer) { monitoring.WriteResource(w, snapshot) })
 }
 
 // sendMetrics streams, since the reply for many pods runs to a megabyte.
-func (r *reply) sendMetrics(write func(*promtext.Writer)) error {
+func sendMetrics(r *serving.Reply, write func(*promtext.Writer)) error {
 	r.Header().Set("Content-Type", promtext.ContentType)
 	r.WriteHeader(http.StatusOK)
 	w := promtext.NewWriter(r)

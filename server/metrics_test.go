@@ -14,7 +14,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/usage"
-	"podagent/internal/promtext"
+	"podagent/internal/httpapi/promtext"
 )
 
 // Usage gives every figure of a container a value of its own.

@@ -11,30 +11,31 @@ import (
 	"syscall"
 	"time"
 
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
+	"podagent/internal/httpapi/serving"
 )
 
 func (a *api) nodeLogs(c *call) error {
 	root, err := os.OpenRoot(a.config.LogDir)
 	if err != nil {
-		return statusErrorf(fileStatus(err), "cannot open the log directory: %v; check -node_log_dir", err)
+		return serving.Errorf(fileStatus(err), "cannot open the log directory: %v; check -node_log_dir", err)
 	}
 	defer func() { _ = root.Close() }()
-	name := cmp.Or(c.vars["path"], ".")
+	name := cmp.Or(strings.TrimSuffix(c.vars["path"], "/"), ".")
 	file, info, err := openLog(root, name)
 	if err != nil {
 		cause := err
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			cause = pathErr.Err
 		}
-		return statusErrorf(fileStatus(err), "cannot serve %q from the log directory: %v", name, cause)
+		return serving.Errorf(fileStatus(err), "cannot serve %q from the log directory: %v", name, cause)
 	}
 	defer func() { _ = file.Close() }()
 	if info.IsDir() {
 		return sendListing(c.reply, file)
 	}
-	c.reply.Header().Set("Content-Type", plainText)
-	content := &contentWriter{reply: c.reply}
+	c.reply.Header().Set("Content-Type", serving.PlainText)
+	content := &contentWriter{Reply: c.reply}
 	http.ServeContent(content, c.request, "", time.Time{}, file)
 	return content.err
 }
@@ -78,10 +79,10 @@ func fileStatus(err error) int {
 	return http.StatusInternalServerError
 }
 
-func sendListing(r *reply, dir *os.File) error {
+func sendListing(r *serving.Reply, dir *os.File) error {
 	entries, err := dir.ReadDir(-1)
 	if err != nil {
-		return statusErrorf(fileStatus(err), "cannot list the directory: %v", err)
+		return serving.Errorf(fileStatus(err), "cannot list the directory: %v", err)
 	}
 	lines := make([]string, len(entries))
 	for i, entry := range entries {
@@ -92,27 +93,27 @@ func sendListing(r *reply, dir *os.File) error {
 		lines[i] += "\n"
 	}
 	slices.Sort(lines)
-	r.send(http.StatusOK, plainText, []byte(strings.Join(lines, "")))
+	serving.Send(r, http.StatusOK, serving.PlainText, []byte(strings.Join(lines, "")))
 	return nil
 }
 
 // contentWriter holds back http.ServeContent's own error replies, which are not JSON.
 type contentWriter struct {
-	*reply
+	*serving.Reply
 	err error
 }
 
 func (w *contentWriter) WriteHeader(status int) {
 	if status >= http.StatusBadRequest {
-		w.err = statusErrorf(status, "cannot serve the file: %s", strings.ToLower(http.StatusText(status)))
+		w.err = serving.Errorf(status, "cannot serve the file: %s", strings.ToLower(http.StatusText(status)))
 		return
 	}
-	w.reply.WriteHeader(status)
+	w.Reply.WriteHeader(status)
 }
 
 func (w *contentWriter) Write(p []byte) (int, error) {
 	if w.err != nil {
 		return 0, w.err
 	}
-	return w.reply.Write(p)
+	return w.Reply.Write(p)
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/agent"
-	"podagent/internal/podview"
+	"podagent/internal/httpapi/podview"
 	"podagent/server/internal/monitoring"
 )
 

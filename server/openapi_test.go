@@ -14,7 +14,7 @@ import (
 	"github.com/gorilla/mux"
 	"sigs.k8s.io/yaml"
 
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
 )
 
 // description is openapi.yaml as JSON.
@@ -67,20 +67,19 @@ type endpoint struct {
 	InPath, InQuery      []string
 }
 
-func routedEndpoints(t *testing.T) map[string]endpoint {
+func routedEndpoints() map[string]endpoint {
 	levels := map[access.Level]string{access.Public: "public", access.Open: "open", access.Read: "read", access.Admin: "admin"}
-	a := newAPI(serve(t, newFake()).Server, newFake())
 	all := map[string]endpoint{}
-	check(a.router.Walk(func(found *mux.Route, _ *mux.Router, _ []*mux.Route) error {
-		row, path := a.routes[found], strings.ReplaceAll(must(found.GetPathTemplate()), ":.*}", "}")
-		for _, method := range must(found.GetMethods()) {
-			all[method+" "+path] = endpoint{
-				Access: levels[row.level], Debugging: row.debugging, TakesBody: row.maxBody > 0 && method != http.MethodGet,
-				InPath: must(found.GetVarNames()), InQuery: row.parameters,
+	for _, row := range routes() {
+		for _, path := range row.paths {
+			for _, method := range row.methods {
+				all[method+" "+strings.ReplaceAll(path, ":.*}", "}")] = endpoint{
+					Access: levels[row.level], Debugging: row.debugging, TakesBody: row.maxBody > 0 && method != http.MethodGet,
+					InPath: must(mux.NewRouter().Path(path).GetVarNames()), InQuery: row.parameters,
+				}
 			}
 		}
-		return nil
-	}))
+	}
 	return all
 }
 
@@ -114,7 +113,7 @@ func (d description) endpoints(t *testing.T) map[string]endpoint {
 }
 
 func TestOpenAPIMatchesTheRouter(t *testing.T) {
-	diff := cmp.Diff(routedEndpoints(t), readDescription().endpoints(t), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare))
+	diff := cmp.Diff(routedEndpoints(), readDescription().endpoints(t), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare))
 	if diff != "" {
 		t.Errorf("-router +openapi.yaml:\n%s", diff)
 	}

@@ -9,20 +9,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/agent"
-	"podagent/internal/access"
-	"podagent/internal/podview"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/podview"
 )
 
 func v1Kind(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 
 func (a *api) listPods(c *call) error {
-	namespace := c.query.text("namespace")
+	namespace := c.query.Get("namespace")
 	pods := slices.DeleteFunc(slices.Clone(a.agent.Pods()), func(pod *agent.Pod) bool { return namespace != "" && pod.Namespace != namespace })
 	list := corev1.PodList{TypeMeta: v1Kind("PodList"), Items: make([]corev1.Pod, len(pods))}
 	for i, pod := range pods {
 		list.Items[i] = showPod(pod, c.caller)
 	}
-	return c.reply.sendJSON(http.StatusOK, &list)
+	return c.reply.SendJSON(http.StatusOK, &list)
 }
 
 func (a *api) getPod(c *call) error {
@@ -31,7 +31,7 @@ func (a *api) getPod(c *call) error {
 		return err
 	}
 	shown := showPod(pod, c.caller)
-	return c.reply.sendJSON(http.StatusOK, &shown)
+	return c.reply.SendJSON(http.StatusOK, &shown)
 }
 
 func showPod(pod *agent.Pod, caller access.Caller) corev1.Pod {

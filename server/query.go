@@ -1,48 +1,38 @@
 package server
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"podagent/internal/httpapi/serving"
 )
 
 // query holds the parameters in a request's URL, never those in its body.
-type query map[string][]string
+type query struct{ url.Values }
 
 // parseQuery is strict where a parameter that was passed over could do harm,
 // as a misspelt dryRun would.
 func parseQuery(raw string, row *route) (query, error) {
 	values, err := url.ParseQuery(raw)
 	if err != nil {
-		return nil, statusErrorf(http.StatusBadRequest, "cannot parse the query: %v; write ; as %%3B and %% as %%25", err)
+		return query{}, serving.Errorf(http.StatusBadRequest, "cannot parse the query: %v; write ; as %%3B and %% as %%25", err)
 	}
-	// Sorting makes the same query meet the same error. Most fit on the stack.
-	names := make([]string, 0, 8)
-	for name := range values {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	// Sorting makes the same query meet the same error.
+	for _, name := range slices.Sorted(maps.Keys(values)) {
 		known := slices.Contains(row.parameters, name)
-		if !known && row.effect != readsOnly {
-			return nil, statusErrorf(http.StatusBadRequest, "unknown parameter %q: this route takes %s", name, strings.Join(row.parameters, ", "))
+		if !known && row.effect != serving.ReadsOnly {
+			return query{}, serving.Errorf(http.StatusBadRequest, "unknown parameter %q: this route takes %s", name, strings.Join(row.parameters, ", "))
 		}
 		if known && len(values[name]) > 1 && name != "cmd" {
-			return nil, statusErrorf(http.StatusBadRequest, "parameter %s is given more than once", name)
+			return query{}, serving.Errorf(http.StatusBadRequest, "parameter %s is given more than once", name)
 		}
 	}
-	return query(values), nil
-}
-
-func (q query) text(name string) string { return url.Values(q).Get(name) }
-
-func (q query) has(name string) bool { return url.Values(q).Has(name) }
-
-func (q query) invalid(name, want string) error {
-	return statusErrorf(http.StatusBadRequest, "cannot use %s=%q: want %s", name, q.text(name), want)
+	return query{values}, nil
 }
 
 // The following leave *value alone when the parameter is absent.
@@ -77,12 +67,12 @@ func (q query) timestamp(name string, value *time.Time) error {
 }
 
 func parseParameter[T any](q query, name, want string, value *T, parse func(string) (T, bool)) error {
-	if !q.has(name) {
+	if !q.Has(name) {
 		return nil
 	}
-	parsed, ok := parse(q.text(name))
+	parsed, ok := parse(q.Get(name))
 	if !ok {
-		return q.invalid(name, want)
+		return serving.Errorf(http.StatusBadRequest, "cannot use %s=%q: want %s", name, q.Get(name), want)
 	}
 	*value = parsed
 	return nil

@@ -4,7 +4,8 @@ import (
 	"net/http"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
 	"podagent/manifests"
 )
 
@@ -15,27 +16,19 @@ type route struct {
 	level   access.Level
 	// debugging routes are off with -enable_debugging_handlers=false.
 	debugging bool
-	effect    effect
+	effect    serving.Effect
 	// parameters are those of the query. A route with an effect refuses others.
 	parameters []string
 	// maxBody is zero for a route that takes no body.
 	maxBody int64
-	handle  handler
+	// kubernetes routes check their own parameters, and their errors are Status objects.
+	kubernetes bool
+	// handle is nil for the row that takes the requests with no route.
+	handle handler
 }
 
 // handler writes a reply, or returns an error for writeError.
 type handler func(*api, *call) error
-
-// effect is what a route does beside answering.
-type effect int
-
-const (
-	readsOnly effect = iota
-	// writes changes what runs or is stored.
-	writes
-	// runsCommand is closed to browsers, and its query is never logged.
-	runsCommand
-)
 
 func routes() []route {
 	var (
@@ -47,7 +40,7 @@ func routes() []route {
 	)
 	posting := func(methods []string, path string, mode agent.PostMode) route {
 		return route{
-			methods: methods, paths: []string{path}, level: access.Admin, debugging: true, effect: writes,
+			methods: methods, paths: []string{path}, level: access.Admin, debugging: true, effect: serving.Writes,
 			parameters: []string{"dryRun", "wait"}, maxBody: manifests.MaxSize, handle: postManifests(mode),
 		}
 	}
@@ -79,11 +72,11 @@ func routes() []route {
 		{methods: get, paths: []string{"/pods/{namespace}/{pod}"}, level: access.Read, handle: (*api).getPod},
 		{
 			methods: remove, paths: []string{"/pods/{namespace}/{pod}"}, level: access.Admin, debugging: true,
-			effect: writes, parameters: []string{"wait"}, handle: (*api).deletePod,
+			effect: serving.Writes, parameters: []string{"wait"}, handle: (*api).deletePod,
 		},
 		{
 			methods: post, paths: []string{"/pods/{namespace}/{pod}/restart"}, level: access.Admin, debugging: true,
-			effect: writes, parameters: []string{"pull", "wait"}, handle: (*api).restartPod,
+			effect: serving.Writes, parameters: []string{"pull", "wait"}, handle: (*api).restartPod,
 		},
 		{
 			methods: get, paths: []string{"/events"}, level: access.Admin,
@@ -95,7 +88,7 @@ func routes() []route {
 		{methods: get, paths: []string{"/claims"}, level: access.Admin, handle: (*api).listClaims},
 		{
 			methods: remove, paths: []string{"/claims/{namespace}/{claim}"}, level: access.Admin, debugging: true,
-			effect: writes, handle: (*api).deleteClaim,
+			effect: serving.Writes, handle: (*api).deleteClaim,
 		},
 		posting(post, "/manifests", agent.Merge),
 		posting(remove, "/manifests", agent.Delete),
@@ -106,7 +99,7 @@ func routes() []route {
 			paths: []string{
 				"/run/{pod}/{container}", "/run/{first}/{second}/{container}", "/run/{namespace}/{pod}/{uuid}/{container}",
 			},
-			level: access.Admin, debugging: true, effect: runsCommand,
+			level: access.Admin, debugging: true, effect: serving.RunsCommand,
 			parameters: []string{"cmd", "timeout", "podNamespace"}, handle: (*api).run,
 		},
 		{

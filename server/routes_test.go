@@ -12,9 +12,19 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
-	"podagent/internal/access"
-	"podagent/internal/errclass"
+	"podagent/agent/container/fake"
+	"podagent/internal/common/errclass"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
+	"podagent/internal/testkit/routetest"
 )
+
+func TestRoutingKeepsToItsTable(t *testing.T) {
+	for file, debugging := range map[string]bool{"testdata/routing.txt": true, "testdata/routing-no-debugging.txt": false} {
+		s, _ := serveView(t, t.TempDir(), fake.New(), func(s *Server) { s.config.DebuggingHandlers = debugging })
+		routetest.API{URL: s.URL(), ReadToken: s.token("read")}.Check(t, file, *update)
+	}
+}
 
 func TestRequestsReachTheAgent(t *testing.T) {
 	fake := newFake()
@@ -167,7 +177,7 @@ func eachRequest(visit func(line string)) {
 				switch {
 				case path == "/podInfo":
 					line += "?podID=web"
-				case row.effect == runsCommand:
+				case row.effect == serving.RunsCommand:
 					line += "?cmd=id"
 				case row.maxBody > 0:
 					line += " {}"

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"podagent/agent/container"
+	"podagent/internal/httpapi/serving"
 )
 
 const (
@@ -18,12 +19,12 @@ const (
 )
 
 func (a *api) run(c *call) error {
-	command := c.query["cmd"]
+	command := c.query.Values["cmd"]
 	if len(command) == 1 {
 		command = strings.FieldsFunc(command[0], func(r rune) bool { return r == ' ' })
 	}
 	if len(command) == 0 || command[0] == "" {
-		return statusErrorf(http.StatusBadRequest, "cmd is missing: add ?cmd=ls+-l, or one cmd for each argument")
+		return serving.Errorf(http.StatusBadRequest, "cmd is missing: add ?cmd=ls+-l, or one cmd for each argument")
 	}
 	timeout := defaultRunTimeout
 	if err := c.query.duration("timeout", &timeout); err != nil {
@@ -44,18 +45,18 @@ func (a *api) run(c *call) error {
 	case errors.As(err, &exit):
 		sendOutput(c.reply, http.StatusInternalServerError, exit.Code, exit.Output)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return statusErrorf(http.StatusGatewayTimeout, "the command did not end within %s: give it longer with ?timeout=", timeout)
+		return serving.Errorf(http.StatusGatewayTimeout, "the command did not end within %s: give it longer with ?timeout=", timeout)
 	default:
 		return err
 	}
 	return nil
 }
 
-func sendOutput(r *reply, status, exitCode int, output []byte) {
+func sendOutput(r *serving.Reply, status, exitCode int, output []byte) {
 	r.Header().Set("X-Exit-Code", strconv.Itoa(exitCode))
 	if len(output) > maxRunOutput {
 		r.Header().Set("X-Output-Truncated", "true")
 		output = fmt.Appendf(output[:maxRunOutput:maxRunOutput], "\n[podagent: output cut at %d bytes]\n", maxRunOutput)
 	}
-	r.send(status, plainText, output)
+	serving.Send(r, status, serving.PlainText, output)
 }

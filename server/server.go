@@ -11,9 +11,9 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/usage"
-	"podagent/internal/access"
-	"podagent/internal/promtext"
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/promtext"
+	"podagent/internal/httpapi/serving"
 	"podagent/manifests"
 )
 
@@ -23,8 +23,7 @@ type Agent interface {
 	Healthy() error
 	// Pods is sorted, and comes from memory.
 	Pods() []*agent.Pod
-	// FindPod takes a name in that namespace, else a full name. A pod that has
-	// changed comes with another Object.
+	// FindPod takes a name in that namespace, else a full name.
 	FindPod(namespace, name string) (*agent.Pod, bool)
 	// Events has the oldest first.
 	Events() []corev1.Event
@@ -108,8 +107,8 @@ func (s *Server) URL() string { return s.gate.URL() }
 func (s *Server) Serve(ctx context.Context, backend Agent) error {
 	api := newAPI(s, backend)
 	return serving.Server{
-		Gate: s.gate, Handler: api, Connections: api.connections, Timeouts: s.timeouts,
+		Gate: s.gate, Handler: api.router, Connections: api.connections, Timeouts: s.timeouts,
 		// The commands of upgraded connections are yet to be killed.
-		Drain: api.followers.Drain,
+		Drain: api.longRunning.Drain,
 	}.Serve(ctx)
 }

@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"slices"
 
 	cadvisor "github.com/google/cadvisor/info/v1"
 
 	"podagent/agent"
+	"podagent/internal/httpapi/serving"
 )
 
 const (
@@ -20,12 +22,14 @@ const (
 	wantNumStats           = "a number of samples, or -1 for all"
 )
 
+var identityLabels = []string{"io.kubernetes.pod.name", "io.kubernetes.pod.namespace", "io.kubernetes.pod.uid", "io.kubernetes.container.name"}
+
 func (a *api) spec(c *call) error {
 	machine, err := a.agent.MachineInfo()
 	if err != nil {
 		return err
 	}
-	return c.reply.sendJSON(http.StatusOK, machine)
+	return c.reply.SendJSON(http.StatusOK, machine)
 }
 
 func (a *api) stats(c *call) error {
@@ -33,7 +37,7 @@ func (a *api) stats(c *call) error {
 	if err != nil {
 		return err
 	}
-	if len(c.vars) > 0 {
+	if cmp.Or(c.vars["pod"], c.vars["first"]) != "" {
 		if query.Pod, err = a.findPodOfContainer(c); err != nil {
 			return err
 		}
@@ -46,16 +50,8 @@ func (a *api) stats(c *call) error {
 	shown := *info
 	shown.Spec.Envs = nil
 	shown.Spec.Labels = maps.Clone(info.Spec.Labels)
-	maps.DeleteFunc(shown.Spec.Labels, func(name, _ string) bool { return !isIdentityLabel(name) })
-	return c.reply.sendJSON(http.StatusOK, &shown)
-}
-
-func isIdentityLabel(name string) bool {
-	switch name {
-	case "io.kubernetes.pod.name", "io.kubernetes.pod.namespace", "io.kubernetes.pod.uid", "io.kubernetes.container.name":
-		return true
-	}
-	return false
+	maps.DeleteFunc(shown.Spec.Labels, func(name, _ string) bool { return !slices.Contains(identityLabels, name) })
+	return c.reply.SendJSON(http.StatusOK, &shown)
 }
 
 // statsQuery lets the URL's parameters override the body's.
@@ -63,7 +59,7 @@ func statsQuery(c *call) (agent.StatsQuery, error) {
 	var request cadvisor.ContainerInfoRequest
 	if len(bytes.TrimSpace(c.body)) > 0 {
 		if err := json.Unmarshal(c.body, &request); err != nil {
-			return agent.StatsQuery{}, statusErrorf(http.StatusBadRequest, "cannot read the body as JSON with num_stats, start and end: %v", err)
+			return agent.StatsQuery{}, serving.Errorf(http.StatusBadRequest, "cannot read the body as JSON with num_stats, start and end: %v", err)
 		}
 	}
 	err := cmp.Or(
@@ -75,9 +71,9 @@ func statsQuery(c *call) (agent.StatsQuery, error) {
 	case err != nil:
 		return agent.StatsQuery{}, err
 	case request.NumStats < allStats:
-		return agent.StatsQuery{}, statusErrorf(http.StatusBadRequest, "cannot use num_stats %d: want %s", request.NumStats, wantNumStats)
+		return agent.StatsQuery{}, serving.Errorf(http.StatusBadRequest, "cannot use num_stats %d: want %s", request.NumStats, wantNumStats)
 	case !request.End.IsZero() && request.End.Before(request.Start):
-		return agent.StatsQuery{}, statusErrorf(http.StatusBadRequest, "end is before start")
+		return agent.StatsQuery{}, serving.Errorf(http.StatusBadRequest, "end is before start")
 	}
 	return agent.StatsQuery{
 		Container: c.vars["container"],

@@ -33,14 +33,14 @@ func (a *api) write(c *call, dryRun bool, change func(context.Context) (agent.Ou
 		*list = orEmpty(*list)
 	}
 	if wait == 0 || dryRun {
-		return c.reply.sendJSON(http.StatusOK, result)
+		return c.reply.SendJSON(http.StatusOK, result)
 	}
 	ctx, cancel := context.WithTimeout(c.request.Context(), wait)
 	defer cancel()
 	result.Unsettled = a.agent.Wait(ctx, outcome)
 	result.Warnings = append(result.Warnings, a.agent.Caveats(outcome)...)
 	if len(result.Unsettled) == 0 {
-		return c.reply.sendJSON(http.StatusOK, result)
+		return c.reply.SendJSON(http.StatusOK, result)
 	}
 	problem := "it has failed"
 	switch {
@@ -50,7 +50,7 @@ func (a *api) write(c *call, dryRun bool, change func(context.Context) (agent.Ou
 		problem = "it has not settled after " + wait.String()
 	}
 	result.Message = fmt.Sprintf("the change is stored, but %s: %s", problem, summarise(result.Unsettled))
-	return c.reply.sendJSON(http.StatusGatewayTimeout, result)
+	return c.reply.SendJSON(http.StatusGatewayTimeout, result)
 }
 
 func summarise(unsettled []agent.Unsettled) string {

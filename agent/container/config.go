@@ -61,6 +61,8 @@ type SandboxConfig struct {
 	// Privileged says that a container will be, which a runtime may need to know
 	// this early. It is no part of the hash.
 	Privileged bool
+	// SELinux is the pod's own label, which its containers get unless they have theirs.
+	SELinux corev1.SELinuxOptions
 	// Joinable, unless nil, is called by a runtime that can create containers in
 	// a sandbox which is still starting, once it can. The status has only the ID
 	// and the Nameserver. The start waits for it to return, and may yet fail.
@@ -121,6 +123,13 @@ type Security struct {
 	SeccompProfile string
 	// SeccompUnconfined turns seccomp off.
 	SeccompUnconfined bool
+	// AppArmorProfile is the name of a loaded profile that replaces the runtime's default.
+	AppArmorProfile string
+	// AppArmorUnconfined turns AppArmor off.
+	AppArmorUnconfined bool
+	// SELinux replaces parts of the runtime's label. With no Level the container
+	// has its sandbox's. A runtime that labels nothing ignores it.
+	SELinux corev1.SELinuxOptions
 }
 
 // Device gives a container a device node of the host, and the right to use it.

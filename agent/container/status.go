@@ -1,6 +1,10 @@
 package container
 
-import "time"
+import (
+	"time"
+
+	"podagent/internal/runtimes/anonvolumes"
+)
 
 // State is where a sandbox or container is in its one-way life.
 type State string
@@ -59,8 +63,13 @@ type SandboxStatus struct {
 	// namespace, which need not be the agent's. A sandbox on the host's network has no IP.
 	IP  string
 	PID int
+	// NetworkNamespace is the path of that namespace, for a running sandbox that has no process.
+	NetworkNamespace string
 	// Nameserver is the resolver that the runtime runs for the pod, if it has one.
 	Nameserver string
+	// MountLabel is, while it runs, the SELinux label of files that only its
+	// containers may use. It is empty where the runtime labels nothing.
+	MountLabel string
 }
 
 // Status is the full state of a container.
@@ -80,6 +89,8 @@ type Status struct {
 	// PID is set while it runs, as for a sandbox.
 	PID       int       `json:"-"`
 	Hindrance Hindrance `json:"-"`
+	// Anonymous is nil unless an anonymous volume hides a part of one of its mounts.
+	Anonymous *anonvolumes.Shadows `json:"-"`
 }
 
 // Neighbour is a running container or sandbox, whoever owns it.
@@ -100,6 +111,8 @@ type Image struct {
 	// User is whom it runs as, with no group: a number, a name, or empty for
 	// root. ImageStatus alone fills it in.
 	User string
+	// Volumes has the paths of its VOLUME instructions. ImageStatus alone fills it in.
+	Volumes []string
 }
 
 // PullProgress counts bytes over the layers known so far.

@@ -9,11 +9,13 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/time/rate"
 
 	"podagent/agent"
-	"podagent/agent/internal/etcdwatch"
+	"podagent/agent/internal/reason"
 	"podagent/agent/source/etcd"
 	"podagent/internal/cluster"
+	"podagent/internal/cluster/etcdwatch"
 )
 
 const renewEvery = cluster.LeaseTTL / 4
@@ -24,9 +26,10 @@ type lease struct {
 	pods *agent.Agent
 	id   clientv3.LeaseID
 	// held is set while the key is on this lease, as it has been from the revision since.
-	held   bool
-	since  int64
-	rivals throttle
+	held  bool
+	since int64
+
+	duplicateWarnings rate.Sometimes
 }
 
 func (l *lease) key() string { return cluster.AlivePrefix + l.link.Machine }
@@ -52,14 +55,14 @@ func (l *lease) session(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !l.rest(events) {
+		if !l.awaitRenewal(events) {
 			return nil
 		}
 	}
 }
 
-// rest returns when it is time to renew, which is at once if the key is gone.
-func (l *lease) rest(events <-chan []*mvccpb.Event) (watching bool) {
+// awaitRenewal returns when it is time to renew, which is at once if the key is gone.
+func (l *lease) awaitRenewal(events <-chan []*mvccpb.Event) (watching bool) {
 	for due := time.After(renewEvery); ; {
 		select {
 		case <-due:
@@ -75,9 +78,10 @@ func (l *lease) rest(events <-chan []*mvccpb.Event) (watching bool) {
 				return true
 			case clientv3.LeaseID(last.Kv.Lease) != l.id:
 				// Taking it back at the next renewal lets the other agent notice too.
-				if l.held = false; l.rivals.allows() {
-					l.pods.Warn("DuplicateHostname", fmt.Sprintf("another agent, at %.64q, is also called %s, and both run its pods: give one another -hostname_override", last.Kv.Value, l.link.Machine))
-				}
+				l.held = false
+				l.duplicateWarnings.Do(func() {
+					l.pods.Warn(string(reason.DuplicateHostname), fmt.Sprintf("another agent, at %.64q, is also called %s, and both run its pods: give one another -hostname_override", last.Kv.Value, l.link.Machine))
+				})
 			}
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"podagent/agent/source"
 	"podagent/agent/source/etcd"
 	"podagent/internal/cluster"
-	"podagent/internal/etcdserver"
+	"podagent/internal/cluster/etcdserver"
 	"podagent/internal/testkit"
 	"podagent/manifests"
 )

@@ -11,10 +11,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"podagent/agent"
-	"podagent/agent/internal/etcdwatch"
 	"podagent/agent/source/etcd"
-	"podagent/internal/backoff"
 	"podagent/internal/cluster"
+	"podagent/internal/cluster/etcdwatch"
+	"podagent/internal/common/backoff"
 )
 
 const (
@@ -31,8 +31,8 @@ const (
 type reporter struct {
 	link *etcd.Link
 	pods *agent.Agent
-	// introduced is called once the description is stored.
-	introduced func()
+	// registered is called once the description is stored.
+	registered func()
 	// hardware is zero until it has been read, which is too slow to repeat.
 	hardware cluster.Resources
 	// stored mirrors the machine's keys. written is the revision of the latest change that the reporter made to each.
@@ -61,14 +61,14 @@ func (r *reporter) session(ctx context.Context) error {
 		if err := r.write(ctx, r.wanted(ctx)); err != nil {
 			return err
 		}
-		if !backoff.Sleep(ctx, pace) || !r.rest(events, changed) {
+		if !backoff.Sleep(ctx, pace) || !r.awaitChange(events, changed) {
 			return nil
 		}
 	}
 }
 
-// rest returns when there may be something to write.
-func (r *reporter) rest(events <-chan []*mvccpb.Event, changed <-chan struct{}) (watching bool) {
+// awaitChange returns when there may be something to write.
+func (r *reporter) awaitChange(events <-chan []*mvccpb.Event, changed <-chan struct{}) (watching bool) {
 	due, repairing := time.After(recheckEvery), false
 	for {
 		// Events go first, or a busy agent would let them pile up.
@@ -85,27 +85,27 @@ func (r *reporter) rest(events <-chan []*mvccpb.Event, changed <-chan struct{}) 
 			if !open {
 				return false
 			}
-			if r.takeIn(batch) && !repairing {
+			if r.applyEvents(batch) && !repairing {
 				due, repairing = time.After(repairPace), true
 			}
 		}
 	}
 }
 
-// takeIn reports whether someone else has changed a key.
-func (r *reporter) takeIn(events []*mvccpb.Event) (meddled bool) {
+// applyEvents reports whether someone else has changed a key.
+func (r *reporter) applyEvents(events []*mvccpb.Event) (foreign bool) {
 	for _, event := range events {
 		key := string(event.Kv.Key)
 		if event.Kv.ModRevision < r.written[key] {
 			continue
 		}
-		meddled = meddled || event.Kv.ModRevision > r.written[key]
+		foreign = foreign || event.Kv.ModRevision > r.written[key]
 		delete(r.written, key)
 		if r.stored[key] = event.Kv.Value; event.Type == mvccpb.DELETE {
 			delete(r.stored, key)
 		}
 	}
-	return meddled
+	return foreign
 }
 
 // write makes the stored keys those of wanted. The description sorts first.
@@ -131,7 +131,7 @@ func (r *reporter) write(ctx context.Context, wanted map[string][]byte) error {
 		}
 		ops = ops[count:]
 	}
-	r.introduced()
+	r.registered()
 	return nil
 }
 

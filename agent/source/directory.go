@@ -9,6 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/brokenmanifest"
 	"podagent/manifests"
 )
 
@@ -42,14 +46,24 @@ type directory struct {
 	lease       func(*os.File) (release func(), err error)
 
 	files map[string]*knownFile
-	// layout is nil unless the last scan read a directory in full.
-	layout *layout
+	// dirty has the names of the files to read whatever their stamps say.
+	dirty map[string]bool
+	// listing is nil when the next change needs a scan.
+	listing *listing
+	unread  unreadSearch
+	// rescanAt is when everything is read again, whatever inotify tells.
+	rescanAt time.Time
 }
 
 type knownFile struct {
 	parsed
+	// stamp is zero unless the last reading was complete.
+	stamp stamp
 	// busySince is zero unless the last scan met a writer.
 	busySince time.Time
+	// clues is what the file held at the stamp searched, when it was too large or unfinished.
+	clues    *brokenmanifest.Clues
+	searched stamp
 }
 
 // NewDirectory returns a source that watches a file, or the manifests in a directory.
@@ -66,6 +80,7 @@ func NewDirectory(config DirectoryConfig) Source {
 		mounts:      guard,
 		lease:       takeReadLease,
 		files:       map[string]*knownFile{},
+		dirty:       map[string]bool{},
 	}
 }
 
@@ -82,37 +97,38 @@ func (d *directory) Location() string { return d.path }
 
 func (d *directory) Run(ctx context.Context, report func(Snapshot)) {
 	defer d.watcher.close()
-	report = changesOnly(report)
+	beats := &heartbeat{report: report, watcher: d.watcher}
 	retry := firstScanRetry
-	var rescanAt time.Time
 	for ctx.Err() == nil {
-		snapshot, consistent := Snapshot{}, false
-		if time.Now().Before(rescanAt) {
-			snapshot, consistent = d.reread()
-		}
-		scanned := !consistent
-		if scanned {
-			snapshot, consistent = d.scan()
-		}
+		snapshot, consistent := d.read()
 		if consistent {
-			report(snapshot)
+			beats.reportChange(snapshot)
 		}
-		if scanned {
-			rescanAt = time.Now().Add(d.rescanEvery)
-		}
-		pause := time.Until(rescanAt)
+		pause := time.Until(d.rescanAt)
 		if !consistent || (snapshot.Err == nil && d.anyBusy()) {
 			// No event need follow, so only a scan can tell.
-			pause, d.layout = min(retry, d.rescanEvery), nil
-			retry = 2 * pause
+			pause, d.listing = min(retry, pause), nil
+			retry = min(2*retry, d.rescanEvery)
 		} else {
 			retry = firstScanRetry
 		}
-		if d.watcher.wait(ctx, pause) {
+		if d.wait(ctx, pause, beats) {
 			retry = firstScanRetry
-			sleep(ctx, gatherFor)
+			backoff.Sleep(ctx, gatherFor)
 		}
 	}
+}
+
+// read does no more than the changes call for, until a rescan is due.
+func (d *directory) read() (snapshot Snapshot, consistent bool) {
+	if !time.Now().Before(d.rescanAt) {
+		// Only content is sure to show what inotify has missed.
+		d.dirty = map[string]bool{anyName: true}
+		defer func() { d.rescanAt = time.Now().Add(d.rescanEvery) }()
+	} else if snapshot, enough := d.readEdits(); enough {
+		return snapshot, true
+	}
+	return d.scan()
 }
 
 func (d *directory) anyBusy() bool {
@@ -124,40 +140,48 @@ func (d *directory) anyBusy() bool {
 	return false
 }
 
-// scan reads everything. It is not consistent if a name came, went or changed
-// its target meanwhile: the snapshot may then mix two states.
+// scan lists the directory and reads what may have changed. It is not consistent if a name
+// came, went or changed its target meanwhile: the snapshot may then mix two states.
 func (d *directory) scan() (snapshot Snapshot, consistent bool) {
+	d.watcher.takeChanges(d.dirty)
 	d.watcher.beginScan()
 	defer d.watcher.endScan()
-	steps := &trail{watcher: d.watcher, steps: map[string]step{}}
-	realPath := steps.follow("/", d.path)
-	way := &trail{steps: maps.Clone(steps.steps)}
-	d.layout = nil
+	resolved := resolver{d.watcher, map[string]dirEntry{}}
+	realPath := resolved.follow("/", d.path)
+	parents := resolver{entries: maps.Clone(resolved.entries)}
+	d.listing = nil
 
 	paths, err := d.list(realPath)
 	if err != nil {
-		return Snapshot{Err: err}, steps.intact()
+		// The files are not watched meanwhile.
+		d.dirty[anyName] = true
+		return Snapshot{Err: err}, resolved.intact()
 	}
 	current, err := d.mounts.check(realPath, len(paths) == 0)
 	if err != nil {
 		// Deleting the record is the user's way out, so watch for that.
-		steps.follow("/", d.mounts.file)
-		return Snapshot{Err: readError(d.path, err)}, steps.intact()
+		resolved.follow("/", d.mounts.file)
+		return Snapshot{Err: readError(d.path, err)}, resolved.intact()
 	}
-	var realFiles []string
-	for _, path := range paths {
-		realFile := realPath
-		if path != d.path {
-			realFile = steps.follow(realPath, filepath.Base(path))
+	snapshot.Units = make([]Unit, len(paths))
+	realFiles := make([]string, len(paths))
+	for i, path := range paths {
+		name := filepath.Base(path)
+		if realFiles[i] = filepath.Join(realPath, name); path == d.path {
+			realFiles[i] = realPath
+		} else if !isPlain(realFiles[i]) {
+			realFiles[i] = resolved.follow(realPath, name)
 		}
-		snapshot.Units, realFiles = append(snapshot.Units, d.readUnit(path, realFile)), append(realFiles, realFile)
+		snapshot.Units[i] = d.readUnit(path, realFiles[i])
 	}
-	if again, err := d.list(realPath); err != nil || !slices.Equal(paths, again) || !steps.intact() {
+	if again, err := d.list(realPath); err != nil || !slices.Equal(paths, again) || !resolved.intact() {
 		return Snapshot{}, false
 	}
+	clear(d.dirty)
 	d.mounts.remember(current)
 	if !slices.Contains(paths, d.path) {
-		d.layout = newLayout(realPath, way, snapshot.Units, realFiles)
+		d.listing = &listing{realPath, parents, snapshot.Units}
+		snapshot.Unread = d.unread.run(d.path, realFiles)
 	}
 	maps.DeleteFunc(d.files, func(path string, _ *knownFile) bool {
 		_, listed := slices.BinarySearch(paths, path)
@@ -174,7 +198,7 @@ func (d *directory) list(realPath string) ([]string, error) {
 	if !info.IsDir() {
 		return []string{d.path}, nil
 	}
-	d.watcher.watchManifests(realPath)
+	d.watcher.watchName(realPath, allManifests, entryEvents|writeEvents)
 	return Files(d.path)
 }
 
@@ -184,7 +208,7 @@ func (d *directory) readUnit(path, realPath string) Unit {
 		known = &knownFile{}
 		d.files[path] = known
 	}
-	err := d.refresh(&known.parsed, path, realPath)
+	err := d.refresh(known, path, realPath)
 	if errors.Is(err, errBeingWritten) {
 		if known.busySince.IsZero() {
 			known.busySince = time.Now()
@@ -196,28 +220,39 @@ func (d *directory) readUnit(path, realPath string) Unit {
 		known.busySince = time.Time{}
 	}
 	if err != nil {
-		return Unit{Origin: path, Err: readError(path, err)}
+		return Unit{Origin: path, Err: readError(path, err), Clues: known.search(path, err)}
 	}
-	return Unit{Origin: path, Result: known.result}
+	return Unit{Origin: path, Result: known.result, CutShort: known.cutShort}
 }
 
-// refresh compares content rather than time stamps, which can be coarse or
-// preserved. Only a changed file is leased, as a lease holds up writers.
-func (d *directory) refresh(content *parsed, path, realPath string) error {
+// refresh opens a file unless both inotify and its stamp say that it is as it was. It then compares
+// content, as time stamps can be coarse. Only a changed file is leased, as a lease holds up writers.
+func (d *directory) refresh(known *knownFile, path, realPath string) error {
+	current, dirty := stampOf(unix.Stat, path), d.dirty[anyName] || d.dirty[filepath.Base(realPath)]
+	if !dirty && current.plain && current == known.stamp {
+		return nil
+	}
+	known.stamp = stamp{}
 	file, err := openRegular(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	if current.size > manifests.MaxSize {
+		return errTooLarge
+	}
 	data, err := readBounded(file)
-	if err != nil || content.holds(data) {
+	if err != nil {
 		return err
 	}
-	if data, err = d.readComplete(file, realPath); err != nil {
-		return err
+	if !known.holds(data) {
+		if data, err = d.readComplete(file, realPath); err != nil {
+			return err
+		}
+		options := d.options
+		options.Origin, options.FileName = path, filepath.Base(path)
+		known.update(data, options)
 	}
-	options := d.options
-	options.Origin, options.FileName = path, filepath.Base(path)
-	content.update(data, options)
+	known.stamp = current
 	return nil
 }

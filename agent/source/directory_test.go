@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -206,7 +207,7 @@ func TestOnlyChangedContentIsParsedAndReported(t *testing.T) {
 	save(t, dir+"/a.yaml", pod("a"))
 	d := newTestDirectory(dir, never)
 	reports := 0
-	report := changesOnly(func(Snapshot) { reports++ })
+	report := (&heartbeat{report: func(Snapshot) { reports++ }, watcher: d.watcher}).reportChange
 	report(expectScan(t, d, "a.yaml=a"))
 	save(t, dir+"/a.yaml", pod("a"))
 	report(expectScan(t, d, "a.yaml=a"))
@@ -292,6 +293,7 @@ func BenchmarkRescanOf50Files(b *testing.B) {
 	defer d.watcher.close()
 	d.scan()
 	for b.Loop() {
-		d.scan()
+		d.rescanAt = time.Time{}
+		d.read()
 	}
 }

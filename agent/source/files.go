@@ -17,6 +17,7 @@ import (
 
 var (
 	errTooLarge   = fmt.Errorf("larger than the limit of %d MiB", manifests.MaxSize>>20)
+	errDangling   = errors.New("which does not exist")
 	errNotRegular = errors.New("not a regular file")
 )
 
@@ -30,17 +31,11 @@ func Files(dir string) ([]string, error) {
 	}
 	var paths []string
 	for _, entry := range entries {
-		if entry.IsDir() || !isManifestName(entry.Name()) {
-			continue
-		}
 		// Join would clean away a ".." that follows a symlink in dir.
 		path := strings.TrimSuffix(dir, "/") + "/" + entry.Name()
-		if entry.Type()&fs.ModeSymlink != 0 {
-			if target, err := os.Stat(path); err == nil && target.IsDir() {
-				continue
-			}
+		if isManifestName(entry.Name()) && !isFolder(entry, path) {
+			paths = append(paths, path)
 		}
-		paths = append(paths, path)
 	}
 	return paths, nil
 }
@@ -82,7 +77,7 @@ func openRegular(path string) (*os.File, error) {
 	// Look before opening: opening a device or a FIFO has effects of its own.
 	if err := requireRegular(os.Stat(path)); err != nil {
 		if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("it is a symlink to %q, which does not exist", target)
+			return nil, fmt.Errorf("it is a symlink to %q, %w", target, errDangling)
 		}
 		return nil, err
 	}

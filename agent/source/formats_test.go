@@ -30,3 +30,14 @@ func TestStoredMount(t *testing.T) {
 		}
 	}
 }
+
+func TestStoredMountThatIsNotUTF8(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	guard := mountGuard{file: filepath.Join(dir, "config-mount-raw.json"), table: func() ([]mount, error) { return nil, nil }}
+	if _, err := guard.check("/media/cl\xe9/manifests", true); err == nil || !strings.Contains(err.Error(), "is no longer mounted") {
+		t.Errorf("got %v", err)
+	}
+}

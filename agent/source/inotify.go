@@ -1,17 +1,19 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/golang/glog"
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
+
+	"podagent/internal/common/backoff"
 )
 
 const (
@@ -20,6 +22,11 @@ const (
 	// writeEvents are asked only of directories that hold manifests.
 	writeEvents = unix.IN_MODIFY | unix.IN_CLOSE_WRITE
 	watchFlags  = unix.IN_MASK_ADD | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW | unix.IN_EXCL_UNLINK
+
+	// anyName is the name in an event about a directory itself, or about lost events.
+	anyName = ""
+	// allManifests is followed in place of each name that a manifest may have.
+	allManifests = "/"
 
 	// A busy neighbour of the manifests may wake the watcher only this often.
 	wakesPerSecond = 20
@@ -37,14 +44,16 @@ type watcher struct {
 	wakes  *rate.Limiter
 	warn   sync.Once
 
-	// Each scan fills dirs and interests anew.
-	dirs      map[string]watch
-	interests map[watchID]*interest
-	stale     map[watchID]*interest
-	changed   bool
-	// changes has the entries that changed is about. One with no name stands for any.
+	// Each scan fills dirs and followed anew. followedBefore is set while it does.
+	dirs                     map[string]watch
+	followed, followedBefore map[entryKey]bool
+	// changes has the entries that were changed or written to.
 	changes map[entryKey]bool
+	// changed is set if one of them calls for a scan, which a write does not until it is closed.
+	changed bool
 	writes  writeLog
+	// active is set by any event among the manifests, be it of a name that is ignored.
+	active bool
 }
 
 type watchID int32
@@ -54,18 +63,12 @@ type watch struct {
 	events uint32
 }
 
-// interest is the entries of a directory that matter.
-type interest struct {
-	names     map[string]bool
-	manifests bool
-}
-
 func openInotify() (int, error) {
 	return unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 }
 
 func newWatcher(open func() (int, error)) *watcher {
-	return &watcher{open: open, wakes: rate.NewLimiter(wakesPerSecond, wakeBurst), changes: map[entryKey]bool{}, writes: newWriteLog()}
+	return &watcher{open: open, wakes: rate.NewLimiter(wakesPerSecond, wakeBurst), changes: map[entryKey]bool{}, writes: writeLog{files: map[entryKey]write{}}}
 }
 
 func (w *watcher) close() {
@@ -92,37 +95,33 @@ func (w *watcher) beginScan() {
 			w.fd, w.file = fd, os.NewFile(uintptr(fd), "inotify")
 		}
 	}
-	w.drain()
-	w.changed, w.changes = false, map[entryKey]bool{}
-	w.stale, w.interests, w.dirs = w.interests, map[watchID]*interest{}, map[string]watch{}
+	w.followedBefore, w.followed, w.dirs = w.followed, map[entryKey]bool{}, map[string]watch{}
 }
 
-// takeChangesIn begins a scan that keeps the watches. It returns the entries
-// of dir that have changed, and whether there are such and nothing else has.
-func (w *watcher) takeChangesIn(dir string) (names []string, only bool) {
+// takeChanges adds the changed names to dirty, and reports whether all are entries of the directory of manifests.
+func (w *watcher) takeChanges(dirty map[string]bool) (onlyEntries bool) {
 	w.drain()
+	onlyEntries = true
 	for key := range w.changes {
-		if key.name == "" || key.dir != w.dirs[dir].id {
-			return nil, false
-		}
-		names = append(names, key.name)
+		dirty[key.name] = true
+		onlyEntries = onlyEntries && key.name != anyName && w.followed[entryKey{key.dir, allManifests}]
 	}
 	w.changed, w.changes = false, map[entryKey]bool{}
-	return names, len(names) > 0
+	return onlyEntries
 }
 
-// follows reports whether the last scan looked at an entry of dir, which is watched.
-func (w *watcher) follows(dir, name string) bool { return w.interests[w.dirs[dir].id].names[name] }
+// follows reports whether the last scan resolved a path by way of an entry of dir. It does not for a plain file.
+func (w *watcher) follows(dir, name string) bool { return w.followed[entryKey{w.dirs[dir].id, name}] }
 
 // endScan drops the watches that the scan did not renew.
 func (w *watcher) endScan() {
-	for id := range w.stale {
-		if w.interests[id] == nil {
+	for key := range w.followedBefore {
+		if key.name == anyName && !w.followed[key] {
 			// It fails only when the kernel has dropped the watch already.
-			_, _ = unix.InotifyRmWatch(w.fd, uint32(id))
+			_, _ = unix.InotifyRmWatch(w.fd, uint32(key.dir))
 		}
 	}
-	w.stale = nil
+	w.followedBefore = nil
 	if !w.changed {
 		w.writes.forgetClosed()
 	}
@@ -130,39 +129,23 @@ func (w *watcher) endScan() {
 
 // watchName follows one entry of dir, a path with no symlink in it.
 func (w *watcher) watchName(dir, name string, events uint32) {
-	if wanted := w.add(dir, events); wanted != nil {
-		wanted.names[name] = true
-	}
-}
-
-// watchManifests follows every entry of dir that has a manifest's name.
-func (w *watcher) watchManifests(dir string) {
-	if wanted := w.add(dir, entryEvents|writeEvents); wanted != nil {
-		wanted.manifests = true
-	}
-}
-
-func (w *watcher) add(dir string, events uint32) *interest {
 	if w.file == nil {
-		return nil
+		return
 	}
 	known := w.dirs[dir]
 	if known.events&events != events {
-		id, err := unix.InotifyAddWatch(w.fd, dir, events|watchFlags)
+		added, err := unix.InotifyAddWatch(w.fd, dir, events|watchFlags)
 		if err != nil {
 			// The watch on its parent reports a directory that has just gone.
 			if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
 				w.degraded(&os.PathError{Op: "watch", Path: dir, Err: err})
 			}
-			return nil
+			return
 		}
-		known = watch{id: watchID(id), events: known.events | events}
+		known = watch{id: watchID(added), events: known.events | events}
 		w.dirs[dir] = known
 	}
-	if w.interests[known.id] == nil {
-		w.interests[known.id] = &interest{names: map[string]bool{}}
-	}
-	return w.interests[known.id]
+	w.followed[entryKey{known.id, anyName}], w.followed[entryKey{known.id, name}] = true, true
 }
 
 // lastWrite is the latest that inotify has told of a file's writers.
@@ -177,7 +160,7 @@ func (w *watcher) wait(ctx context.Context, limit time.Duration) bool {
 	for !w.changed {
 		if err := w.awaitEvents(ctx, deadline); err != nil {
 			// Time is left only if there is no inotify to wait on.
-			sleep(ctx, time.Until(deadline))
+			backoff.Sleep(ctx, time.Until(deadline))
 			return false
 		}
 		if w.wakes.Wait(ctx) != nil {
@@ -227,23 +210,23 @@ func (w *watcher) decode(data []byte) {
 	for len(data) >= unix.SizeofInotifyEvent {
 		field := func(index int) uint32 { return binary.NativeEndian.Uint32(data[4*index:]) }
 		end := unix.SizeofInotifyEvent + int(field(3))
-		name := string(bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00"))
-		next := event{entryKey: entryKey{watchID(field(0)), name}, mask: field(1), cookie: field(2)}
-		w.writes.record(next)
-		if w.matters(next) {
-			w.changed, w.changes[next.entryKey] = true, true
-		}
+		name := unix.ByteSliceToString(data[unix.SizeofInotifyEvent:end])
+		w.handle(event{entryKey: entryKey{watchID(field(0)), name}, mask: field(1), cookie: field(2)})
 		data = data[end:]
 	}
 }
 
-func (w *watcher) matters(e event) bool {
-	if e.mask&unix.IN_Q_OVERFLOW != 0 {
-		return true
+func (w *watcher) handle(e event) {
+	w.writes.record(e)
+	followed := e.mask&unix.IN_Q_OVERFLOW != 0 || w.followed[e.entryKey] || w.followedBefore[e.entryKey]
+	if !followed && !w.followed[entryKey{e.dir, allManifests}] {
+		return
 	}
-	wanted := w.interests[e.dir]
-	if wanted == nil || e.mask&unix.IN_MODIFY != 0 {
-		return false
+	w.active = true
+	// What is not read for being a folder or misspelt gets a warning.
+	folder := e.mask&unix.IN_ISDIR != 0 && !strings.HasPrefix(e.name, ".")
+	if followed || folder || isManifestName(e.name) || hasMisspeltExtension(e.name) {
+		w.changes[e.entryKey] = true
+		w.changed = w.changed || e.mask&unix.IN_MODIFY == 0
 	}
-	return e.name == "" || wanted.names[e.name] || (wanted.manifests && isManifestName(e.name))
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,11 +10,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/golang/glog"
 	"github.com/moby/sys/mountinfo"
 
-	"podagent/internal/statefile"
+	"podagent/internal/host/statefile"
 )
 
 const (
@@ -25,6 +27,19 @@ const (
 type mount struct {
 	Point string `json:"point"`
 	Type  string `json:"type"`
+}
+
+// storedMount has the bytes of a mount point that is not UTF-8, which JSON would change.
+type storedMount struct {
+	mount
+	RawPoint []byte `json:"rawPoint,omitempty"`
+}
+
+func (m mount) stored() storedMount {
+	if utf8.ValidString(m.Point) {
+		return storedMount{mount: m}
+	}
+	return storedMount{m, []byte(m.Point)}
 }
 
 func (m mount) covers(path string) bool {
@@ -98,7 +113,7 @@ func (g *mountGuard) load() error {
 	if g.loaded || g.file == "" {
 		return nil
 	}
-	stored, err := statefile.Load[mount](g.file, mountFileVersion)
+	stored, err := statefile.Load[storedMount](g.file, mountFileVersion)
 	switch {
 	case errors.Is(err, statefile.ErrDamaged):
 		glog.Warningf("Cannot tell which mount -config was on: %q", err)
@@ -106,7 +121,8 @@ func (g *mountGuard) load() error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot tell which mount it was on: %w", err)
 	}
-	g.known, g.saved, g.loaded = stored, stored, true
+	stored.Point = cmp.Or(string(stored.RawPoint), stored.Point)
+	g.known, g.saved, g.loaded = stored.mount, stored.mount, true
 	return nil
 }
 
@@ -131,7 +147,7 @@ func (g *mountGuard) remember(current mount) {
 	}
 	err := os.MkdirAll(filepath.Dir(g.file), 0o700)
 	if err == nil {
-		err = statefile.Save(g.file, mountFileVersion, current)
+		err = statefile.Save(g.file, mountFileVersion, current.stored())
 	}
 	if err != nil {
 		g.degraded(err)

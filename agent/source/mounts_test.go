@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"podagent/internal/statefile"
+	"podagent/internal/host/statefile"
 )
 
 // machine has a drive at /mnt with one manifest in /mnt/pods.
@@ -58,6 +58,18 @@ func TestUnmountIsAnErrorAlsoAfterARestart(t *testing.T) {
 	expectScan(t, d, "a.yaml=a")
 	must(t, os.Remove(m.root+"/mnt/pods/a.yaml"))
 	expectScan(t, d, "")
+}
+
+func TestUnmountOfAPointThatIsNotUTF8(t *testing.T) {
+	m := newMachine(t)
+	const point = "/caf\xe9"
+	m.table = []mount{{m.root + point, "vfat"}}
+	save(t, m.root+point+"/a.yaml", pod("a"))
+	expectScan(t, m.start(point), "a.yaml=a")
+	expectScan(t, m.start(point), "a.yaml=a")
+	m.table = nil
+	must(t, os.Remove(m.root+point+"/a.yaml"))
+	expectError(t, expectScan(t, m.start(point), "ERR").Err, "(vfat) is no longer mounted")
 }
 
 func TestDeletingTheRecordAcceptsAnUnmount(t *testing.T) {

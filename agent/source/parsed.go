@@ -1,7 +1,9 @@
 package source
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -23,6 +25,9 @@ func periodOrDefault(period time.Duration) time.Duration {
 type parsed struct {
 	digest [sha256.Size]byte
 	result *manifests.Result
+	// beginnings holds a checksum up to each line's end of the latest content that was not cutShort.
+	beginnings []uint32
+	cutShort   bool
 }
 
 func (p *parsed) holds(data []byte) bool {
@@ -33,28 +38,35 @@ func (p *parsed) update(data []byte, options manifests.Options) {
 	if !p.holds(data) {
 		result := manifests.Parse(data, options)
 		p.digest, p.result = sha256.Sum256(data), &result
+		sums := beginnings(data)
+		if p.cutShort = len(sums) < len(p.beginnings) && slices.Equal(sums, p.beginnings[:len(sums)]); !p.cutShort {
+			p.beginnings = sums
+		}
 	}
 }
 
-// changesOnly wraps report so that it drops a snapshot equal to the last.
-func changesOnly(report func(Snapshot)) func(Snapshot) {
-	var last *Snapshot
-	return func(next Snapshot) {
-		if last != nil && sameError(last.Err, next.Err) && slices.EqualFunc(last.Units, next.Units, sameUnit) {
-			return
-		}
-		last = &Snapshot{Err: next.Err, Units: slices.Clone(next.Units)}
-		report(next)
+func beginnings(data []byte) (sums []uint32) {
+	// Beyond this the sums could take more room than the text.
+	if bytes.Count(data, []byte("\n")) > manifests.MaxSize/16 {
+		return nil
 	}
+	var sum uint32
+	for line := range bytes.Lines(data) {
+		// The last line may lack its end.
+		sum = crc32.Update(sum, crc32.IEEETable, bytes.TrimRight(line, "\r\n"))
+		sums = append(sums, sum)
+	}
+	return sums
+}
+
+func sameSnapshot(a, b Snapshot) bool {
+	return sameError(a.Err, b.Err) && slices.EqualFunc(a.Units, b.Units, sameUnit) && slices.Equal(a.Unread, b.Unread)
 }
 
 func sameUnit(a, b Unit) bool {
-	return a.Origin == b.Origin && a.Result == b.Result && sameError(a.Err, b.Err)
+	return a.Origin == b.Origin && a.Result == b.Result && a.Clues == b.Clues && sameError(a.Err, b.Err)
 }
 
 func sameError(a, b error) bool {
-	if a == nil || b == nil {
-		return a == nil && b == nil
-	}
-	return a.Error() == b.Error()
+	return (a == nil) == (b == nil) && (a == nil || a.Error() == b.Error())
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"podagent/internal/common/brokenmanifest"
 	"podagent/manifests"
 )
 
@@ -30,7 +31,8 @@ type Source interface {
 	Kind() Kind
 	// Location is the path, URL or key, with no credentials in it.
 	Location() string
-	// Run reports a first snapshot, then one after each change, until ctx ends.
+	// Run reports a first snapshot, then one after each change, until ctx ends. Removals wait
+	// for the reports to pause, so it may repeat the last while more changes are to be expected.
 	Run(ctx context.Context, report func(Snapshot))
 }
 
@@ -42,6 +44,17 @@ type Snapshot struct {
 	// Units is complete: a file that is not listed has been deleted, unless it lies in a gap.
 	Units []Unit
 	Gaps  []Gap
+	// Unread's elements keep their addresses while they do not change.
+	Unread []*Unread
+}
+
+// Unread is an entry of a directory that has manifests in it, and is not read: a folder, or a file with a misspelt extension.
+type Unread struct {
+	Origin string
+	// Why says what to do about it.
+	Why string
+	// Files holds those of its manifests that may be there by a slip.
+	Files []Unit
 }
 
 // Gap is a part of a source in which an origin's absence tells nothing.
@@ -61,6 +74,10 @@ type Unit struct {
 	Origin string
 	// Err says why it could not be read; Result is then nil.
 	Err error
+	// Clues is set beside Err if something is known of what it holds.
+	Clues *brokenmanifest.Clues
+	// CutShort is set if its text is only the first lines of what it was.
+	CutShort bool
 	// Result keeps its address while the content does not change.
 	Result *manifests.Result
 	// Entry is set for a pod in a list in etcd, even one that is refused.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"podagent/internal/common/backoff"
 	"podagent/manifests"
 )
 
@@ -88,24 +89,18 @@ func (s *urlSource) Kind() Kind       { return KindHTTP }
 func (s *urlSource) Location() string { return s.options.Origin }
 
 func (s *urlSource) Run(ctx context.Context, report func(Snapshot)) {
-	report = changesOnly(report)
-	retry := firstFetchRetry
-	for {
-		err := s.poll(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		unit, pause := Unit{Origin: s.Location()}, s.pollEvery
-		if err == nil {
-			unit.Result, retry = s.content.result, firstFetchRetry
+	var last Unit
+	for failures, pause := 0, time.Duration(0); backoff.Sleep(ctx, pause); {
+		unit := Unit{Origin: s.Location()}
+		if err := s.poll(ctx); err == nil {
+			unit.Result, failures, pause = s.content.result, 0, s.pollEvery
 		} else {
-			unit.Err = fmt.Errorf("cannot fetch %s: %w", s.Location(), err)
-			pause = min(retry, s.pollEvery)
-			retry = 2 * pause
+			failures++
+			unit.Err, pause = fmt.Errorf("cannot fetch %s: %w", s.Location(), err), backoff.Delay(failures, firstFetchRetry, s.pollEvery)
 		}
-		report(Snapshot{Units: []Unit{unit}})
-		if !sleep(ctx, pause) {
-			return
+		if ctx.Err() == nil && !sameUnit(last, unit) {
+			last = unit
+			report(Snapshot{Units: []Unit{unit}})
 		}
 	}
 }
@@ -204,14 +199,4 @@ func transferError(err error) error {
 	// net/http quotes what it cannot parse, such as a Location that repeats the query.
 	unquoted, _, _ := strings.Cut(err.Error(), `"`)
 	return errors.New(strings.TrimRight(unquoted, ": "))
-}
-
-// sleep returns false when ctx has ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }

@@ -33,8 +33,6 @@ type writeLog struct {
 	openMove uint32
 }
 
-func newWriteLog() writeLog { return writeLog{files: map[entryKey]write{}} }
-
 func (l *writeLog) record(e event) {
 	l.serial++
 	switch {

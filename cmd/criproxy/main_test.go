@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"podagent/internal/host/cmdline"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -22,11 +24,11 @@ func TestCommandLine(t *testing.T) {
 	}{
 		"-help":                                  {0, "-upstream socket"},
 		"-methods":                               {0, "\nRunPodSandbox\n"},
-		"-listen a":                              {exitMisused, "both -listen and -upstream are needed"},
-		"-lisen a":                               {exitMisused, "not defined: -lisen"},
-		"-listen a -upstream b good.yaml":        {exitMisused, `unexpected argument "good.yaml"`},
-		"-listen a -upstream b -rules none.yaml": {exitFailed, "cannot read the rules: open none.yaml"},
-		"-listen a -upstream b -rules bad.yaml":  {exitFailed, `criproxy: bad.yaml:2: rules[0].\x1b: unknown field`},
+		"-listen a":                              {cmdline.ExitMisused, "both -listen and -upstream are needed"},
+		"-lisen a":                               {cmdline.ExitMisused, "not defined: -lisen"},
+		"-listen a -upstream b good.yaml":        {cmdline.ExitMisused, `unexpected argument "good.yaml"`},
+		"-listen a -upstream b -rules none.yaml": {cmdline.ExitFailed, "cannot read the rules: open none.yaml"},
+		"-listen a -upstream b -rules bad.yaml":  {cmdline.ExitFailed, `criproxy: bad.yaml:2: rules[0].\x1b: unknown field`},
 		"-listen a -upstream b -rules good.yaml": {0, "forwarding a to b"},
 	} {
 		var output strings.Builder

@@ -11,8 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"podagent/agent"
 	"podagent/agent/source"
-	"podagent/internal/safetext"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
@@ -25,52 +27,56 @@ or - for standard input. Exits with 0 when all are valid and 1 when not.
 
 const defaultMaxPods = 250
 
-const (
-	checkValid = iota
-	checkInvalid
-	checkMisused
-)
-
 // checker checks one set of files, which must not declare an object twice.
 type checker struct {
 	strict, allowPrivileged, printJSON bool
 	maxPods                            int
 
-	stdin          io.Reader
-	stdout, stderr io.Writer
+	stdin  io.Reader
+	stdout io.Writer
+	// report is given each error and warning.
+	report func(isError bool, text string)
 
 	objects []manifests.Object
-	pods    int
+	// limits holds the objects to the limits that all the files share.
+	limits func(manifests.Object) string
 	// declared maps an object's key, or a pod's UID, to where it was first seen.
 	declared map[string]string
 	read     map[string]bool
 	failed   bool
 }
 
-func newChecker(stdin io.Reader, stdout, stderr io.Writer) *checker {
-	return &checker{stdin: stdin, stdout: stdout, stderr: stderr, declared: map[string]string{}, read: map[string]bool{}}
+func newChecker(stdin io.Reader, stdout io.Writer, report func(isError bool, text string)) *checker {
+	return &checker{stdin: stdin, stdout: stdout, report: report, declared: map[string]string{}, read: map[string]bool{}}
 }
 
 // runCheck is the check command. It returns the exit code.
 func runCheck(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	c := newChecker(stdin, stdout, stderr)
+	c := newChecker(stdin, stdout, func(isError bool, text string) {
+		if isError {
+			cmdline.PrintLine(stderr, "error: %s", text)
+		} else {
+			cmdline.PrintLine(stderr, "warning: %s", text)
+		}
+	})
 	flags := c.flags()
+	help := checkUsage + cmdline.Defaults(flags)
 	paths, err := parseCheckArgs(flags, args)
 	if errors.Is(err, flag.ErrHelp) {
-		printCheckUsage(flags, stdout)
-		return checkValid
+		_, _ = io.WriteString(stdout, help)
+		return 0
 	}
-	var origins map[string]string
+	var origins cmdline.Origins
 	if err == nil {
-		origins, err = processEnvironment().apply(flags)
+		origins, err = processEnvironment().Apply(flags)
 	}
 	if err == nil && c.maxPods <= 0 {
-		err = withOrigins(errors.New("-max_pods must be above zero"), origins)
+		err = origins.Explain(errors.New("-max_pods must be above zero"))
 	}
 	if err != nil {
-		c.say(stderr, "podagent check: "+err.Error())
-		printCheckUsage(flags, stderr)
-		return checkMisused
+		cmdline.PrintLine(stderr, "podagent check: %v", err)
+		_, _ = io.WriteString(stderr, help)
+		return cmdline.ExitMisused
 	}
 	for _, path := range paths {
 		c.path(path)
@@ -81,14 +87,13 @@ func runCheck(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 	}
 	if c.failed {
-		return checkInvalid
+		return cmdline.ExitFailed
 	}
-	return checkValid
+	return 0
 }
 
 func (c *checker) flags() *flag.FlagSet {
-	flags := flag.NewFlagSet("check", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
+	flags := cmdline.NewFlagSet()
 	flags.BoolVar(&c.strict, "strict", false, "treat warnings as errors")
 	flags.BoolVar(&c.allowPrivileged, "allow_privileged", false, "accept privileged containers, as the agent does with this flag")
 	flags.IntVar(&c.maxPods, "max_pods", defaultMaxPods, "most pods that may be declared, as for the agent")
@@ -99,12 +104,6 @@ func (c *checker) flags() *flag.FlagSet {
 		return nil
 	})
 	return flags
-}
-
-func printCheckUsage(flags *flag.FlagSet, out io.Writer) {
-	_, _ = io.WriteString(out, checkUsage)
-	flags.SetOutput(out)
-	flags.PrintDefaults()
 }
 
 // parseCheckArgs takes flags before, between and after the paths, up to "--".
@@ -151,6 +150,9 @@ func (c *checker) path(path string) {
 	for _, file := range files {
 		c.file(file)
 	}
+	for _, unread := range source.FindUnread(path) {
+		c.warn(manifests.Problem{Origin: unread.Origin, Message: unread.Why})
+	}
 }
 
 // firstVisit keeps an input that is named twice from clashing with itself.
@@ -186,13 +188,18 @@ func (c *checker) file(path string) {
 
 func (c *checker) parse(data []byte, options manifests.Options) {
 	options.AllowPrivileged, options.MaxPods = c.allowPrivileged, c.maxPods
+	if c.limits == nil {
+		c.limits = agent.NewLimitCheck(c.maxPods)
+	}
 	result := manifests.Parse(data, options)
-	problems := result.Errors
+	problems, full := result.Errors, false
 	for _, object := range result.Objects {
 		c.objects = append(c.objects, object)
 		clash := c.declare(object, options.Origin)
-		if clash == "" {
-			clash = c.count(object)
+		// As for the agent, the first object that does not fit settles it for the file.
+		if clash == "" && !full {
+			clash = c.limits(object)
+			full = clash != ""
 		}
 		if clash != "" {
 			problems = append(problems, manifests.Problem{Origin: options.Origin, Line: object.Line, Message: clash})
@@ -205,39 +212,29 @@ func (c *checker) parse(data []byte, options manifests.Options) {
 		c.warn(problem)
 	}
 	if !c.printJSON && len(problems) == 0 && (!c.strict || len(result.Warnings) == 0) {
-		c.say(c.stdout, options.Origin+": ok, "+countObjects(result.Objects))
+		cmdline.PrintLine(c.stdout, "%s: ok, %s", options.Origin, countObjects(result.Objects))
 	}
-}
-
-// count describes how an object passes the limit that all the files share.
-func (c *checker) count(object manifests.Object) string {
-	total := c.pods + object.PodCount()
-	if total > c.maxPods {
-		return fmt.Sprintf("this would make %d pods, and the limit is %d: remove some, or raise -max_pods", total, c.maxPods)
-	}
-	c.pods = total
-	return ""
 }
 
 // countObjects gives "1 pod, 2 Secrets", or "0 pods" for nothing at all.
 func countObjects(objects []manifests.Object) string {
-	counts := map[manifests.Kind]int{}
+	counts := map[*kinds.Kind]int{}
 	for _, object := range objects {
-		counts[object.Key().Kind]++
+		counts[kinds.Of(object.Value())]++
 	}
-	shortNouns := map[manifests.Kind]string{manifests.KindPod: "pod", manifests.KindClaim: "claim"}
+	shortNouns := map[*kinds.Kind]string{kinds.Pod: "pod", kinds.PersistentVolumeClaim: "claim"}
+	// What runs pods comes first.
+	first := []*kinds.Kind{kinds.Pod, kinds.Deployment, kinds.ReplicaSet, kinds.ReplicationController, kinds.DaemonSet, kinds.StatefulSet, kinds.Job, kinds.CronJob}
 	var parts []string
-	for _, kind := range []manifests.Kind{
-		manifests.KindPod, manifests.KindDeployment, manifests.KindReplicaSet, manifests.KindReplicationController,
-		manifests.KindDaemonSet, manifests.KindStatefulSet, manifests.KindJob, manifests.KindCronJob,
-		manifests.KindService, manifests.KindConfigMap, manifests.KindSecret, manifests.KindClaim,
-	} {
-		noun := cmp.Or(shortNouns[kind], string(kind))
+	for _, kind := range append(first, kinds.All...) {
+		noun := cmp.Or(shortNouns[kind], kind.Kind)
 		if count := counts[kind]; count == 1 {
 			parts = append(parts, "1 "+noun)
 		} else if count > 1 {
-			parts = append(parts, fmt.Sprintf("%d %ss", count, noun))
+			// The ending is that of the name in paths, as in NetworkPolicies.
+			parts = append(parts, fmt.Sprintf("%d %s%s", count, noun[:len(noun)-1], kind.Plural[len(kind.Kind)-1:]))
 		}
+		delete(counts, kind)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "0 pods")
 }
@@ -265,14 +262,10 @@ func (c *checker) warn(problem manifests.Problem) {
 		c.fail(problem.String())
 		return
 	}
-	c.say(c.stderr, "warning: "+problem.String())
+	c.report(false, problem.String())
 }
 
 func (c *checker) fail(message string) {
 	c.failed = true
-	c.say(c.stderr, "error: "+message)
-}
-
-func (*checker) say(out io.Writer, line string) {
-	_, _ = fmt.Fprintln(out, safetext.Line(line))
+	c.report(true, message)
 }

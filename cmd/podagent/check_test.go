@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"podagent/cmd/podagent/internal/doctor"
 )
 
 type checkOutcome struct {
@@ -98,6 +100,20 @@ func TestCheckOutputParsesBackToItself(t *testing.T) {
 	}
 }
 
+func TestCheckHasTheAgentsOtherLimits(t *testing.T) {
+	got := checkWith("containers: ["+strings.Repeat("{image: app},", 101)+"]", "-")
+	if got.Code != 1 || !strings.Contains(got.Stderr, "has 101 containers, and the limit for one pod is 100") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestCheckSaysOnceThatAFileIsOverALimit(t *testing.T) {
+	got := checkWith("["+strings.Repeat("{containers: ["+strings.Repeat("{image: app},", 100)+"]},", 30)+"]", "-")
+	if got.Code != 1 || strings.Count(got.Stderr, "containers, and the limit is 2500") != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestCheckLimitsPods(t *testing.T) {
 	const example = "../../manifests/examples/shop.yaml"
 	controller := func(replicas string) string {
@@ -136,5 +152,33 @@ func TestCheckEveryKind(t *testing.T) {
 	twice := checkWith("{apiVersion: v1, kind: Secret, metadata: {name: notes}}", example, "-")
 	if want := "error: stdin:1: secret/default/notes is already declared at " + example + ":10\n"; twice.Stderr != want {
 		t.Errorf("got %q, want %q", twice.Stderr, want)
+	}
+}
+
+func TestCheckAndDoctorNameWhatIsNotRead(t *testing.T) {
+	enterCheckedFiles(t)
+	if err := os.Symlink("../pods", "empty/linked"); err != nil {
+		t.Fatal(err)
+	}
+	const want = "empty/linked: folders are not read, and this one has manifests, such as a.yaml"
+	if got := checkWith("", "empty"); got.Code != 0 || !strings.Contains(got.Stderr, "warning: "+want) {
+		t.Errorf("check: %+v", got)
+	}
+	var out strings.Builder
+	if (&settings{config: "empty"}).examineManifests(&doctor.Report{Out: &out}); !strings.Contains(out.String(), "warn  manifests      "+want) {
+		t.Errorf("doctor: %s", out.String())
+	}
+}
+
+func TestCheckKnowsFilesOfOtherTools(t *testing.T) {
+	for text, want := range map[string]string{
+		"services: {web: {image: app}}":                                    "error: stdin:1: this is a Compose file",
+		"version: '3'\nservices: {web: {image: app}}\nvolumes: {data: {}}": "kompose convert",
+		"resources: [web.yaml]":                                            "error: stdin:1: this is a kustomization",
+		"kind: Kustomization\napiVersion: kustomize.config.k8s.io/v1beta1": "warning: stdin:1: kind: this is a kustomization",
+	} {
+		if got := checkWith(text, "-").Stderr; !strings.Contains(got, want) || strings.Count(got, "\n") != 1 {
+			t.Errorf("%q: got %q, want one line with %q", text, got, want)
+		}
 	}
 }

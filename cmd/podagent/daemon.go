@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,10 +17,11 @@ import (
 	"podagent/agent/membership"
 	"podagent/agent/source"
 	"podagent/agent/source/etcd"
-	"podagent/internal/footprint"
-	"podagent/internal/rootdir"
-	"podagent/internal/safetext"
-	"podagent/internal/systemd"
+	"podagent/cmd/podagent/internal/footprint"
+	"podagent/cmd/podagent/internal/systemd"
+	"podagent/internal/common/safetext"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
 	"podagent/manifests"
 	"podagent/server"
 )
@@ -26,7 +29,7 @@ import (
 // patience bounds the steps of start-up and shutdown that wait for the runtime.
 const patience = 2 * time.Second
 
-func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
+func runDaemon(ctx context.Context, s *settings, stdout io.Writer) (err error) {
 	root, err := rootdir.Lock(s.agent.RootDir)
 	if err != nil {
 		return err
@@ -53,8 +56,20 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 		return err
 	}
 	defer func() { _ = runtime.Close() }()
-	if err := checkRuntime(ctx, runtime, s.runOnce); err != nil {
+	answers, err := checkRuntime(ctx, runtime, s.runOnce)
+	if err != nil {
 		return err
+	}
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	defer func() { err = cmp.Or(refusalOf(ctx), err) }()
+	if s.agent.Admit = s.admission(runtime, refuse); answers {
+		// An engine that is late, or slow, is asked again before the first listing.
+		early, cancel := context.WithTimeout(ctx, enginePatience)
+		defer cancel()
+		if err := s.agent.Admit(early); errors.As(err, new(refusal)) {
+			return err
+		}
 	}
 	s.agent.Runtime, s.agent.LocalRuntime = runtime, runtime.SocketPath() != ""
 	s.server.Hostname, s.server.RuntimeSocket = s.agent.Hostname, runtime.SocketPath()
@@ -65,12 +80,12 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 			return err
 		}
 	}
-	s.agent.Version = buildVersion()
+	s.agent.Version = cmdline.Version(version)
 	pods, err := agent.New(s.agent)
 	if err != nil {
 		return err
 	}
-	glog.Infof("podagent %s, root directory %s", buildVersion(), safetext.Line(root.Path))
+	glog.Infof("podagent %s, root directory %s", cmdline.Version(version), safetext.Line(root.Path))
 	defer releaseNetwork(ctx, runtime, pods)
 
 	ctx, stop := context.WithCancel(ctx)
@@ -89,7 +104,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
 	pods.WaitAdopted(adopting)
 	cancel()
 	running.Go(func() { systemd.Supervise(ctx, service{pods}) })
-	running.Go(func() { footprint.Tend(ctx) })
+	running.Go(func() { footprint.FreeAfterBursts(ctx) })
 	if api != nil {
 		glog.Infof("serving on %s", api.URL())
 		return api.Serve(ctx, pods)

@@ -9,15 +9,17 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/source"
+	"podagent/cmd/podagent/internal/doctor"
+	"podagent/cmd/podagent/internal/systemd"
 	"podagent/critools"
-	"podagent/internal/doctor"
-	"podagent/internal/rootdir"
+	"podagent/dockertools"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
 	"podagent/manifests"
 )
 
@@ -30,19 +32,19 @@ nothing, and exits with 1 if a check fails.
 // enginePatience bounds all the questions to the engine.
 const enginePatience = 15 * time.Second
 
-func runDoctor(args []string, stdout, stderr io.Writer) int {
-	s, code := parseCommand("doctor", doctorUsage, args, stdout, stderr)
-	if s == nil {
-		return code
+func runDoctor(command cmdline.Command, args []string) int {
+	s, err := parseSettings(args, installedFile())
+	if err != nil {
+		return command.Misused(err, doctorUsage+settingsHelp)
 	}
-	report := &doctor.Report{Out: stdout}
+	report := &doctor.Report{Out: command.Stdout}
 	if s.serviceFile != "" {
 		report.Add("settings", doctor.Passed("those of the service, in %s", s.serviceFile))
 	}
 	for _, warning := range s.warnings {
 		report.Add("settings", doctor.Finding{Verdict: doctor.Warning, Text: warning})
 	}
-	s.examineEngine(report)
+	answers := s.examineEngine(report)
 	report.Add("cgroups", doctor.Cgroups("/sys/fs/cgroup"))
 	report.Add("permissions", doctor.Permissions(os.Geteuid(), s.cri.Endpoint != ""))
 	holder := 0
@@ -51,6 +53,9 @@ func runDoctor(args []string, stdout, stderr io.Writer) int {
 	} else {
 		holder = rootdir.Holder(root)
 		report.Add("root directory", doctor.RootDir(root, holder)...)
+		if answers {
+			s.examineOrphans(report, root)
+		}
 	}
 	if s.enableServer {
 		report.Add("port", doctor.Port(s.server.Address, s.server.Port, holder))
@@ -66,7 +71,7 @@ func runDoctor(args []string, stdout, stderr io.Writer) int {
 	}
 	report.Add("services", services)
 	if !report.Conclude() {
-		return exitFailed
+		return cmdline.ExitFailed
 	}
 	return 0
 }
@@ -84,37 +89,90 @@ func outcome(text string, err error, fix string) doctor.Finding {
 
 // examineEngine takes a copy of the settings: an owner with no files has no
 // logs to rotate, and -pod_cidr would be written to the runtime.
-func (s settings) examineEngine(report *doctor.Report) {
-	podCIDR := s.cri.PodCIDR
+func (s settings) examineEngine(report *doctor.Report) (answers bool) {
+	podCIDR, rootDir := s.cri.PodCIDR, s.agent.RootDir
 	s.agent.RootDir, s.cri.PodCIDR = os.DevNull, netip.Prefix{}
 	runtime, err := s.openRuntime()
 	if err != nil {
 		report.Add("engine", failure(err, "correct -docker_endpoint, DOCKER_HOST or -container_runtime_endpoint"))
-		return
+		return false
 	}
 	defer func() { _ = runtime.Close() }()
 	ctx, cancel := context.WithTimeout(context.Background(), enginePatience)
 	defer cancel()
 	cri, usesCRI := runtime.(*critools.Runtime)
 	version, err := runtime.Version(ctx)
-	fix := "install and start Docker (systemctl start docker), or name containerd's socket in -container_runtime_endpoint"
+	fix := "install and start Docker (systemctl start docker), or use containerd: run `podagent setup-containerd`, and name its socket in -container_runtime_endpoint"
 	if errors.Is(err, container.ErrPermission) {
 		fix = "run as root, or as a user who may write to " + runtime.SocketPath()
 	} else if usesCRI {
-		fix = "start the runtime (systemctl start containerd), with cri not among disabled_plugins in its config.toml"
+		fix = "start the runtime; for containerd, `podagent setup-containerd` turns CRI on and starts it"
 	}
 	report.Add("engine", outcome(fmt.Sprintf("%s %s, API %s", version.Name, version.Version, version.APIVersion), err, fix))
+	if docker, isDocker := runtime.(*dockertools.Runtime); isDocker && err == nil {
+		examineSnap(ctx, report, docker, rootDir)
+	}
 	if err != nil || !usesCRI {
-		return
+		return err == nil
 	}
 	text, err := cri.CheckNetwork(ctx)
-	network := outcome(text, err, "")
-	if err != nil && podCIDR.IsValid() {
+	network := criFinding(text, err)
+	if network.Verdict == doctor.Failure && podCIDR.IsValid() {
 		network.Verdict, network.Fix = doctor.Warning, "nothing, if the runtime has a conf_template that -pod_cidr fills in at the agent's first start"
 	}
 	report.Add("pod network", network)
-	text, err = cri.CheckSandboxImage(ctx)
-	report.Add("sandbox image", outcome(text, err, ""))
+	report.Add("host ports", doctor.Forwarding(ctx)...)
+	report.Add("sandbox image", criFinding(cri.CheckSandboxImage(ctx)))
+	if driver, err := cri.CgroupDriver(ctx); err != nil {
+		report.Add("cgroup driver", criFinding(driver, err))
+	} else {
+		report.Add("cgroup driver", doctor.CgroupDriver(version.Name, driver, systemd.Booted()))
+	}
+	return true
+}
+
+func examineSnap(ctx context.Context, report *doctor.Report, docker *dockertools.Runtime, rootDir string) {
+	isSnap, err := docker.IsSnap(ctx)
+	if err != nil {
+		report.Add("engine", doctor.Finding{Verdict: doctor.Warning, Text: err.Error()})
+	} else if root, err := rootdir.Find(rootDir); isSnap && err == nil {
+		report.Add("engine", doctor.DockerSnap(root))
+	}
+}
+
+// criFinding only warns of what does not keep pods from starting.
+func criFinding(text string, err error) doctor.Finding {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return doctor.Finding{Verdict: doctor.Warning, Text: err.Error()}
+	}
+	return outcome(text, err, "")
+}
+
+// examineOrphans takes a copy of the settings, as examineEngine does.
+func (s settings) examineOrphans(report *doctor.Report, root string) {
+	const check = "pods"
+	s.agent.RootDir = root
+	ctx, cancel := context.WithTimeout(context.Background(), enginePatience)
+	defer cancel()
+	runtime, err := s.openAs(s.engine(), os.DevNull)
+	var found orphanedPods
+	if err == nil {
+		defer func() { _ = runtime.Close() }()
+		found, err = s.findOrphans(ctx, runtime)
+	}
+	if err != nil {
+		report.Add(check, failure(err, ""))
+		return
+	}
+	refusals := found.refusals()
+	for _, refused := range refusals {
+		report.Add(check, doctor.Finding{Verdict: doctor.Failure, Text: refused.problem, Fix: refused.fix})
+	}
+	if problem, fix := found.displacement(); problem != "" {
+		report.Add(check, doctor.Finding{Verdict: doctor.Warning, Text: problem, Fix: fix})
+	} else if len(refusals) == 0 {
+		report.Add(check, doctor.Passed("none of this directory runs out of the agent's sight"))
+	}
 }
 
 // examineManifests returns what -config declares.
@@ -132,19 +190,15 @@ func (s *settings) examineManifests(report *doctor.Report) []manifests.Object {
 		report.Add(check, failure(err, "make that directory, or correct -config"))
 		return nil
 	}
-	var problems strings.Builder
-	c := newChecker(nil, io.Discard, &problems)
-	c.allowPrivileged, c.maxPods = s.agent.AllowPrivileged, s.agent.MaxPods
-	c.path(s.config)
-	for line := range strings.Lines(problems.String()) {
-		kind, text, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
-		if kind == "error" {
+	c := newChecker(nil, io.Discard, func(isError bool, text string) {
+		if isError {
 			report.Add(check, failure(errors.New(text), "correct the file; until then the agent keeps its last good version"))
 		} else {
 			report.Add(check, doctor.Finding{Verdict: doctor.Warning, Text: text})
 		}
-	}
-	if !c.failed {
+	})
+	c.allowPrivileged, c.maxPods = s.agent.AllowPrivileged, s.agent.MaxPods
+	if c.path(s.config); !c.failed {
 		report.Add(check, doctor.Passed("%s declares %s", s.config, countObjects(c.objects)))
 	}
 	return c.objects

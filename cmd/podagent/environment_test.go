@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"podagent/internal/rootdir"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
 )
 
 func putFile(t *testing.T, name, content string) string {
@@ -38,7 +39,9 @@ func TestEveryFlagHasAVariable(t *testing.T) {
 			value = "false"
 		}
 		flags := new(settings).flags()
-		_, err := environment{"PODAGENT_" + strings.ToUpper(f.Name): {value: value}}.apply(flags)
+		env := processEnvironment()
+		env.Add("PODAGENT_"+strings.ToUpper(f.Name), cmdline.Variable{Value: value})
+		_, err := env.Apply(flags)
 		if got := flags.Lookup(f.Name).Value.String(); err != nil || (got == value) == (f.Name == "version") {
 			t.Errorf("-%s is %q from %q: %v", f.Name, got, value, err)
 		}
@@ -54,12 +57,12 @@ func TestVariablesAreNamedInErrors(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Setenv(c.name, c.value)
-			expectReply(t, exitMisused, c.text)
+			expectReply(t, cmdline.ExitMisused, c.text)
 			expectReply(t, 0, "podagent dev", "version")
 		})
 	}
 	t.Setenv("PODAGENT_MAX_PODS", "0")
-	expectReply(t, exitMisused, "set by PODAGENT_MAX_PODS", "check", "x")
+	expectReply(t, cmdline.ExitMisused, "set by PODAGENT_MAX_PODS", "check", "x")
 }
 
 func TestFlagBeatsVariableBeatsServiceFile(t *testing.T) {
@@ -93,7 +96,7 @@ func TestFlagBeatsVariableBeatsServiceFile(t *testing.T) {
 
 func TestHelpHasEachFlagOnceAndFitsATerminal(t *testing.T) {
 	var help strings.Builder
-	printUsage(&help)
+	help.WriteString(helpText())
 	new(settings).allFlags().VisitAll(func(f *flag.Flag) {
 		shown := strings.Count(help.String(), "\n  -"+f.Name+" ") + strings.Count(help.String(), "\n  -"+f.Name+"\n")
 		if shown != min(len(f.Usage), 1) {
@@ -111,8 +114,8 @@ func TestDoctorSaysWhatToFixAndMakesNothing(t *testing.T) {
 	broken := putFile(t, "broken.yaml", "kind: [")
 	dir := filepath.Dir(broken)
 	args := []string{"doctor", "-root_dir", dir + "/root", "-config", dir, "-port=0", "-docker_endpoint", "unix://" + dir + "/none"}
-	expectReply(t, exitFailed, "fix: install and start Docker", args...)
-	expectReply(t, exitFailed, "FAIL  manifests      "+broken+":1", args...)
+	expectReply(t, cmdline.ExitFailed, "fix: install and start Docker", args...)
+	expectReply(t, cmdline.ExitFailed, "FAIL  manifests      "+broken+":1", args...)
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
 		t.Errorf("made %v", entries)
 	}
@@ -124,7 +127,7 @@ func TestResetRefusesWhileTheAgentRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	args := []string{"reset", "-root_dir", root.Path, "-docker_endpoint", "unix://" + root.Path + "/none"}
-	expectReply(t, exitFailed, "stop it first", args...)
+	expectReply(t, cmdline.ExitFailed, "stop it first", args...)
 	root.Unlock()
-	expectReply(t, exitFailed, root.Path+"/none", args...)
+	expectReply(t, cmdline.ExitFailed, root.Path+"/none", args...)
 }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"net/netip"
 	"time"
 
@@ -13,8 +11,8 @@ import (
 	"podagent/critools"
 	"podagent/dockertools"
 	"podagent/internal/cluster"
-	"podagent/internal/cmdline"
-	"podagent/internal/rootdir"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
 	"podagent/server"
 )
 
@@ -38,8 +36,7 @@ type settings struct {
 }
 
 func (s *settings) flags() *flag.FlagSet {
-	f := flag.NewFlagSet("podagent", flag.ContinueOnError)
-	f.SetOutput(io.Discard)
+	f := cmdline.NewFlagSet()
 
 	f.StringVar(&s.config, "config", "", "`path` of a manifest file or directory to watch")
 	f.StringVar(&s.manifestURL, "manifest_url", "", "`URL` to poll for manifests")
@@ -52,7 +49,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.agent.Hostname, "hostname_override", "", "`name` to use for this machine")
 	f.DurationVar(&s.agent.SyncFrequency, "sync_frequency", agent.DefaultSyncFrequency, "time between full listings of the runtime, beside its events")
 	f.DurationVar(&s.agent.MaxBackoff, "max_backoff", agent.DefaultMaxBackoff, "longest wait before a crashed container is restarted or a failed pull is retried")
-	f.IntVar(&s.agent.MaxPods, "max_pods", 250, "most pods that may be declared")
+	f.IntVar(&s.agent.MaxPods, "max_pods", defaultMaxPods, "most pods that may be declared")
 	f.BoolVar(&s.agent.AllowPrivileged, "allow_privileged", false, "accept privileged containers")
 	f.Float64Var(&s.agent.RegistryQPS, "registry_qps", 0, "most image pulls begun in a second; 0 is no limit")
 	f.DurationVar(&s.pullDeadline, "image_pull_progress_deadline", 0, "time that a pull may go without progress (default 2m on Docker, 4m on a CRI runtime)")
@@ -95,37 +92,30 @@ func (s *settings) allFlags() *flag.FlagSet {
 }
 
 func (s *settings) validate() error {
-	for _, rule := range []struct {
-		holds bool
-		text  string
-	}{
-		{s.agent.SyncFrequency > 0, "-sync_frequency must be above zero"},
-		{s.fileCheckFrequency > 0, "-file_check_frequency must be above zero"},
-		{s.httpCheckFrequency > 0, "-http_check_frequency must be above zero"},
-		{s.agent.MaxBackoff > 0, "-max_backoff must be above zero"},
-		{s.agent.MaxPods > 0, "-max_pods must be above zero"},
-		{s.agent.RegistryQPS >= 0, "-registry_qps must not be negative"},
-		{s.pullDeadline >= 0, "-image_pull_progress_deadline must not be negative"},
-		{s.agent.RegistryBurst > 0, "-registry_burst must be above zero"},
-		{s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"},
-		{s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"},
-		{s.agent.ImageGCHigh >= 1 && s.agent.ImageGCHigh <= 100, "-image_gc_high_threshold must be from 1 to 100, where 100 removes no image"},
-		{s.agent.ImageGCLow >= 0 && s.agent.ImageGCLow < s.agent.ImageGCHigh, fmt.Sprintf("-image_gc_low_threshold is %d, and must be from 0 to below -image_gc_high_threshold", s.agent.ImageGCLow)},
-		{s.cri.Endpoint == "" || s.docker.Endpoint == "", "-container_runtime_endpoint and -docker_endpoint exclude each other"},
-		{s.cri.Endpoint == "" || s.docker.SandboxImage == "", "-network_container_image is for Docker: a CRI runtime names its sandbox image in its own configuration"},
-		{s.cri.Endpoint != "" || !s.cri.PodCIDR.IsValid(), "-pod_cidr needs -container_runtime_endpoint: Docker chooses the subnet itself"},
-		{s.cri.Endpoint != "" || s.cri.Timeout == 0, "-runtime_request_timeout needs -container_runtime_endpoint"},
-		{s.cri.Timeout >= 0, "-runtime_request_timeout must not be negative"},
-		{!s.cri.PodCIDR.IsValid() || s.cri.PodCIDR.Addr().Is4() && s.cri.PodCIDR == s.cri.PodCIDR.Masked() && s.cri.PodCIDR.Bits() <= 28, "-pod_cidr must be an IPv4 subnet of /28 or larger, such as 10.88.0.0/16"},
-		{s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"},
-		{(s.server.TLSCertFile == "") == (s.server.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"},
-		{!s.runOnce || s.config != "" || s.manifestURL != "" || s.etcd.Servers != "", "-runonce needs -config or -manifest_url, or -etcd_servers"},
-		{!s.nodeIP.IsValid() || s.etcd.Servers != "", "-node_ip needs -etcd_servers"},
-		{!s.nodeIP.IsValid() || s.nodeIP.Is4() && !s.nodeIP.IsUnspecified() && !s.nodeIP.IsMulticast(), "-node_ip must be an IPv4 address of this machine, such as 10.0.0.2"},
-	} {
-		if !rule.holds {
-			return errors.New(rule.text)
-		}
-	}
-	return cmp.Or(s.etcd.Check(), cmdline.CheckLogDir())
+	return cmp.Or(
+		cmdline.Require(s.agent.SyncFrequency > 0, "-sync_frequency must be above zero"),
+		cmdline.Require(s.fileCheckFrequency > 0, "-file_check_frequency must be above zero"),
+		cmdline.Require(s.httpCheckFrequency > 0, "-http_check_frequency must be above zero"),
+		cmdline.Require(s.agent.MaxBackoff > 0, "-max_backoff must be above zero"),
+		cmdline.Require(s.agent.MaxPods > 0, "-max_pods must be above zero"),
+		cmdline.Require(s.agent.RegistryQPS >= 0, "-registry_qps must not be negative"),
+		cmdline.Require(s.pullDeadline >= 0, "-image_pull_progress_deadline must not be negative"),
+		cmdline.Require(s.agent.RegistryBurst > 0, "-registry_burst must be above zero"),
+		cmdline.Require(s.agent.MinContainerAge >= 0, "-minimum_container_ttl_duration must not be negative"),
+		cmdline.Require(s.agent.MaxDeadContainers >= 0, "-maximum_dead_containers_per_container must not be negative"),
+		cmdline.Require(s.agent.ImageGCHigh >= 1 && s.agent.ImageGCHigh <= 100, "-image_gc_high_threshold must be from 1 to 100, where 100 removes no image"),
+		cmdline.Require(s.agent.ImageGCLow >= 0 && s.agent.ImageGCLow < s.agent.ImageGCHigh, fmt.Sprintf("-image_gc_low_threshold is %d, and must be from 0 to below -image_gc_high_threshold", s.agent.ImageGCLow)),
+		cmdline.Require(s.cri.Endpoint == "" || s.docker.Endpoint == "", "-container_runtime_endpoint and -docker_endpoint exclude each other"),
+		cmdline.Require(s.cri.Endpoint == "" || s.docker.SandboxImage == "", "-network_container_image is for Docker: a CRI runtime names its sandbox image in its own configuration"),
+		cmdline.Require(s.cri.Endpoint != "" || !s.cri.PodCIDR.IsValid(), "-pod_cidr needs -container_runtime_endpoint: Docker chooses the subnet itself"),
+		cmdline.Require(s.cri.Endpoint != "" || s.cri.Timeout == 0, "-runtime_request_timeout needs -container_runtime_endpoint"),
+		cmdline.Require(s.cri.Timeout >= 0, "-runtime_request_timeout must not be negative"),
+		cmdline.Require(!s.cri.PodCIDR.IsValid() || s.cri.PodCIDR.Addr().Is4() && s.cri.PodCIDR == s.cri.PodCIDR.Masked() && s.cri.PodCIDR.Bits() <= 28, "-pod_cidr must be an IPv4 subnet of /28 or larger, such as 10.88.0.0/16"),
+		cmdline.Require(s.server.Port >= 0 && s.server.Port <= 65535, "-port must be from 0 to 65535"),
+		cmdline.Require((s.server.TLSCertFile == "") == (s.server.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"),
+		cmdline.Require(!s.runOnce || s.config != "" || s.manifestURL != "" || s.etcd.Servers != "", "-runonce needs -config or -manifest_url, or -etcd_servers"),
+		cmdline.Require(!s.nodeIP.IsValid() || s.etcd.Servers != "", "-node_ip needs -etcd_servers"),
+		cmdline.Require(!s.nodeIP.IsValid() || s.nodeIP.Is4() && !s.nodeIP.IsUnspecified() && !s.nodeIP.IsMulticast(), "-node_ip must be an IPv4 address of this machine, such as 10.0.0.2"),
+		s.etcd.Check(), cmdline.CheckLogDir(),
+	)
 }

@@ -6,10 +6,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"podagent/internal/host/cmdline"
 )
 
 func TestFlagSpellings(t *testing.T) {
-	s, err := parseFlags([]string{"--root-dir", "/a-b", "-sync_frequency=3s", "--enable-server=false", "-config=root-dir", "--v=0", "-max_pods", "7"})
+	s, err := parseSettings([]string{"--root-dir", "/a-b", "-sync_frequency=3s", "--enable-server=false", "-config=root-dir", "--v=0", "-max_pods", "7"}, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,21 +31,21 @@ func TestCommandLineReplies(t *testing.T) {
 		"version":                      {0, "podagent dev\n"},
 		"--version":                    {0, "podagent dev\n"},
 		"-help":                        {0, "-manifest_url"},
-		"pod.yaml":                     {exitMisused, "goes after -config"},
-		"-boot_id_file=x":              {exitMisused, "not defined"},
-		"-sync_frequency=0":            {exitMisused, "-sync_frequency must be above zero"},
-		"-max_backoff=10":              {exitMisused, "needs a unit"},
-		"-tls_cert_file=x":             {exitMisused, "go together"},
-		"-image_gc_high_threshold=101": {exitMisused, "from 1 to 100"},
-		"-image_gc_high_threshold=70":  {exitMisused, "-image_gc_low_threshold is 80"},
-		"-image_gc_low_threshold=70%":  {exitMisused, "with no % sign"},
-		"-etcd_servers 10.0.0.1":       {exitMisused, "must list URLs"},
-		"-etcd_cafile ca.crt":          {exitMisused, "need -etcd_servers"},
-		"-node_ip 10.0.0.2":            {exitMisused, "needs -etcd_servers"},
-		"-etcd_servers http://127.0.0.1:1 -node_ip ::1": {exitMisused, "must be an IPv4 address"},
-		"-runonce":              {exitMisused, "needs -config"},
-		"-pod_cidr=10.1.0.0/16": {exitMisused, "needs -container_runtime_endpoint"},
-		"-root_dir=/dev/null/":  {exitFailed, "choose a writable one with -root_dir"},
+		"pod.yaml":                     {cmdline.ExitMisused, "goes after -config"},
+		"-boot_id_file=x":              {cmdline.ExitMisused, "not defined"},
+		"-sync_frequency=0":            {cmdline.ExitMisused, "-sync_frequency must be above zero"},
+		"-max_backoff=10":              {cmdline.ExitMisused, "needs a unit"},
+		"-tls_cert_file=x":             {cmdline.ExitMisused, "go together"},
+		"-image_gc_high_threshold=101": {cmdline.ExitMisused, "from 1 to 100"},
+		"-image_gc_high_threshold=70":  {cmdline.ExitMisused, "-image_gc_low_threshold is 80"},
+		"-image_gc_low_threshold=70%":  {cmdline.ExitMisused, "with no % sign"},
+		"-etcd_servers 10.0.0.1":       {cmdline.ExitMisused, "must list URLs"},
+		"-etcd_cafile ca.crt":          {cmdline.ExitMisused, "need -etcd_servers"},
+		"-node_ip 10.0.0.2":            {cmdline.ExitMisused, "needs -etcd_servers"},
+		"-etcd_servers http://127.0.0.1:1 -node_ip ::1": {cmdline.ExitMisused, "must be an IPv4 address"},
+		"-runonce":              {cmdline.ExitMisused, "needs -config"},
+		"-pod_cidr=10.1.0.0/16": {cmdline.ExitMisused, "needs -container_runtime_endpoint"},
+		"-root_dir=/dev/null/":  {cmdline.ExitFailed, "choose a writable one with -root_dir"},
 	} {
 		var out strings.Builder
 		if code := run(strings.Fields(args), nil, &out, &out); code != want.code || !strings.Contains(out.String(), want.text) {

@@ -1,10 +1,6 @@
 package main
 
-import (
-	"io"
-
-	"podagent/internal/cmdline"
-)
+import "podagent/internal/host/cmdline"
 
 const usage = `usage: podagent [FLAGS]               run the agent
        podagent check PATH...         check manifests, with no agent
@@ -12,6 +8,8 @@ const usage = `usage: podagent [FLAGS]               run the agent
        podagent kubeconfig [FLAGS]    print a kubeconfig for kubectl
        podagent reset [FLAGS]         remove its containers, and keep its data
        podagent sandbox-image         write the sandbox image, for a CRI runtime
+       podagent shutdown [FLAGS]      stop its pods in order, as before a reboot
+       podagent setup-containerd      make containerd ready to run pods
        podagent version
 
 Flags take one or two dashes, and _ or - between words. Each is also a variable,
@@ -30,6 +28,4 @@ var flagGroups = []cmdline.Group{
 	{Title: "Logging and version", Names: "v log_dir version"},
 }
 
-func printUsage(out io.Writer) {
-	_, _ = io.WriteString(out, usage+cmdline.Help(new(settings).allFlags(), flagGroups))
-}
+func helpText() string { return usage + cmdline.Help(new(settings).allFlags(), flagGroups) }

@@ -2,17 +2,16 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"podagent/internal/access"
-	"podagent/internal/cmdline"
-	"podagent/internal/kubeconfig"
-	"podagent/internal/rootdir"
+	"podagent/cmd/podagent/internal/kubeconfig"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
+	"podagent/internal/httpapi/access"
 )
 
 const kubeconfigUsage = `usage: podagent kubeconfig [FLAGS]
@@ -24,9 +23,8 @@ which amounts to root on this machine, so keep it private:
 
 `
 
-func runKubeconfig(args []string, stdout, stderr io.Writer) int {
-	flags := flag.NewFlagSet("kubeconfig", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
+func runKubeconfig(command cmdline.Command, args []string) int {
+	flags := cmdline.NewFlagSet()
 	options := kubeconfig.Options{Level: access.Admin}
 	root := flags.String("root_dir", "", "the agent's -root_dir (default: as the agent's)")
 	readOnly := flags.Bool("read_only", false, "use the read token in place of the admin token")
@@ -34,28 +32,18 @@ func runKubeconfig(args []string, stdout, stderr io.Writer) int {
 	flags.BoolVar(&options.Link, "link", false, "name the files of the certificate and token in place of copying them, and so follow their renewal")
 	err := cmdline.Parse(flags, args)
 	switch {
-	case errors.Is(err, flag.ErrHelp):
-		_, _ = io.WriteString(stdout, kubeconfigUsage)
-		flags.SetOutput(stdout)
-		flags.PrintDefaults()
-		return 0
 	case err == nil && flags.NArg() > 0:
 		err = errors.New("the kubeconfig goes to standard output, so redirect that to a file")
 	case err == nil:
 		err = options.Validate()
 	}
 	if err != nil {
-		printLine(stderr, "podagent kubeconfig: %v; see podagent kubeconfig -help", err)
-		return exitMisused
+		return command.Misused(err, kubeconfigUsage+cmdline.Defaults(flags))
 	}
 	if *readOnly {
 		options.Level = access.Read
 	}
-	if err := writeKubeconfig(stdout, *root, options); err != nil {
-		printLine(stderr, "podagent kubeconfig: %v", err)
-		return exitFailed
-	}
-	return 0
+	return command.Exit(writeKubeconfig(command.Stdout, *root, options))
 }
 
 func writeKubeconfig(out io.Writer, root string, options kubeconfig.Options) error {

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"podagent/internal/access"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/httpapi/access"
 )
 
 func TestKubeconfig(t *testing.T) {
@@ -19,7 +20,7 @@ func TestKubeconfig(t *testing.T) {
 			t.Errorf("%v: exit %d, want %d with %q:\n%s", flags, got, code, text, &out)
 		}
 	}
-	expect(exitFailed, "no agent has served its API from "+root)
+	expect(cmdline.ExitFailed, "no agent has served its API from "+root)
 
 	gate, err := access.Listen(access.Config{RootDir: root, Hostname: "box"})
 	if err != nil {
@@ -33,11 +34,11 @@ func TestKubeconfig(t *testing.T) {
 	expect(0, "token: "+read+"\n", "--read-only")
 	expect(0, "tokenFile: "+filepath.Join(root, "tokens", "admin"), "-link")
 	expect(0, "tls-server-name: box\n", "-server", "https://tunnel.example:8443")
-	expect(exitMisused, "https://HOST:PORT", "-server", "box:10250")
-	expect(exitMisused, "standard output", "file.yaml")
+	expect(cmdline.ExitMisused, "https://HOST:PORT", "-server", "box:10250")
+	expect(cmdline.ExitMisused, "standard output", "file.yaml")
 
 	if err := os.WriteFile(adminFile, []byte("short"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	expect(exitFailed, "holds no usable token")
+	expect(cmdline.ExitFailed, "holds no usable token")
 }

@@ -2,28 +2,16 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"flag"
-	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/golang/glog"
 
-	"podagent/internal/cmdline"
-	"podagent/internal/safetext"
+	"podagent/internal/host/cmdline"
 )
 
 // version is set by the linker in `make build`.
 var version string
-
-const (
-	exitFailed  = 1
-	exitMisused = 2
-)
 
 func main() {
 	code := run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
@@ -33,48 +21,38 @@ func main() {
 
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if len(args) > 0 {
+		subcommand := cmdline.Command{Name: "podagent " + args[0], Stdout: stdout, Stderr: stderr}
 		switch args[0] {
 		case "check":
 			return runCheck(args[1:], stdin, stdout, stderr)
 		case "kubeconfig":
-			return runKubeconfig(args[1:], stdout, stderr)
+			return runKubeconfig(subcommand, args[1:])
 		case "doctor":
-			return runDoctor(args[1:], stdout, stderr)
+			return runDoctor(subcommand, args[1:])
 		case "reset":
-			return runReset(args[1:], stdout, stderr)
+			return runReset(subcommand, args[1:])
+		case "shutdown":
+			return runShutdown(subcommand, args[1:])
 		case "sandbox-image":
-			return runSandboxImage(args[1:], stdout, stderr)
+			return runSandboxImage(subcommand, args[1:])
+		case "setup-containerd":
+			return runSetupContainerd(subcommand, args[1:])
 		case "version", "help":
 			args[0] = "-" + args[0]
 		}
 	}
-	settings, err := parseFlags(args)
+	command := cmdline.Command{Name: "podagent", Stdout: stdout, Stderr: stderr}
+	settings, err := parseSettings(args, "")
 	switch {
-	case errors.Is(err, flag.ErrHelp):
-		printUsage(stdout)
-		return 0
 	case err != nil:
-		printLine(stderr, "podagent: %v; see podagent -help", err)
-		return exitMisused
+		return command.Misused(err, helpText())
 	case settings.printVersion:
-		printLine(stdout, "podagent %s", buildVersion())
+		cmdline.PrintLine(stdout, "podagent %s", cmdline.Version(version))
 		return 0
 	}
 	settings.warn(stderr)
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	ctx, stop := cmdline.UntilSignal()
 	defer stop()
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
-	if err := runDaemon(ctx, settings, stdout); err != nil {
-		printLine(stderr, "podagent: %v", err)
-		return exitFailed
-	}
-	return 0
+	return command.Exit(runDaemon(ctx, settings, stdout))
 }
-
-func printLine(out io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintln(out, safetext.Line(fmt.Sprintf(format, args...)))
-}
-
-func buildVersion() string { return cmdline.Version(version) }

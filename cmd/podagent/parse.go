@@ -2,19 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"strings"
 
-	"podagent/internal/cmdline"
+	"podagent/internal/host/cmdline"
 )
-
-// parseFlags reads the daemon's settings: the command line, and then the environment.
-func parseFlags(args []string) (*settings, error) { return parseSettings(args, "") }
 
 // installedFile is where a subcommand finds the service's settings. They are root's alone.
 func installedFile() string {
@@ -24,22 +17,10 @@ func installedFile() string {
 	return serviceFile
 }
 
-// parseCommand reads the settings of the agent that a subcommand is about. If
-// it returns none, it has said why, and the command ends with that code.
-func parseCommand(name, usage string, args []string, stdout, stderr io.Writer) (*settings, int) {
-	s, err := parseSettings(args, installedFile())
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		_, _ = io.WriteString(stdout, usage+"\nIt takes the agent's flags and variables: see podagent -help. For root, it also\nreads the service's "+serviceFile+".\n")
-		return nil, 0
-	case err != nil:
-		printLine(stderr, "podagent %s: %v; see podagent %[1]s -help", name, err)
-		return nil, exitMisused
-	}
-	return s, 0
-}
+// settingsHelp ends the help of a subcommand that reads the settings of the agent that it is about.
+const settingsHelp = "\nIt takes the agent's flags and variables: see podagent -help. For root, it also\nreads the service's " + serviceFile + ".\n"
 
-// parseSettings is parseFlags with an environment file as the last resort, unless that is "".
+// parseSettings reads the command line, then the environment, and then an environment file, unless that is "".
 func parseSettings(args []string, file string) (*settings, error) {
 	s := &settings{}
 	flags := s.allFlags()
@@ -54,37 +35,24 @@ func parseSettings(args []string, file string) (*settings, error) {
 	}
 	env := processEnvironment()
 	if file != "" {
-		if err := s.addService(env, file, cmp.Or(s.agent.RootDir, env[variableOf("root_dir")].value)); err != nil {
+		if err := s.addService(env, file, cmp.Or(s.agent.RootDir, env.For("root_dir").Value)); err != nil {
 			return nil, err
 		}
 	}
-	s.warnings = append(s.warnings, env.strays(flags)...)
-	origins, err := env.apply(flags)
+	s.warnings = append(s.warnings, env.Misspelt(flags)...)
+	origins, err := env.Apply(flags, s.otherEngine()...)
 	if err != nil {
 		return nil, err
 	}
 	if err := cmdline.LogToStderr(flags); err != nil {
 		return nil, err
 	}
-	return s, withOrigins(s.validate(), origins)
-}
-
-// withOrigins adds the variables behind the flags that err speaks of.
-func withOrigins(err error, origins map[string]string) error {
-	if err == nil {
-		return nil
-	}
-	for word := range strings.FieldsSeq(err.Error()) {
-		if name, isFlag := strings.CutPrefix(strings.TrimRight(word, ":,"), "-"); isFlag && origins[name] != "" {
-			err = fmt.Errorf("%w; -%s is set by %s", err, name, origins[name])
-		}
-	}
-	return err
+	return s, origins.Explain(s.validate())
 }
 
 func (s *settings) warn(stderr io.Writer) {
 	for _, warning := range s.warnings {
-		printLine(stderr, "podagent: warning: %s", warning)
+		cmdline.PrintLine(stderr, "podagent: warning: %s", warning)
 	}
 }
 
@@ -92,14 +60,9 @@ func (s *settings) warn(stderr io.Writer) {
 // It returns "" if that is set nowhere.
 func findRootDir(given, file string) (string, error) {
 	s, env := &settings{}, processEnvironment()
-	if given = cmp.Or(given, env[variableOf("root_dir")].value); given != "" || file == "" {
+	if given = cmp.Or(given, env.For("root_dir").Value); given != "" || file == "" {
 		return given, nil
 	}
-	if err := s.addService(env, file, ""); err != nil {
-		return "", err
-	}
-	if inFile := env[variableOf("root_dir")].value; inFile != "" {
-		return filepath.Join("/", inFile), nil
-	}
-	return "", nil
+	err := s.addService(env, file, "")
+	return env.For("root_dir").Value, err
 }

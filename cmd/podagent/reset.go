@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,47 +10,37 @@ import (
 
 	"podagent/agent"
 	"podagent/dockertools"
-	"podagent/internal/rootdir"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
 )
 
 const resetUsage = `usage: podagent reset [FLAGS]
 
 Stops this agent's pods gracefully, and removes its containers, network and
 mounts. Manifests, claims and all else on disk stay, so the pods return when the
-agent next starts. Stop the agent first.
+agent next starts. That includes the pods that it started before its root
+directory was moved. Stop the agent first.
 `
 
-func runReset(args []string, stdout, stderr io.Writer) int {
-	s, code := parseCommand("reset", resetUsage, args, stdout, stderr)
-	if s == nil {
-		return code
+func runReset(command cmdline.Command, args []string) int {
+	s, err := parseSettings(args, installedFile())
+	if err != nil {
+		return command.Misused(err, resetUsage+settingsHelp)
 	}
-	s.warn(stderr)
-	if err := s.reset(context.Background(), stdout); err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			printLine(stderr, "podagent reset: %s", line)
-		}
-		return exitFailed
+	s.warn(command.Stderr)
+	if err := s.reset(context.Background(), command.Stdout); err != nil {
+		return command.ExitLines(err)
 	}
-	printLine(stdout, "Kept the manifests, and the data in %s. The pods return when the agent next starts.", s.agent.RootDir)
+	cmdline.PrintLine(command.Stdout, "Kept the manifests, and the data in %s. The pods return when the agent next starts.", s.agent.RootDir)
 	return 0
 }
 
-func (s *settings) reset(ctx context.Context, out io.Writer) (err error) {
-	if s.agent.RootDir, err = rootdir.Find(s.agent.RootDir); err != nil {
-		return fmt.Errorf("cannot use the root directory: %w", err)
+func (s *settings) reset(ctx context.Context, out io.Writer) error {
+	unlock, err := s.keepAgentOut()
+	if err != nil {
+		return err
 	}
-	if pid := rootdir.Holder(s.agent.RootDir); pid != 0 {
-		return fmt.Errorf("the agent of %s is running as process %d, and would start the pods again; stop it first (systemctl stop podagent)", s.agent.RootDir, pid)
-	}
-	// Containers can outlive their root directory, which is then not made again.
-	if _, err := os.Stat(s.agent.RootDir); err == nil {
-		root, err := rootdir.Lock(s.agent.RootDir)
-		if err != nil {
-			return err
-		}
-		defer root.Unlock()
-	}
+	defer unlock()
 	runtime, err := s.openRuntime()
 	if err != nil {
 		return err
@@ -59,15 +50,45 @@ func (s *settings) reset(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	printLine(out, "Resetting the agent of %s on %s. Each pod gets its grace period.", s.agent.RootDir, version.Name)
-	if err := agent.Reset(ctx, runtime, s.agent.RootDir, func(line string) { printLine(out, "%s", line) }); err != nil {
+	cmdline.PrintLine(out, "Resetting the agent of %s on %s. Each pod gets its grace period.", s.agent.RootDir, version.Name)
+	say := func(line string) { cmdline.PrintLine(out, "%s", line) }
+	found, err := s.findOrphans(ctx, runtime)
+	if err != nil {
 		return err
 	}
-	if docker, isDocker := runtime.(*dockertools.Runtime); isDocker {
-		return removeNetwork(ctx, docker, out)
+	for _, group := range found.groups {
+		if err := s.removeOrphans(ctx, group, say); err != nil {
+			return err
+		}
 	}
-	printLine(out, "left the runtime's own CNI network, with any addresses kept for Services")
-	return nil
+	if err := agent.Reset(ctx, runtime, s.agent.RootDir, say); err != nil {
+		return errors.Join(err, s.checkNoOrphans(ctx, runtime))
+	}
+	if docker, isDocker := runtime.(*dockertools.Runtime); isDocker {
+		err = removeNetwork(ctx, docker, out)
+	} else {
+		say("left the runtime's own CNI network, with any addresses kept for Services")
+	}
+	return errors.Join(err, s.checkNoOrphans(ctx, runtime))
+}
+
+// keepAgentOut resolves the root directory, and locks it.
+func (s *settings) keepAgentOut() (unlock func(), err error) {
+	if s.agent.RootDir, err = rootdir.Find(s.agent.RootDir); err != nil {
+		return nil, fmt.Errorf("cannot use the root directory: %w", err)
+	}
+	if pid := rootdir.Holder(s.agent.RootDir); pid != 0 {
+		return nil, fmt.Errorf("the agent of %s is running as process %d, and would start the pods again; stop it first (systemctl stop podagent)", s.agent.RootDir, pid)
+	}
+	// Containers can outlive their root directory, which is then not made again.
+	if _, err := os.Stat(s.agent.RootDir); err != nil {
+		return func() {}, nil //nolint:nilerr // There is nothing to lock.
+	}
+	root, err := rootdir.Lock(s.agent.RootDir)
+	if err != nil {
+		return nil, err
+	}
+	return root.Unlock, nil
 }
 
 func removeNetwork(ctx context.Context, docker *dockertools.Runtime, out io.Writer) error {
@@ -85,7 +106,7 @@ func removeNetwork(ctx context.Context, docker *dockertools.Runtime, out io.Writ
 	if left != "" {
 		return explainLeftNetwork(ctx, docker, name)
 	}
-	printLine(out, "removed the network %s", name)
+	cmdline.PrintLine(out, "removed the network %s", name)
 	return nil
 }
 

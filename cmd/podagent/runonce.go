@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"podagent/agent"
+	"podagent/internal/host/cmdline"
 )
 
 // reportOnce waits for the pods to start, and prints a line for each of them
@@ -16,17 +17,17 @@ func reportOnce(ctx context.Context, pods *agent.Agent, out io.Writer) error {
 	failed := len(unsettled) > 0
 	for _, manifest := range pods.Manifests() {
 		for _, problem := range manifest.Errors {
-			printLine(out, "error: %s", problem)
+			cmdline.PrintLine(out, "error: %s", problem)
 			failed = true
 		}
 	}
 	for _, object := range unsettled {
-		printLine(out, "%s: failed: %s: %s", object.Object, object.Reason, object.Message)
+		cmdline.PrintLine(out, "%s: failed: %s: %s", object.Object, object.Reason, object.Message)
 	}
 	for _, pod := range pods.Pods() {
 		name := pod.Namespace + "/" + pod.Name
 		if !slices.ContainsFunc(unsettled, func(u agent.Unsettled) bool { return u.Object == name }) {
-			printLine(out, "%s: %s", name, pod.Object.Status.Phase)
+			cmdline.PrintLine(out, "%s: %s", name, pod.Object.Status.Phase)
 		}
 	}
 	switch {

@@ -11,11 +11,13 @@ import (
 	"podagent/agent/container"
 	"podagent/critools"
 	"podagent/dockertools"
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
+	"podagent/internal/runtimes/capabilities"
 )
 
 type containerRuntime interface {
 	container.Runtime
+	capabilities.OwnerLister
 	io.Closer
 	// SocketPath is empty for a runtime that is reached over the network.
 	SocketPath() string
@@ -33,16 +35,16 @@ func (s *settings) openRuntime() (containerRuntime, error) {
 
 // checkRuntime fails on what waiting cannot mend. A daemon outwaits an engine
 // that is down, since at boot it may simply be late.
-func checkRuntime(ctx context.Context, runtime container.Runtime, needed bool) error {
+func checkRuntime(ctx context.Context, runtime container.Runtime, needed bool) (answers bool, err error) {
 	if !needed {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	if _, err := runtime.Version(ctx); needed || errors.Is(err, container.ErrPermission) {
-		return err
+	if _, err = runtime.Version(ctx); needed || errors.Is(err, container.ErrPermission) {
+		return err == nil, err
 	}
-	return nil
+	return err == nil, nil
 }
 
 // releaseNetwork gives an unused pod network back: an engine has room for few.

@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"podagent/internal/host/cmdline"
 )
 
 func TestSandboxImageHasTheNameItPrints(t *testing.T) {
@@ -28,7 +30,7 @@ func TestSandboxImageHasTheNameItPrints(t *testing.T) {
 		}
 	}
 	for argument, want := range map[string]string{"-arch=mips": "only amd64 and arm64", "out.tar": "redirect"} {
-		if got := output(exitMisused, argument); !strings.Contains(got, want) {
+		if got := output(cmdline.ExitMisused, argument); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q", argument, got)
 		}
 	}

@@ -9,16 +9,17 @@ import (
 	"os"
 	"sync"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/golang/glog"
 
-	"podagent/cmd/podregistry/internal/loops"
+	"podagent/cmd/podregistry/internal/controllers"
 	"podagent/cmd/podregistry/internal/rest"
-	"podagent/internal/access"
 	"podagent/internal/cluster"
-	"podagent/internal/cmdline"
-	"podagent/internal/etcdserver"
-	"podagent/internal/rootdir"
-	"podagent/internal/safetext"
+	"podagent/internal/cluster/etcdserver"
+	"podagent/internal/common/safetext"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/host/rootdir"
+	"podagent/internal/httpapi/access"
 )
 
 func runDaemon(ctx context.Context, s *settings, stdout io.Writer) error {
@@ -89,12 +90,15 @@ func serve(ctx context.Context, s *settings, gate *access.Gate, connection clust
 			stop()
 			return
 		}
-		loops.Run(ctx, loops.Config{Client: client, Registry: store, Name: name, Machines: s.machines, Grace: s.grace})
+		controllers.Run(ctx, controllers.Config{Client: client, Registry: store, Name: name, Machines: s.machines, Grace: s.grace})
 	})
 	glog.Infof("serving on %s", gate.URL())
+	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+		glog.Warningf("cannot notify systemd: %s", safetext.Line(err.Error()))
+	}
 	err = rest.Serve(ctx, gate, rest.Config{
 		Open: opener.result, Name: name,
-		Leader: func(ctx context.Context) (string, error) { return loops.Leader(ctx, client) },
+		Leader: func(ctx context.Context) (string, error) { return controllers.Leader(ctx, client) },
 	})
 	stop()
 	running.Wait()

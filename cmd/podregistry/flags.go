@@ -2,19 +2,17 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"podagent/cmd/podregistry/internal/loops"
-	"podagent/internal/access"
+	"podagent/cmd/podregistry/internal/controllers"
 	"podagent/internal/cluster"
-	"podagent/internal/cmdline"
-	"podagent/internal/etcdserver"
+	"podagent/internal/cluster/etcdserver"
+	"podagent/internal/host/cmdline"
+	"podagent/internal/httpapi/access"
 )
 
 // settings is the command line, sorted by the part that each flag is for.
@@ -26,11 +24,11 @@ type settings struct {
 	machines     []string
 	grace        time.Duration
 	printVersion bool
+	warnings     []string
 }
 
 func (s *settings) flags() *flag.FlagSet {
-	f := flag.NewFlagSet("podregistry", flag.ContinueOnError)
-	f.SetOutput(io.Discard)
+	f := cmdline.NewFlagSet()
 	cmdline.AddLogFlags(f)
 	f.BoolVar(&s.printVersion, "version", false, "print the version and exit")
 
@@ -51,7 +49,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.external.KeyFile, "etcd_keyfile", "", "`file` with the key of -etcd_certfile")
 
 	f.Func("machines", "`names` of the machines to place pods on, joined by commas (default all whose agent is alive)", s.addMachines)
-	f.DurationVar(&s.grace, "machine_grace", loops.DefaultGrace, "time for which a machine may be gone before its replicas are replaced")
+	f.DurationVar(&s.grace, "machine_grace", controllers.DefaultGrace, "time for which a machine may be gone before its replicas are replaced")
 	return f
 }
 
@@ -80,19 +78,21 @@ func parseFlags(args []string) (*settings, error) {
 	if flags.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q (a list is joined by commas, and a switch is written -flag=false)", flags.Arg(0))
 	}
-	for _, rule := range []struct {
-		holds bool
-		text  string
-	}{
-		{s.api.Port >= 0 && s.api.Port <= 65535, "-port must be from 0 to 65535"},
-		{s.embedded.Port >= 0 && s.embedded.Port <= 65535, "-etcd_port must be from 0 to 65535"},
-		{s.external.Servers == "" || !cmdline.Given(flags, "etcd_port", "etcd_address"), "-etcd_port and -etcd_address are for the embedded etcd, which -etcd_servers turns off"},
-		{(s.api.TLSCertFile == "") == (s.api.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"},
-		{s.grace > 0, "-machine_grace must be above zero"},
-	} {
-		if !rule.holds {
-			return nil, errors.New(rule.text)
-		}
+	if s.printVersion {
+		return s, nil
 	}
-	return s, cmp.Or(s.external.Check(), cmdline.CheckLogDir(), cmdline.LogToStderr(flags))
+	env := cmdline.ProcessEnvironment("podregistry")
+	s.warnings = env.Misspelt(flags)
+	origins, err := env.Apply(flags)
+	if err != nil {
+		return nil, err
+	}
+	return s, origins.Explain(cmp.Or(
+		cmdline.Require(s.api.Port >= 0 && s.api.Port <= 65535, "-port must be from 0 to 65535"),
+		cmdline.Require(s.embedded.Port >= 0 && s.embedded.Port <= 65535, "-etcd_port must be from 0 to 65535"),
+		cmdline.Require(s.external.Servers == "" || !cmdline.Given(flags, "etcd_port", "etcd_address"), "-etcd_port and -etcd_address are for the embedded etcd, which -etcd_servers turns off"),
+		cmdline.Require((s.api.TLSCertFile == "") == (s.api.TLSKeyFile == ""), "-tls_cert_file and -tls_private_key_file go together"),
+		cmdline.Require(s.grace > 0, "-machine_grace must be above zero"),
+		s.external.Check(), cmdline.CheckLogDir(), cmdline.LogToStderr(flags),
+	))
 }

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 
 	"podagent/internal/cluster"
-	"podagent/internal/cmdline"
+	"podagent/internal/host/cmdline"
 )
 
 const usage = `usage: podregistry [FLAGS]    run the registry
@@ -17,7 +16,8 @@ It keeps pods, controllers and services in etcd, and places the pods on machines
 that run podagent. With no flags it starts an etcd of its own, and prints the
 command with which an agent joins. With -etcd_servers several copies may run.
 
-Flags take one or two dashes, and _ or - between words.
+Flags take one or two dashes, and _ or - between words. Each is also a variable,
+such as PODREGISTRY_ROOT_DIR for -root_dir; the command line wins.
 `
 
 var flagGroups = []cmdline.Group{
@@ -29,19 +29,10 @@ var flagGroups = []cmdline.Group{
 	{Title: "Logging and version", Names: "v log_dir version"},
 }
 
-func printUsage(out io.Writer) {
-	_, _ = io.WriteString(out, usage+cmdline.Help(new(settings).flags(), flagGroups))
-}
+func helpText() string { return usage + cmdline.Help(new(settings).flags(), flagGroups) }
 
 // printJoin prints a command that a shell takes as it stands.
 func printJoin(out io.Writer, url string, files cluster.Connection) {
 	_, _ = fmt.Fprintf(out, "To add a machine, copy %s/ to it (whoever has these files is root on every machine), and run there:\n  podagent -etcd_servers %s -etcd_cafile %s -etcd_certfile %s -etcd_keyfile %s\n",
-		filepath.Dir(files.CAFile), shellWord(url), shellWord(files.CAFile), shellWord(files.CertFile), shellWord(files.KeyFile))
-}
-
-func shellWord(word string) string {
-	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/:._-") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		filepath.Dir(files.CAFile), cmdline.ShellWord(url), cmdline.ShellWord(files.CAFile), cmdline.ShellWord(files.CertFile), cmdline.ShellWord(files.KeyFile))
 }

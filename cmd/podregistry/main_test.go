@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"podagent/internal/cluster"
+	"podagent/internal/host/cmdline"
 	"podagent/internal/testkit"
 	"podagent/internal/testkit/etcdtest"
 )
@@ -87,7 +88,7 @@ func TestEmbeddedEtcdKeepsPodsAndAdmitsThePrintedCommand(t *testing.T) {
 	if reply := first.call("POST", "/api/v1beta1/pods", pod); !strings.HasPrefix(reply, "201") {
 		t.Fatal(reply)
 	}
-	if twin := start(t, root, embedded...); twin.wait() != exitFailed || !strings.Contains(twin.stderr.String(), "locked by another podregistry") {
+	if twin := start(t, root, embedded...); twin.wait() != cmdline.ExitFailed || !strings.Contains(twin.stderr.String(), "locked by another podregistry") {
 		t.Errorf("a second on the same directory: %d, %s", twin.wait(), &twin.stderr)
 	}
 	first.stop(t)
@@ -134,7 +135,7 @@ func TestExternalEtcdIsAwaitedAndANewerFormatIsFatal(t *testing.T) {
 
 	_, err := etcd.Client().Put(t.Context(), cluster.FormatKey, strconv.Itoa(cluster.FormatVersion+1))
 	must(t, err)
-	if old := start(t, root, "-etcd_servers", etcd.URL()); old.wait() != exitFailed || !strings.Contains(old.stderr.String(), "upgrade") {
+	if old := start(t, root, "-etcd_servers", etcd.URL()); old.wait() != cmdline.ExitFailed || !strings.Contains(old.stderr.String(), "upgrade") {
 		t.Errorf("on a newer format: %d, %s", old.wait(), &old.stderr)
 	}
 
@@ -144,7 +145,7 @@ func TestExternalEtcdIsAwaitedAndANewerFormatIsFatal(t *testing.T) {
 	late := start(t, root, "-etcd_servers", etcd.URL())
 	testkit.Eventually(t, "a 503", func() bool { return strings.HasPrefix(late.call("GET", "/healthz", ""), "503") })
 	etcd.Start()
-	if late.wait() != exitFailed || !strings.Contains(late.stderr.String(), "upgrade") {
+	if late.wait() != cmdline.ExitFailed || !strings.Contains(late.stderr.String(), "upgrade") {
 		t.Errorf("on a newer format that comes late: %d, %s", late.wait(), &late.stderr)
 	}
 }
@@ -168,6 +169,23 @@ func TestBadFlags(t *testing.T) {
 	} {
 		if _, err := parseFlags(strings.Fields(test[0])); err == nil || !strings.Contains(err.Error(), test[1]) {
 			t.Errorf("%s: got %v, want %q", test[0], err, test[1])
+		}
+	}
+}
+
+func TestVariablesSetWhatTheCommandLineHasNot(t *testing.T) {
+	for name, value := range map[string]string{"MACHINE_GRACE": "7s", "ETCD_PORT": "1", "VERSION": "v1", "MACHINE": "a", "PORT": "tcp://10.0.0.1:80"} {
+		t.Setenv("PODREGISTRY_"+name, value)
+	}
+	s, err := parseFlags([]string{"-etcd_port=2"})
+	if err != nil || s.grace != 7*time.Second || s.embedded.Port != 2 || s.api.Port != 8080 || s.printVersion ||
+		!slices.Equal(s.warnings, []string{"PODREGISTRY_MACHINE is ignored: did you mean PODREGISTRY_MACHINES?"}) {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	for value, want := range map[string]string{"7": `"7" for PODREGISTRY_MACHINE_GRACE`, "0s": "-machine_grace is set by PODREGISTRY_MACHINE_GRACE"} {
+		t.Setenv("PODREGISTRY_MACHINE_GRACE", value)
+		if _, err := parseFlags(nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", value, err, want)
 		}
 	}
 }
@@ -196,7 +214,7 @@ func TestHelpVersionAndMisuse(t *testing.T) {
 	if got := output("version", 0); got != "podregistry dev\n" {
 		t.Errorf("version: %q", got)
 	}
-	if got := output("-nope", exitMisused); !strings.Contains(got, "-nope; see podregistry -help") {
+	if got := output("-nope", cmdline.ExitMisused); !strings.Contains(got, "-nope; see podregistry -help") {
 		t.Errorf("unknown flag: %q", got)
 	}
 }

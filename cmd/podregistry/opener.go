@@ -12,10 +12,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/status"
 
-	"podagent/internal/backoff"
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
-	"podagent/internal/safetext"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/errclass"
+	"podagent/internal/common/safetext"
 	"podagent/registry"
 )
 

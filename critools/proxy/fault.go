@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"podagent/internal/common/backoff"
 )
 
 // Fault is what happens to one call. An injector returns it as its error.
@@ -43,12 +45,8 @@ func (f Fault) Error() string {
 
 // carryOut returns the status of a call that forward would pass on.
 func (f Fault) carryOut(ctx context.Context, forward func(loseReply bool) error) error {
-	if f.Delay > 0 {
-		select {
-		case <-time.After(f.Delay):
-		case <-ctx.Done():
-			return status.FromContextError(ctx.Err()).Err()
-		}
+	if f.Delay > 0 && !backoff.Sleep(ctx, f.Delay) {
+		return status.FromContextError(ctx.Err()).Err()
 	}
 	if f.LoseReply {
 		_ = forward(true)

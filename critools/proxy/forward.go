@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"podagent/internal/common/errclass"
 )
 
 var services = []*grpc.ServiceDesc{&runtimeapi.RuntimeService_ServiceDesc, &runtimeapi.ImageService_ServiceDesc}
@@ -89,10 +91,7 @@ func relay(runtime grpc.ClientStream, caller grpc.ServerStream) error {
 		var reply opaque
 		if err := runtime.RecvMsg(&reply); err != nil {
 			caller.SetTrailer(runtime.Trailer())
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
+			return errclass.Ignore(io.EOF, err)
 		}
 		if err := caller.SendMsg(&reply); err != nil {
 			return err

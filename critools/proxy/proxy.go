@@ -46,9 +46,13 @@ type Proxy struct {
 
 // Start listens and serves until Close. The runtime need not be up yet.
 func Start(options Options) (*Proxy, error) {
-	listenPath, upstreamPath, err := socketPaths(options.Listen, options.Upstream)
+	listenPath, err := socketPath(options.Listen)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the socket to listen on: %w", err)
+	}
+	upstreamPath, err := socketPath(options.Upstream)
+	if err != nil {
+		return nil, fmt.Errorf("the upstream socket: %w", err)
 	}
 	p := &Proxy{log: options.Log, failed: make(chan error, 1)}
 	if p.log == nil {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"podagent/internal/common/backoff"
 )
 
 const (
@@ -56,12 +58,7 @@ func (f *rulesFile) load(current reading) error {
 // watch loads a change once it has been read twice, since half of a file can
 // be valid: a rule without its count, say.
 func (f *rulesFile) watch(ctx context.Context) {
-	for previous := f.loaded; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(readEvery):
-		}
+	for previous := f.loaded; backoff.Sleep(ctx, readEvery); {
 		current := f.read()
 		if current == previous && current != f.loaded {
 			if err := f.load(current); err != nil {

@@ -20,16 +20,6 @@ const (
 	longestSocketPath = 107
 )
 
-func socketPaths(listen, upstream string) (listenPath, upstreamPath string, err error) {
-	if listenPath, err = socketPath(listen); err != nil {
-		return "", "", fmt.Errorf("the socket to listen on: %w", err)
-	}
-	if upstreamPath, err = socketPath(upstream); err != nil {
-		return "", "", fmt.Errorf("the upstream socket: %w", err)
-	}
-	return listenPath, upstreamPath, nil
-}
-
 func socketPath(endpoint string) (string, error) {
 	given := strings.TrimPrefix(endpoint, "unix://")
 	path := filepath.Clean(given)

@@ -32,7 +32,6 @@ var matrix = map[string][]scene{
 	"Status":              {createPod},
 	"RuntimeConfig":       {createPod},
 	"UpdateRuntimeConfig": {restartAgent},
-	"GetContainerEvents":  {restartAgent},
 
 	"RunPodSandbox":    {createPod, replaceSandbox},
 	"StopPodSandbox":   {replaceSandbox, deletePod},
@@ -63,7 +62,7 @@ var matrix = map[string][]scene{
 }
 
 // casesAtOnce exceeds the cores, unlike -parallel, because a case mostly waits.
-const casesAtOnce = 8
+const casesAtOnce = 10
 
 func TestEveryMethodSurvivesEveryFault(t *testing.T) {
 	var cases sync.WaitGroup

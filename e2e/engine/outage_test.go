@@ -5,10 +5,16 @@ package engine
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/internal/testkit/node"
 )
 
 // probed is a pod that one failed liveness probe would restart.
@@ -18,7 +24,7 @@ kind: Pod
 metadata: {name: probed}
 spec:
   containers:
-  - {name: c, image: %q, livenessProbe: {exec: {command: [/demo, echo]}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 1}}
+  - {name: c, image: %q, livenessProbe: {exec: {command: [/demo, echo]}, periodSeconds: 1, timeoutSeconds: 8, failureThreshold: 1}}
 `, image)
 
 // expectServing avoids the ports on loopback, whose proxies end with the engine.
@@ -135,4 +141,46 @@ func TestOutagesThatEndContainers(t *testing.T) {
 			r.Errorf("%d pulls before the reboot and %d after; want them all before", pulls, now-pulls)
 		}
 	})
+}
+
+// The program exits with 0 on SIGTERM.
+func TestWorkThatTheEngineStopsIsNotFinished(t *testing.T) {
+	r := newRig(t, false)
+	r.Start()
+	r.Post(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: work}, spec: {restartPolicy: OnFailure, volumes: [{name: v, hostPath: {path: %s, type: DirectoryOrCreate}}],
+  containers: [{name: c, image: %q, args: [echo, began, --, await, /runs/finish], volumeMounts: [{name: v, mountPath: /runs}]}]}}`, r.runsDir(), image))
+	var latest corev1.ContainerStatus
+	awaitNextRun := func() {
+		latest = r.Await("work", "runs again", func(status corev1.PodStatus) bool {
+			if status.Phase == corev1.PodSucceeded {
+				r.Fatalf("interrupted work counts as finished: %+v", status)
+			}
+			if !node.Ready(status) || status.ContainerStatuses[0].ContainerID == latest.ContainerID {
+				return false
+			}
+			// By then it has its handler for the signal.
+			return strings.Contains(r.Try("GET", "/containerLogs/work/c", "").Body, "began")
+		}).ContainerStatuses[0]
+	}
+	awaitNextRun()
+
+	r.docker("stop", r.running("work", "c").ID)
+	awaitNextRun()
+	if last := latest.LastTerminationState.Terminated; last.ExitCode != 0 || !strings.Contains(last.Message, "the engine was stopped") {
+		r.Errorf("last state: %+v", last)
+	}
+	r.AwaitBody("/events", `"Interrupted"`)
+	r.restartEngine(syscall.SIGTERM, func() {})
+	awaitNextRun()
+	r.Stop()
+	r.engine.Stop(syscall.SIGTERM)
+	r.Must(r.engine.Start())
+	r.Start()
+	awaitNextRun()
+
+	r.docker("kill", "--signal=WINCH", r.running("work", "c").ID)
+	r.Must(os.WriteFile(filepath.Join(r.runsDir(), "finish"), nil, 0o644))
+	if status := r.Await("work", "succeeds", func(status corev1.PodStatus) bool { return status.Phase == corev1.PodSucceeded }); status.ContainerStatuses[0].ContainerID != latest.ContainerID {
+		r.Errorf("a signal that asks for no stop made it run again: %+v", status)
+	}
 }

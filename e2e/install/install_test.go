@@ -17,7 +17,7 @@ const (
 	packagedUnit = "/usr/lib/systemd/system/podagent.service"
 	localUnit    = "/etc/systemd/system/podagent.service"
 	enabledLink  = "/etc/systemd/system/multi-user.target.wants/podagent.service"
-	makeDist     = "make dist ARCHES=" + runtime.GOARCH
+	makeDist     = "make dist PACKAGES=podagent ARCHES=" + runtime.GOARCH
 
 	// bootSystemd makes the scripts believe in a systemd, which only notes what it is asked.
 	bootSystemd = `mkdir -p /run/systemd/system
@@ -84,7 +84,8 @@ func testTarball(t *testing.T, archives string) {
 	m := newMachine(t)
 	install := "cd /run; tar xzf " + archives + "/*.tar.gz; podagent-1.0.0-linux-*/install.sh; rm -r podagent-1.0.0-*; "
 	m.sh(install+"echo PODAGENT_ROOT_DIR=/var/lib/elsewhere >>/etc/podagent/podagent.env; podagent version", "podagent v1.0.0")
-	m.sh(install+"cat /etc/podagent/podagent.env", "elsewhere")
+	m.sh(install+"cat /etc/podagent/podagent.env; cd /etc/systemd/system; cat podagent-shutdown.service crio-.scope.d/podagent.conf",
+		"elsewhere", "ExecStop=/usr/local/bin/podagent shutdown", "Before=podagent-shutdown.service")
 	m.declare("web", web)
 	agent := m.start(localUnit)
 	agent.hear("STATUS=Pods ready: 1 of 1")
@@ -144,7 +145,7 @@ func TestUnitNeitherHidesMountsNorBindsToAnEngine(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	harmful := regexp.MustCompile(`(?m)^(Private\w+|Protect\w+|\w+Paths|MountFlags|DynamicUser|Requires|Requisite|Wants|BindsTo|PartOf|ExecStop\w*|RestartPreventExitStatus)=.*`)
+	harmful := regexp.MustCompile(`(?m)^(Private\w+|Protect\w+|\w+Paths|MountFlags|DynamicUser|Requires|Requisite|BindsTo|PartOf|ExecStop\w*|RestartPreventExitStatus)=.*|^Wants=.*(docker|containerd|crio).*`)
 	if found := harmful.FindAll(unit, -1); found != nil {
 		t.Errorf("the unit has %q", found)
 	}

@@ -128,6 +128,11 @@ func createAndDelete(u *user) {
 	u.kubectl("delete pod/made configmap/colours secret/words deployment/web", `pod "made" deleted`)
 	u.refused("get pod made", "NotFound")
 	u.refused("delete pod made", "NotFound")
+
+	u.run(u.pod("slow", u.container("c", "ignore-term -- sleep")))
+	u.kubectl("delete pod slow --wait=false --grace-period=600")
+	u.kubectl("describe pod slow", `Termination Grace Period: +600s`)
+	u.kubectl("delete pod slow --now")
 }
 
 // readyPods waits until exactly that many pods exist, and all are ready.
@@ -188,4 +193,8 @@ func filesKeepTheirObjects(u *user) {
 	if u.kubectl("get pod "+u.readyPods(1)[0]+" -o jsonpath={.metadata.uid}") == uid {
 		u.Errorf("pod %s was not replaced", first)
 	}
+
+	u.must(os.WriteFile(path, []byte("kind: ["), 0o644))
+	u.await("get deployment held -o yaml", "its manifest is refused")
+	u.refused("rollout status deployment/held", "progress deadline")
 }

@@ -117,9 +117,14 @@ func podsThroughAJump(r rig, c *clock, jump func()) {
 
 func workloadsThroughAJump(r rig, c *clock, jump func()) {
 	r.Apply(r.deployment("web", "one"))
-	r.Post(r.job("patient", 3600) + fmt.Sprintf(
+	nightly := fmt.Sprintf(
 		"---\n{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '0 0 * * *', timeZone: UTC, jobTemplate: {spec: {template: {spec: %s}}}}}\n",
-		r.podSpec("restartPolicy: Never,", "args: [echo]")))
+		r.podSpec("restartPolicy: Never,", "args: [echo]"))
+	r.Post(r.job("patient", 3600) + nightly)
+	// A write to it makes its controller look at the clock, which that otherwise does once a minute.
+	nudge := func() {
+		r.Post(strings.Replace(nightly, "metadata: {", fmt.Sprintf(`metadata: {labels: {at: "%d"}, `, c.now().Unix()), 1))
+	}
 	r.Eventually("the job runs", func() bool {
 		found := r.containers("patient")
 		return len(found) == 2 && found[0].State == "running" && found[1].State == "running"
@@ -129,6 +134,7 @@ func workloadsThroughAJump(r rig, c *clock, jump func()) {
 	r.Eventually("the rollout has begun", func() bool { return len(r.containers("web")) > 2 })
 
 	jump()
+	nudge()
 	r.Apply(strings.Replace(r.deployment("web", "two"), "spec: {", "spec: {minReadySeconds: 3, ", 1))
 	r.Eventually("the short deadline passes", func() bool { return r.workload("brief").Reason == "DeadlineExceeded" })
 	// Years of missed runs are made up for by one, and going back owes none.
@@ -151,7 +157,6 @@ func workloadsThroughAJump(r rig, c *clock, jump func()) {
 	}
 
 	c.set(r.workload("nightly").NextScheduleTime.Add(-2 * time.Second))
-	// A write makes the controllers look at the clock, which they otherwise do once a minute.
-	r.Post(configMap("nudge", ""))
+	nudge()
 	awaitRuns(owed + 1)
 }

@@ -10,20 +10,26 @@ import (
 // EntryHead is what an entry of a machine's list says of itself, in any shape and
 // even if it is invalid. The registry and the agent must agree on which pod it is for.
 type EntryHead struct {
-	Kind     scalar `json:"kind" yaml:"kind"`
-	ID       scalar `json:"id" yaml:"id"`
-	UID      scalar `json:"uid" yaml:"uid"`
-	UUID     scalar `json:"uuid" yaml:"uuid"`
+	Kind     scalar `json:"kind"`
+	ID       scalar `json:"id"`
+	UID      scalar `json:"uid"`
+	UUID     scalar `json:"uuid"`
 	Metadata struct {
-		Name scalar `json:"name" yaml:"name"`
-		UID  scalar `json:"uid" yaml:"uid"`
-	} `json:"metadata" yaml:"metadata"`
+		Name scalar `json:"name"`
+		UID  scalar `json:"uid"`
+	} `json:"metadata"`
 	DesiredState struct {
 		Manifest struct {
-			ID   scalar `json:"id" yaml:"id"`
-			UUID scalar `json:"uuid" yaml:"uuid"`
-		} `json:"manifest" yaml:"manifest"`
-	} `json:"desiredState" yaml:"desiredState"`
+			ID   scalar `json:"id"`
+			UUID scalar `json:"uuid"`
+		} `json:"manifest"`
+	} `json:"desiredState"`
+}
+
+// HeadOf leaves empty what has the wrong shape.
+func HeadOf(entry json.RawMessage) (head EntryHead) {
+	_ = json.Unmarshal(entry, &head)
+	return head
 }
 
 // IsPod is also true of an entry that names no kind.

@@ -1,11 +1,9 @@
 package cluster
 
 import (
-	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
-
-	"go.yaml.in/yaml/v3"
 )
 
 func TestEntryHeadReadsEveryShapeAlikeInJSONAndYAML(t *testing.T) {
@@ -17,9 +15,12 @@ func TestEntryHeadReadsEveryShapeAlikeInJSONAndYAML(t *testing.T) {
 		`{"id": {"not": "text"}, "uid": "u"}`:                         "true  u",
 		`{"kind": "Service", "metadata": {"name": "db", "uid": "u"}}`: "false db u",
 	} {
-		for format, unmarshal := range map[string]func([]byte, any) error{"JSON": json.Unmarshal, "YAML": yaml.Unmarshal} {
-			var head EntryHead
-			_ = unmarshal([]byte(text), &head)
+		for format, written := range map[string]string{"JSON": text, "YAML": strings.ReplaceAll(text, `"`, "")} {
+			entries, err := Split([]byte(written))
+			if err != nil || len(entries) != 1 {
+				t.Fatalf("%s has %d entries (%v)", written, len(entries), err)
+			}
+			head := HeadOf(entries[0].JSON)
 			if got := fmt.Sprintf("%t %s %s", head.IsPod(), head.Name(), head.PodUID()); got != want {
 				t.Errorf("%s as %s: got %q, want %q", text, format, got, want)
 			}

@@ -13,10 +13,18 @@ import (
 	"testing"
 )
 
-// demoArchive returns the test image as `docker save` would write it, with the
-// given name and default command. It follows the Dockerfile of internal/demo,
-// and needs no Docker.
-func demoArchive(name string, command ...string) (archive []byte, id string, err error) {
+// DemoImage is a variant of the test image.
+type DemoImage struct {
+	Name    string
+	Command []string
+	// Volume, unless empty, is a VOLUME with the file seed in it. It belongs to User, as whom the image runs.
+	Volume string
+	User   int
+}
+
+// Archive returns the image as `docker save` would write it. It follows the
+// Dockerfile of internal/testkit/demo, and needs no Docker.
+func (d DemoImage) Archive() (archive []byte, id string, err error) {
 	program, _, err := demoProgram()
 	if err != nil {
 		return nil, "", err
@@ -25,25 +33,30 @@ func demoArchive(name string, command ...string) (archive []byte, id string, err
 	if err != nil {
 		return nil, "", err
 	}
-	layer, err := tarOf(tarEntry{"demo", 0o755, content}, tarEntry{"tmp/", 0o1777, nil})
+	files, more := []tarEntry{{"demo", 0o755, content, 0}, {"tmp/", 0o1777, nil, 0}}, ""
+	if d.Volume != "" {
+		files = append(files, tarEntry{d.Volume[1:] + "/", 0o750, nil, d.User}, tarEntry{d.Volume[1:] + "/seed", 0o640, []byte("from the image\n"), d.User})
+		more = fmt.Sprintf(`,"User":"%d","Volumes":{%q:{}}`, d.User, d.Volume)
+	}
+	layer, err := tarOf(files...)
 	if err != nil {
 		return nil, "", err
 	}
-	words, err := json.Marshal(command)
+	words, err := json.Marshal(d.Command)
 	if err != nil {
 		return nil, "", err
 	}
 	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]},
-		"config":{"Entrypoint":["/demo"],"Cmd":%s,"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}}`,
-		runtime.GOARCH, sha256.Sum256(layer), words)
-	manifest := fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, name)
-	archive, err = tarOf(tarEntry{"layer.tar", 0o644, layer}, tarEntry{"config.json", 0o644, config}, tarEntry{"manifest.json", 0o644, manifest})
+		"config":{"Entrypoint":["/demo"],"Cmd":%s,"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]%s}}`,
+		runtime.GOARCH, sha256.Sum256(layer), words, more)
+	manifest := fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, d.Name)
+	archive, err = tarOf(tarEntry{"layer.tar", 0o644, layer, 0}, tarEntry{"config.json", 0o644, config, 0}, tarEntry{"manifest.json", 0o644, manifest, 0})
 	return archive, fmt.Sprintf("sha256:%x", sha256.Sum256(config)), err
 }
 
 // DemoArchive returns the test image under a name with a tag, for a runtime to load.
 func DemoArchive(name string, command ...string) ([]byte, error) {
-	archive, _, err := demoArchive(name, command...)
+	archive, _, err := DemoImage{Name: name, Command: command}.Archive()
 	return archive, err
 }
 
@@ -71,13 +84,14 @@ type tarEntry struct {
 	name    string
 	mode    int64
 	content []byte
+	owner   int
 }
 
 func tarOf(entries ...tarEntry) ([]byte, error) {
 	var buffer bytes.Buffer
 	archive := tar.NewWriter(&buffer)
 	for _, entry := range entries {
-		header := tar.Header{Typeflag: tar.TypeReg, Name: entry.name, Mode: entry.mode, Size: int64(len(entry.content))}
+		header := tar.Header{Typeflag: tar.TypeReg, Name: entry.name, Mode: entry.mode, Uid: entry.owner, Size: int64(len(entry.content))}
 		if strings.HasSuffix(entry.name, "/") {
 			header.Typeflag = tar.TypeDir
 		}

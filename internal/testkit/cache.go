@@ -60,8 +60,9 @@ func lock(path string) (unlock func(), err error) {
 }
 
 // compile builds static programs, of the module that holds source, into dir.
+// Its flags are those of `make build`, so that no package is compiled twice.
 func compile(source, pattern, dir string, linkerFlags ...string) error {
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w "+strings.Join(linkerFlags, " "), "-o", dir+"/", pattern)
+	build := exec.Command("go", "build", "-tags=grpcnotrace", "-trimpath", "-buildvcs=false", "-ldflags=-s -w "+strings.Join(linkerFlags, " "), "-o", dir+"/", pattern)
 	build.Dir = source
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
 	_, err := output(build)

@@ -68,7 +68,7 @@ func cannotStart(err error) (exitCode int) {
 }
 
 func (c *Containerd) setUp() error {
-	for _, step := range []func() error{c.writeConfig, c.Start, c.importImages} {
+	for _, step := range []func() error{c.writeConfig, c.Start, c.checkEngines, c.importImages} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -78,6 +78,9 @@ func (c *Containerd) setUp() error {
 
 // prepareContainerd fills the cache while modules can still be downloaded.
 func prepareContainerd() error {
+	if err := useEngines("containerd"); err != nil {
+		return err
+	}
 	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ip"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%w; install containerd, runc, iptables and iproute2", err)

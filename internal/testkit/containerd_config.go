@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"podagent/internal/sandboximage"
+	"podagent/internal/runtimes/cni"
+	"podagent/internal/runtimes/sandboximage"
 )
 
 // PodSubnet is where the shared containerd's pods get their addresses.
@@ -21,6 +22,10 @@ required_plugins = ["io.containerd.grpc.v1.cri"]
 
 [grpc]
 address = %[2]q
+
+# Daemons that start together would fight over its one socket.
+[plugins."io.containerd.nri.v1.nri"]
+disable = true
 
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = %[3]q
@@ -39,12 +44,6 @@ runtime_type = "io.containerd.runc.v2"
 options = {Root = "%[1]s/runc"}
 `
 
-const networkConfig = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [
-  {"type": "bridge", "bridge": %q, "isGateway": true, "ipMasq": true, "hairpinMode": true,
-   "ipam": {"type": "host-local", "dataDir": "%s/addresses", "ranges": [[{"subnet": %q}]], "routes": [{"dst": "0.0.0.0/0"}]}},
-  {"type": "portmap", "capabilities": {"portMappings": true}}
-]}`
-
 func (c *Containerd) configPath() string { return filepath.Join(c.dir, "config.toml") }
 
 func (c *Containerd) writeConfig() error {
@@ -56,9 +55,10 @@ func (c *Containerd) writeConfig() error {
 	if err != nil {
 		return err
 	}
+	network := cni.Bridge{Interface: c.bridge, Subnet: c.subnet, DataDir: filepath.Join(c.dir, "addresses")}
 	return errors.Join(
 		os.MkdirAll(filepath.Join(c.dir, "cni"), 0o755),
-		os.WriteFile(filepath.Join(c.dir, "cni", "pods.conflist"), fmt.Appendf(nil, networkConfig, c.bridge, c.dir, c.subnet), 0o644),
+		os.WriteFile(filepath.Join(c.dir, "cni", "pods.conflist"), network.ConfigList(), 0o644),
 		os.WriteFile(c.configPath(), fmt.Appendf(nil, containerdConfig, c.dir, c.Socket(), sandbox, plugins), 0o644),
 	)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"podagent/internal/sandboximage"
+	"podagent/internal/runtimes/sandboximage"
 )
 
 func (c *Containerd) importImages() error {
@@ -32,7 +32,12 @@ func (c *Containerd) importImages() error {
 // command of one word, and returns its ID. If the name was in use, CRI may
 // still show the old image for a moment.
 func (c *Containerd) ImportDemo(name, command string) (id string, err error) {
-	archive, id, err := demoArchive(name, command)
+	return c.Import(DemoImage{Name: name, Command: []string{command}})
+}
+
+// Import is ImportDemo for any variant.
+func (c *Containerd) Import(image DemoImage) (id string, err error) {
+	archive, id, err := image.Archive()
 	if err != nil {
 		return "", err
 	}
@@ -42,11 +47,11 @@ func (c *Containerd) ImportDemo(name, command string) (id string, err error) {
 	// CRI learns of an image from an event, and then labels it.
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		listed, err := c.Ctr("images", "list", "--quiet", `labels."io.cri-containerd.image"==managed`)
-		if err != nil || slices.ContainsFunc(strings.Fields(listed), func(full string) bool { return strings.HasSuffix(full, name) }) {
+		if err != nil || slices.ContainsFunc(strings.Fields(listed), func(full string) bool { return strings.HasSuffix(full, image.Name) }) {
 			return id, err
 		}
 	}
-	return "", fmt.Errorf("CRI does not take up the image %s", name)
+	return "", fmt.Errorf("CRI does not take up the image %s", image.Name)
 }
 
 func (c *Containerd) importArchive(archive []byte) error {

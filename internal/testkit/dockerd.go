@@ -18,6 +18,8 @@ import (
 	"podagent/internal/testkit/isolate"
 )
 
+const usualDockerHost = "unix:///run/docker.sock"
+
 // Dockerd is a private Docker engine, with its own containerd, on what looks
 // like a machine of its own. That machine has no network but loopback, and
 // finds the engine at Docker's usual socket. It is a node.Machine.
@@ -45,7 +47,38 @@ func WithDockerds(work func() int) int {
 	return isolate.Run(work)
 }
 
+// WithDocker is for the TestMain of tests that use the machine's Docker. If
+// PODAGENT_TEST_ENGINES is set, a private one from there takes its place.
+func WithDocker(work func() int) int {
+	if enginesDir() == "" {
+		return work()
+	}
+	return WithDockerds(func() int {
+		if err := replaceDocker(); err != nil {
+			fmt.Fprintln(os.Stderr, "cannot start a private dockerd:", err)
+			return 1
+		}
+		return work()
+	})
+}
+
+func replaceDocker() error {
+	d, err := startLocalDockerd(filepath.Join(os.TempDir(), "dockerd"), `{"features": {"containerd-snapshotter": true}}`)
+	if err != nil {
+		return err
+	}
+	image, err := BuildImage()
+	if err != nil {
+		return err
+	}
+	// The user's settings may name another engine.
+	return errors.Join(d.checkEngines(), d.LoadDemo(image, "serve"), os.Setenv("DOCKER_HOST", usualDockerHost), os.Unsetenv("DOCKER_CONTEXT"))
+}
+
 func prepareDockerd() error {
+	if err := useEngines("dockerd"); err != nil {
+		return err
+	}
 	for _, program := range []string{"dockerd", "docker", "iptables", "ip", "nsenter"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%w; install Docker Engine, iptables, iproute2 and util-linux", err)
@@ -81,7 +114,9 @@ func StartDockerd(t testing.TB, liveRestore bool) *Dockerd {
 
 // StartLocalDockerd starts an engine in the caller's own namespaces, which must
 // be those of isolate.Run. It keeps its files in dir, and runs until the run ends.
-func StartLocalDockerd(dir string) (*Dockerd, error) {
+func StartLocalDockerd(dir string) (*Dockerd, error) { return startLocalDockerd(dir, "{}") }
+
+func startLocalDockerd(dir, config string) (*Dockerd, error) {
 	if isolate.Outside() {
 		return nil, errNotIsolated
 	}
@@ -89,7 +124,7 @@ func StartLocalDockerd(dir string) (*Dockerd, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(d.configPath(), []byte("{}"), 0o644); err != nil {
+	if err := os.WriteFile(d.configPath(), []byte(config), 0o644); err != nil {
 		return nil, err
 	}
 	return d, d.Start()
@@ -167,7 +202,7 @@ func (d *Dockerd) Start() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	command := exec.Command("dockerd", "--host=unix:///run/docker.sock", "--host=unix://"+d.Socket(),
+	command := exec.Command("dockerd", "--host="+usualDockerHost, "--host=unix://"+d.Socket(),
 		"--data-root="+filepath.Join(d.dir, "data"), "--cgroup-parent="+d.cgroup(), "--exec-opt=native.cgroupdriver=cgroupfs",
 		fmt.Sprint("--live-restore=", d.LiveRestore))
 	command.Stdout, command.Stderr = log, log
@@ -238,7 +273,7 @@ func (d *Dockerd) docker(input []byte, args ...string) (string, error) {
 
 // LoadDemo adds the test image under a name with a tag, and with a default command.
 func (d *Dockerd) LoadDemo(name string, command ...string) error {
-	archive, _, err := demoArchive(name, command...)
+	archive, _, err := DemoImage{Name: name, Command: command}.Archive()
 	if err == nil {
 		_, err = d.docker(archive, "load")
 	}

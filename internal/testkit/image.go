@@ -18,7 +18,7 @@ const imageName = "podagent-test"
 
 var buildOnce = sync.OnceValues(buildImage)
 
-// Image returns the reference of the test image, which holds internal/demo.
+// Image returns the reference of the test image, which holds internal/testkit/demo.
 func Image(t testing.TB) string {
 	t.Helper()
 	image, err := BuildImage()
@@ -44,7 +44,7 @@ func demoSource() (dir, tag string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	dir = filepath.Join(root, "internal", "demo")
+	dir = filepath.Join(root, "internal", "testkit", "demo")
 	tag, err = hashSources(dir)
 	return dir, tag, err
 }
@@ -56,7 +56,7 @@ func buildImage() (string, error) {
 	}
 	image := imageName + ":" + tag
 	if !isolate.Outside() {
-		return image, nil // Each private containerd imports it.
+		return image, nil // Each private runtime imports it.
 	}
 
 	// A second process must not move the tag under the first one's tests.

@@ -52,7 +52,7 @@ func (registry Registry) Start(t testing.TB) (host string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		programs = append(programs, tarEntry{"demo", 0o755, program})
+		programs = append(programs, tarEntry{"demo", 0o755, program, 0})
 	}
 	layer, compressed, err := randomLayer(programs)
 	if err != nil {
@@ -121,7 +121,7 @@ func (registry Registry) Start(t testing.TB) (host string) {
 func randomLayer(others []tarEntry) (plain, compressed []byte, err error) {
 	content := make([]byte, 1<<20)
 	rand.Read(content)
-	if plain, err = tarOf(append(others, tarEntry{"data", 0o644, content})...); err != nil {
+	if plain, err = tarOf(append(others, tarEntry{"data", 0o644, content, 0})...); err != nil {
 		return nil, nil, err
 	}
 	var zipped bytes.Buffer

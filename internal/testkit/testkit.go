@@ -30,13 +30,14 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 // Within is Eventually with a limit of its own.
 func Within(t testing.TB, limit time.Duration, what string, condition func() bool) {
 	t.Helper()
-	for start := time.Now(); !condition(); {
+	start := time.Now()
+	for asked := start; !condition(); asked = time.Now() {
 		waited := time.Since(start)
 		if waited > limit {
 			t.Fatalf("gave up after %v waiting for: %s", limit, what)
 		}
-		// A long wait should leave the CPU to what it waits for.
-		time.Sleep(min(pollInterval+waited/20, 5*pollInterval))
+		// A long wait, or a condition that is costly to check, should leave the CPU to what it waits for.
+		time.Sleep(max(min(pollInterval+waited/20, 5*pollInterval), min(2*time.Since(asked), 25*pollInterval)))
 	}
 }
 
@@ -49,11 +50,12 @@ func LastLines(log string, count int) string {
 	return strings.Join(lines[len(lines)-count:], "")
 }
 
-var givenPorts sync.Map
+// reservations holds a socket for each port that was given out.
+var reservations sync.Map
 
-// FreePort returns a TCP port that is free now, and never the same one twice.
-// It lies below the range that the kernel hands out by itself, so that no
-// other socket lands on it while a pod is replaced.
+// FreePort returns a TCP port that is free now, and that no other running test was
+// given. It lies below the range that the kernel hands out by itself, so that
+// no other socket lands on it while a pod is replaced.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	return freePortIn(t, 15000, 29999)
@@ -65,14 +67,16 @@ func FreeNodePort(t testing.TB) int {
 	return freePortIn(t, 31384, 32767)
 }
 
-// freePortIn chooses at random, so that processes seldom meet.
 func freePortIn(t testing.TB, first, last int) int {
 	t.Helper()
 	for _, offset := range rand.Perm(last - first + 1) {
 		port := first + offset
-		if _, given := givenPorts.LoadOrStore(port, true); given {
+		// An abstract socket belongs to a network namespace, as a port does, and ends with its process.
+		reservation, err := net.Listen("unix", fmt.Sprint("@podagent-test-port-", port))
+		if err != nil {
 			continue
 		}
+		reservations.Store(port, reservation)
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port})
 		if err != nil {
 			continue

@@ -1,6 +1,9 @@
 package testkit
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -8,7 +11,7 @@ import (
 )
 
 // Tool returns the path of a program whose source is a directory of tools/:
-// kubectl or informer. The first call on a machine builds it, which takes minutes.
+// kubectl, informer or apidiff. The first call on a machine builds it, which takes minutes.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	dir, err := buildTools(name, name, ".")
@@ -18,8 +21,16 @@ func Tool(t testing.TB, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// cniPlugins returns a directory with the programs that tools/go.mod pins.
-func cniPlugins() (string, error) { return buildTools("tools", ".", "tool") }
+// cniPlugins returns a directory with the plugins of PODAGENT_TEST_ENGINES, or else those that tools/go.mod pins.
+func cniPlugins() (string, error) {
+	if enginesDir() != "" {
+		dir := filepath.Join(enginesDir(), "cni")
+		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+			return dir, err
+		}
+	}
+	return buildTools("tools", ".", "tool")
+}
 
 // buildTools caches what pattern matches in a directory of the module tools.
 func buildTools(name, subdirectory, pattern string) (string, error) {

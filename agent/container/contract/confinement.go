@@ -133,10 +133,12 @@ func (s *suite) andPrivileged(variants ...container.Security) []container.Securi
 
 func testSysctls(s *suite) {
 	config := sandboxConfig("web")
-	config.Sysctls = []corev1.Sysctl{{Name: "kernel.shm_rmid_forced", Value: "1"}, {Name: "net/ipv4/ip_local_port_range", Value: "20000 21000"}}
+	config.Sysctls = []corev1.Sysctl{{Name: "kernel.shm_rmid_forced", Value: "1"}, {Name: "net/ipv4/ip_local_port_range", Value: "20000 21000"},
+		{Name: "net.ipv4.conf.eth0.arp_ignore", Value: "2"}}
 	web := s.runSandbox(config)
-	got := s.output(web, s.config(web, "cat", "/proc/sys/kernel/shm_rmid_forced", "--", "cat", "/proc/sys/net/ipv4/ip_local_port_range"))
-	s.equal("values", got, "1\n20000\t21000\n")
+	got := s.output(web, s.config(web, "cat", "/proc/sys/kernel/shm_rmid_forced", "--", "cat", "/proc/sys/net/ipv4/ip_local_port_range",
+		"--", "cat", "/proc/sys/net/ipv4/conf/eth0/arp_ignore"))
+	s.equal("values", got, "1\n20000\t21000\n2\n")
 
 	config.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.no_such_setting", Value: "1"}}
 	s.wantText("an unknown name", fmt.Sprint(errorOf(s.Runtime.RunPod(s.ctx, config))), "no_such_setting")

@@ -43,6 +43,11 @@ func testSandboxLifecycle(s *suite) {
 
 // A runtime need not say that a sandbox is joinable, but if it does, it must be so.
 func testJoinableSandbox(s *suite) {
+	// A runtime may first have to see one run.
+	earlier := s.runPod("earlier")
+	s.sandboxStatus(earlier.sandbox)
+	s.must(s.Runtime.RemovePod(s.ctx, earlier.sandbox))
+
 	config := sandboxConfig("web")
 	app := s.config(pod{PodIdentity: config.Pod}, "sleep")
 	var early container.SandboxStatus

@@ -27,7 +27,7 @@ func (r *Runtime) CreateContainer(ctx context.Context, sandbox container.ID, con
 	created.config = config
 	created.status.Sandbox = sandbox
 	created.status.ImageID = imageID
-	return created.status.ID, nil
+	return created.status.ID, created.makeAnonymousVolumes()
 }
 
 // StartContainer implements container.Runtime.
@@ -126,7 +126,11 @@ func (r *Runtime) ContainerStatus(ctx context.Context, id container.ID) (contain
 	if err != nil {
 		return container.Status{}, err
 	}
-	return found.status, nil
+	status := found.status
+	if r.volumes[status.ImageID].Untold {
+		status.Anonymous = nil
+	}
+	return status, nil
 }
 
 // Usage implements container.Runtime. Everything uses a steady 10 millicores.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 type eventStream struct {

@@ -59,6 +59,7 @@ type machine struct {
 	published  map[string]string
 	logins     map[string]container.Login
 	users      map[string]string
+	volumes    map[string]ImageVolumes
 }
 
 // Call is one use of a container.Runtime method.
@@ -77,6 +78,7 @@ func New() *Runtime {
 		published: map[string]string{},
 		logins:    map[string]container.Login{},
 		users:     map[string]string{},
+		volumes:   map[string]ImageVolumes{},
 	})
 }
 

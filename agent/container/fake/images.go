@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 const imageSize = 4 << 20
@@ -103,7 +103,7 @@ func (r *Runtime) ImageStatus(ctx context.Context, ref string) (container.Image,
 		return container.Image{}, err
 	}
 	image := r.describeImage(id)
-	image.User = r.users[id]
+	image.User, image.Volumes = r.users[id], r.volumes[id].declared()
 	return image, nil
 }
 
@@ -160,7 +160,18 @@ func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
 	if slices.ContainsFunc(r.instances, func(i *instance) bool { return i.status.ImageID == id }) {
 		return fmt.Errorf("cannot remove image %s: a container uses it", ref)
 	}
+	r.deleteImage(id)
+	return nil
+}
+
+// DeleteImage takes an image away even from the containers that use it.
+func (r *Runtime) DeleteImage(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.deleteImage(id)
+}
+
+func (r *Runtime) deleteImage(id string) {
 	r.images = slices.DeleteFunc(r.images, func(other string) bool { return other == id })
 	maps.DeleteFunc(r.tags, func(_, tagged string) bool { return tagged == id })
-	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 const exitKilled = 137
@@ -163,6 +163,7 @@ func (i *instance) kill(code int32) {
 
 func (i *instance) remove() {
 	i.kill(exitKilled)
+	i.removeAnonymousVolumes()
 	r, same := i.owner, func(other *instance) bool { return other == i }
 	r.instances = slices.DeleteFunc(r.instances, same)
 	delete(r.byID, i.status.ID)

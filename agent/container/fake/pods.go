@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/internal/backoff"
+	"podagent/internal/common/backoff"
 )
 
 const sandboxImage = "fake-sandbox:1"

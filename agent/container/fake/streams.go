@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"podagent/agent/container"
-	"podagent/internal/relay"
+	"podagent/internal/runtimes/relay"
 )
 
 var (

@@ -2,6 +2,7 @@
 package events
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,8 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/podspec"
-	"podagent/internal/safetext"
+	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/reason"
+	"podagent/internal/common/safetext"
 	"podagent/manifests"
 )
 
@@ -26,12 +28,12 @@ const (
 
 // Recorder holds events in memory. Repeats are counted, not stored again.
 type Recorder struct {
-	host string
+	host   string
+	notify func()
 
 	mu      sync.Mutex
 	serial  int64
 	entries []*entry // least recently seen first
-	notify  func()
 }
 
 type entry struct {
@@ -41,35 +43,24 @@ type entry struct {
 	first, last time.Time
 }
 
-// object is zero for the machine.
-type object struct {
-	manifests.Key
-	uid types.UID
-}
-
 type occurrence struct {
-	object
-	container       string
-	eventType       string
-	reason, message string
+	Subject
+	eventType string
+	reason    reason.Reason
+	message   string
 }
 
-// NewRecorder returns a recorder for the named machine.
-func NewRecorder(host string) *Recorder {
-	return &Recorder{host: host, serial: time.Now().UnixNano()}
-}
-
-// Notify has each later event call notify, which must not block.
-func (r *Recorder) Notify(notify func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.notify = notify
+// NewRecorder returns a recorder for the named machine. Each event calls notify, which must not block.
+func NewRecorder(host string, notify func()) *Recorder {
+	return &Recorder{host: host, notify: notify, serial: time.Now().UnixNano()}
 }
 
 // Subject is what events are about: the machine, an object or a container.
 type Subject struct {
-	recorder  *Recorder
-	object    object
+	recorder *Recorder
+	// object is zero for the machine.
+	object    manifests.Key
+	uid       types.UID
 	container string
 }
 
@@ -81,12 +72,12 @@ func (r *Recorder) Pod(pod container.PodIdentity) Subject {
 	if service, isGateway := podspec.ServiceOf(pod.Name); isGateway {
 		return r.Object(manifests.Key{Kind: manifests.KindService, Namespace: pod.Namespace, Name: service})
 	}
-	return Subject{recorder: r, object: object{manifests.Key{Kind: manifests.KindPod, Namespace: pod.Namespace, Name: pod.Name}, pod.UID}}
+	return Subject{recorder: r, object: manifests.Key{Kind: manifests.KindPod, Namespace: pod.Namespace, Name: pod.Name}, uid: pod.UID}
 }
 
 // Object is the subject for the events of a workload or a Service.
 func (r *Recorder) Object(key manifests.Key) Subject {
-	return Subject{recorder: r, object: object{Key: key}}
+	return Subject{recorder: r, object: key}
 }
 
 // Container narrows a pod's subject. An empty name leaves it as it is.
@@ -96,25 +87,26 @@ func (s Subject) Container(name string) Subject {
 }
 
 // Normalf records something that went as intended.
-func (s Subject) Normalf(reason, format string, args ...any) {
-	s.record(corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+func (s Subject) Normalf(why reason.Reason, format string, args ...any) {
+	s.record(corev1.EventTypeNormal, why, fmt.Sprintf(format, args...))
 }
 
 // Warningf records something that a person may need to act on.
-func (s Subject) Warningf(reason, format string, args ...any) {
-	s.record(corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
+func (s Subject) Warningf(why reason.Reason, format string, args ...any) {
+	s.record(corev1.EventTypeWarning, why, fmt.Sprintf(format, args...))
 }
 
-func (s Subject) record(eventType, reason, message string) {
+func (s Subject) record(eventType string, why reason.Reason, message string) {
+	why = why.In(reason.Events)
 	if len(message) > longestMessage {
 		message = strings.ToValidUTF8(message[:longestMessage], "") + "..."
 	}
-	count := s.recorder.add(occurrence{s.object, s.container, eventType, reason, message})
+	count := s.recorder.add(occurrence{s, eventType, why, message})
 	// Logging only powers of two keeps a lasting fault from filling the disk.
 	if count&(count-1) != 0 {
 		return
 	}
-	line := reason + ": " + message
+	line := string(why) + ": " + message
 	if s.object.Name != "" {
 		line = strings.TrimSpace(s.object.String()+" "+s.container) + ": " + line
 	}
@@ -144,9 +136,7 @@ func (r *Recorder) add(what occurrence) int32 {
 	current.count++
 	current.last = now
 	r.entries = append(r.entries, current)
-	if r.notify != nil {
-		r.notify()
-	}
+	r.notify()
 	return current.count
 }
 
@@ -164,9 +154,9 @@ func (r *Recorder) List() []corev1.Event {
 func (e *entry) event(host string) corev1.Event {
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: host}
 	namespace := metav1.NamespaceDefault
-	if e.Name != "" {
-		about = corev1.ObjectReference{APIVersion: e.Kind.APIVersion(), Kind: string(e.Kind), Namespace: e.Namespace, Name: e.Name, UID: e.uid}
-		namespace = e.Namespace
+	if key := e.object; key.Name != "" {
+		about = corev1.ObjectReference{APIVersion: key.Kind.APIVersion(), Kind: string(key.Kind), Namespace: key.Namespace, Name: key.Name, UID: e.uid}
+		namespace = cmp.Or(key.Namespace, namespace)
 	}
 	if e.container != "" {
 		about.FieldPath = "spec.containers{" + e.container + "}"
@@ -179,7 +169,7 @@ func (e *entry) event(host string) corev1.Event {
 		},
 		InvolvedObject: about,
 		Type:           e.eventType,
-		Reason:         e.reason,
+		Reason:         string(e.reason),
 		Message:        e.message,
 		Count:          e.count,
 		FirstTimestamp: metav1.NewTime(e.first),

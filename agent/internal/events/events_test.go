@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/reason"
 )
 
 func TestRecorderIsBoundedAndCountsRepeats(t *testing.T) {
 	if err := flag.Set("logtostderr", "true"); err != nil {
 		t.Fatal(err)
 	}
-	recorder := NewRecorder("box")
+	recorder := NewRecorder("box", func() {})
 	subject := recorder.Pod(container.PodIdentity{UID: "1", Namespace: "shop", Name: "web"}).Container("c")
 	for i := range capacity + 10 {
 		recorder.Node().Normalf("Numbered", "%d", i)
@@ -26,5 +27,17 @@ func TestRecorderIsBoundedAndCountsRepeats(t *testing.T) {
 	last := list[capacity-1]
 	if last.Count != capacity+10 || last.Namespace != "shop" || last.InvolvedObject.FieldPath != "spec.containers{c}" || len(last.Message) != longestMessage+3 {
 		t.Errorf("the repeated event: %+v", last)
+	}
+}
+
+func TestEventHasItsReleasedName(t *testing.T) {
+	if err := flag.Set("logtostderr", "true"); err != nil {
+		t.Fatal(err)
+	}
+	notified := 0
+	recorder := NewRecorder("box", func() { notified++ })
+	recorder.Node().Warningf(reason.CrashLoopBackOff, "restarting")
+	if list := recorder.List(); len(list) != 1 || list[0].Reason != "BackOff" || notified != 1 {
+		t.Errorf("%d notifications of %+v", notified, list)
 	}
 }

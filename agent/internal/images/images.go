@@ -14,19 +14,9 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/events"
-	"podagent/internal/backoff"
+	"podagent/agent/internal/reason"
+	"podagent/internal/common/backoff"
 )
-
-// Reasons why an image is not there yet.
-const (
-	ReasonPulling     = "Pulling"
-	ReasonPullFailed  = "ErrImagePull"
-	ReasonNeverPull   = "ErrImageNeverPull"
-	ReasonInspectFail = "ImageInspectError"
-)
-
-// ReasonFellBack is the event of a failed pull for which a local image stands in.
-const ReasonFellBack = "PullFailed"
 
 const (
 	firstRetry = 2 * time.Second
@@ -60,15 +50,27 @@ type Request struct {
 	Secrets string
 }
 
+// Failure is the step at which a fetch went wrong.
+type Failure int
+
+// The failures.
+const (
+	NoFailure Failure = iota
+	InspectFailed
+	PullForbidden
+	PullFailed
+)
+
 // State is how far a fetch has come: an ID, or the reason why there is none.
 type State struct {
 	ID      string
-	Reason  string
+	Failure Failure
+	Reason  reason.Reason
 	Message string
 }
 
 // Failing tells a fetch that has gone wrong from one that needs time.
-func (s State) Failing() bool { return s.Reason != "" && s.Reason != ReasonPulling }
+func (s State) Failing() bool { return s.Failure != NoFailure }
 
 // Fetch is the work of getting one image.
 type Fetch struct {
@@ -122,7 +124,7 @@ func (f *Fetch) Run(ctx context.Context) {
 				return
 			}
 			// After a failure to inspect, the pull is still owed.
-			if state.Reason == ReasonInspectFail {
+			if state.Failure == InspectFailed {
 				break
 			}
 			if local := f.local(ctx); local.ID != "" {
@@ -140,7 +142,7 @@ func (f *Fetch) attempt(ctx context.Context) State {
 	case local.Failing(), local.ID != "" && f.request.Policy != corev1.PullAlways:
 		return local
 	case f.request.Policy == corev1.PullNever:
-		return State{Reason: ReasonNeverPull, Message: fmt.Sprintf("image %q is not on this machine and its pull policy is Never: build or load it", image)}
+		return State{Failure: PullForbidden, Reason: reason.ErrImageNeverPull, Message: fmt.Sprintf("image %q is not on this machine and its pull policy is Never: build or load it", image)}
 	}
 
 	err := f.pull(ctx)
@@ -148,13 +150,13 @@ func (f *Fetch) attempt(ctx context.Context) State {
 	switch {
 	case ctx.Err() != nil, local.Failing():
 	case local.ID != "" && err == nil:
-		f.events.Normalf("Pulled", "pulled image %q", image)
+		f.events.Normalf(reason.Pulled, "pulled image %q", image)
 	case local.ID != "":
-		f.events.Warningf(ReasonFellBack, "using the local copy of image %q: %v", image, err)
+		f.events.Warningf(reason.PullFailed, "using the local copy of image %q: %v", image, err)
 	case err == nil:
-		return State{Reason: ReasonPullFailed, Message: fmt.Sprintf("image %q was pulled but is not on this machine", image)}
+		return State{Failure: PullFailed, Reason: reason.ErrImagePull, Message: fmt.Sprintf("image %q was pulled but is not on this machine", image)}
 	default:
-		return State{Reason: ReasonPullFailed, Message: fmt.Sprintf("image %q is not on this machine: %v", image, err)}
+		return State{Failure: PullFailed, Reason: reason.ErrImagePull, Message: fmt.Sprintf("image %q is not on this machine: %v", image, err)}
 	}
 	return local
 }
@@ -163,7 +165,7 @@ func (f *Fetch) attempt(ctx context.Context) State {
 func (f *Fetch) local(ctx context.Context) State {
 	image, err := f.resolver.runtime.ImageStatus(ctx, f.request.Image)
 	if err != nil && !errors.Is(err, container.ErrNotFound) {
-		return State{Reason: ReasonInspectFail, Message: err.Error()}
+		return State{Failure: InspectFailed, Reason: reason.ImageInspectError, Message: err.Error()}
 	}
 	return State{ID: image.ID}
 }
@@ -172,12 +174,12 @@ func (f *Fetch) pull(ctx context.Context) error {
 	pulling := fmt.Sprintf("pulling image %q", f.request.Image)
 	// A retry goes on showing the last failure until it gets somewhere.
 	if !f.State().Failing() {
-		f.set(State{Reason: ReasonPulling, Message: pulling})
+		f.set(State{Reason: reason.Pulling, Message: pulling})
 	}
 	if err := f.resolver.limiter.Wait(ctx); err != nil {
 		return err
 	}
-	f.events.Normalf(ReasonPulling, "%s", pulling)
+	f.events.Normalf(reason.Pulling, "%s", pulling)
 	sometimes := rate.Sometimes{Interval: progressEvery}
 	report := func(progress container.PullProgress) {
 		if progress.Total <= 0 {
@@ -185,7 +187,7 @@ func (f *Fetch) pull(ctx context.Context) error {
 		}
 		sometimes.Do(func() {
 			const mebibyte = 1 << 20
-			f.set(State{Reason: ReasonPulling, Message: fmt.Sprintf("%s: %d%% of %.1f MiB",
+			f.set(State{Reason: reason.Pulling, Message: fmt.Sprintf("%s: %d%% of %.1f MiB",
 				pulling, progress.Done*100/progress.Total, float64(progress.Total)/mebibyte)})
 		})
 	}

@@ -7,11 +7,15 @@ import (
 	"io/fs"
 	"maps"
 	"net/netip"
+	"path/filepath"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
 	"podagent/agent/internal/events"
-	"podagent/internal/statefile"
+	"podagent/agent/internal/reason"
+	"podagent/internal/host/statefile"
 )
 
 const (
@@ -29,10 +33,12 @@ func (k key) split() (namespace, name string) {
 	return namespace, name
 }
 
-// addressBook is the stored cluster IPs.
+// addressBook is what is stored of the Services.
 type addressBook struct {
 	Subnet    netip.Prefix       `json:"subnet"`
 	Addresses map[key]netip.Addr `json:"addresses"`
+	// Served is replaced, never changed, since views share it.
+	Served map[key]revision `json:"served,omitempty"`
 
 	unsaved bool
 }
@@ -41,7 +47,7 @@ func loadAddressBook(path string, node events.Subject) (addressBook, error) {
 	book, err := statefile.Load[addressBook](path, stateVersion)
 	switch {
 	case errors.Is(err, statefile.ErrDamaged):
-		node.Warningf("StateDamaged", "Services get their addresses anew: %v", err)
+		node.Warningf(reason.StateUnreadable.In(reason.ServiceState), "Services get their addresses anew: %v", err)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return book, fmt.Errorf("cannot read the Services' addresses: %w", err)
 	}
@@ -59,6 +65,14 @@ func loadAddressBook(path string, node events.Subject) (addressBook, error) {
 	return book, nil
 }
 
+// StoredAddress returns a look-up of the cluster IPs that were last stored in a root directory, for when no agent runs.
+func StoredAddress(rootDir string) (func(*corev1.Service) netip.Addr, error) {
+	book, err := statefile.Load[addressBook](filepath.Join(rootDir, stateFile), stateVersion)
+	return func(service *corev1.Service) netip.Addr {
+		return book.Addresses[keyOf(service.Namespace, service.Name)]
+	}, err
+}
+
 func (b *addressBook) save(path string) error {
 	if !b.unsaved {
 		return nil
@@ -73,6 +87,20 @@ func (b *addressBook) keep(wanted func(key) bool) {
 	before := len(b.Addresses)
 	maps.DeleteFunc(b.Addresses, func(k key, address netip.Addr) bool { return !wanted(k) || !b.Subnet.Contains(address) })
 	b.unsaved = b.unsaved || len(b.Addresses) != before
+}
+
+func (b *addressBook) serve(service key, served revision) {
+	next := map[key]revision{}
+	maps.Copy(next, b.Served)
+	next[service] = served
+	b.Served, b.unsaved = next, true
+}
+
+func (b *addressBook) keepServed(declared map[key]bool) {
+	if len(b.Served) > len(declared) {
+		b.Served, b.unsaved = maps.Clone(b.Served), true
+		maps.DeleteFunc(b.Served, func(k key, _ revision) bool { return !declared[k] })
+	}
 }
 
 func (b *addressBook) moveTo(subnet netip.Prefix) {

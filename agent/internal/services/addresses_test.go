@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/reason"
 	"podagent/agent/internal/services"
-	"podagent/internal/statefile"
+	"podagent/internal/host/statefile"
 )
 
 func (r *rig) address(name string) string { return r.status(name).ClusterIP }
@@ -72,7 +73,7 @@ func TestAddressAvoidsSandboxes(t *testing.T) {
 		expect(r, "events", r.warnings(), "")
 
 		r.show(one(web, pod("10.0.0.12"), pod("10.0.0.13")))
-		r.expectReason("web", services.ReasonNoAddress, "no free address")
+		r.expectReason("web", reason.NoAddress, "no free address")
 		expect(r, "its published ports still lead to", r.sendsTo("web"), "10.0.0.12:8080 10.0.0.13:8080")
 	})
 }
@@ -81,7 +82,7 @@ func TestExhaustion(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.restartWith("10.0.0.0/28", "", several("a", "b", "c", "d"))
 		r.expectReason("c", "", "")
-		r.expectReason("d", services.ReasonNoAddress, "10.0.0.0/28")
+		r.expectReason("d", reason.NoAddress, "10.0.0.0/28")
 		expect(r, "its name", r.resolve("default", "d"), "")
 		freed := r.address("a")
 		r.show(several("b", "c", "d"))
@@ -150,7 +151,7 @@ func TestAwait(t *testing.T) {
 		r.runtime.FailNext("PodNetwork", away)
 		r.world.Store(new(several("web")))
 		expect(r, "with no subnet", r.Await(r.Context()), away)
-		r.expectReason("web", services.ReasonNoAddress, "away")
+		r.expectReason("web", reason.NoAddress, "away")
 		r.pass(time.Second)
 		r.expectReason("web", "", "")
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/internal/backoff"
+	"podagent/internal/common/backoff"
 )
 
 // The first pause lets a connection that met the old rules show up.
@@ -23,6 +23,8 @@ const (
 // gatewayView is what Drain needs to know of a Service that is not headless.
 type gatewayView struct {
 	service *corev1.Service
+	// earlier holds its versions before, if any.
+	earlier []*corev1.Service
 	sandbox container.SandboxStatus
 	// rules is nil while they are unknown or being replaced.
 	rules *Rules
@@ -31,7 +33,7 @@ type gatewayView struct {
 }
 
 func (e *entry) gatewayView() gatewayView {
-	view := gatewayView{service: e.Object, sandbox: e.Gateway, idle: e.unsupported || e.seen && e.Gateway.ID == ""}
+	view := gatewayView{service: e.Object, earlier: e.drained, sandbox: e.Gateway, idle: e.unsupported || e.seen && e.Gateway.ID == ""}
 	if !e.running {
 		view.rules = e.applied
 	}
@@ -66,7 +68,7 @@ func (m *Manager) Drain(ctx context.Context, uid types.UID, limit time.Duration)
 		}
 		pod = v.pods[at]
 		for _, g := range v.gateways {
-			selected := selects(g.service, pod.Object)
+			selected := selects(g.service, pod.Object) || anySelects(g.earlier, pod.Object)
 			switch {
 			case g.idle:
 			case g.rules == nil && selected, g.rules != nil && g.rules.sendTo(g.leadsTo(pod)):

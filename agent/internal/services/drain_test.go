@@ -26,7 +26,7 @@ func TestDrain(t *testing.T) {
 		"another pod's":     {func(r *rig, _ *services.World) { r.path.SetConnections("10.0.0.4:8080") }, firstPause},
 		"one that stays":    {func(r *rig, _ *services.World) { r.path.SetConnections(ip + ":8080") }, limit},
 		"a pod that's gone": {func(_ *rig, w *services.World) { w.Pods = nil }, 0},
-		"a Blind World":     {func(_ *rig, w *services.World) { w.Blind = true }, limit},
+		"a Stale World":     {func(_ *rig, w *services.World) { w.Stale = true }, limit},
 		"no gateway":        {func(_ *rig, w *services.World) { w.Services[0].Gateway = container.SandboxStatus{} }, 0},
 		"rules that fail":   {func(r *rig, _ *services.World) { fail(r, errors.New("no")) }, limit},
 		"no privilege":      {func(r *rig, _ *services.World) { fail(r, services.ErrUnsupported) }, 0},

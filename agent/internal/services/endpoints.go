@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"podagent/internal/targetport"
+	"podagent/internal/cluster/targetport"
 
 	"podagent/agent/source"
 )
@@ -61,19 +61,15 @@ func whyUnserved(service *corev1.Service, pods []Backend) string {
 	return fmt.Sprintf("no running pod in the namespace %s has the labels %s", service.Namespace, labels.Set(service.Spec.Selector))
 }
 
-func routes(service *corev1.Service, pods []Backend) []Route {
-	all := make([]Route, len(service.Spec.Ports))
-	for i, port := range service.Spec.Ports {
-		var endpoints []netip.AddrPort
-		for _, pod := range pods {
-			if target := targetPort(port, pod.Object); target != 0 {
-				endpoints = append(endpoints, netip.AddrPortFrom(addressOf(pod.Sandbox.IP), target))
-			}
+func route(port corev1.ServicePort, pods []Backend, targetOf func(corev1.ServicePort, *corev1.Pod) uint16) Route {
+	var endpoints []netip.AddrPort
+	for _, pod := range pods {
+		if target := targetOf(port, pod.Object); target != 0 {
+			endpoints = append(endpoints, netip.AddrPortFrom(addressOf(pod.Sandbox.IP), target))
 		}
-		slices.SortFunc(endpoints, netip.AddrPort.Compare)
-		all[i] = Route{Protocol: protocol(port.Protocol), Port: uint16(port.Port), Endpoints: slices.Compact(endpoints)}
 	}
-	return all
+	slices.SortFunc(endpoints, netip.AddrPort.Compare)
+	return Route{Protocol: protocol(port.Protocol), Port: uint16(port.Port), Endpoints: slices.Compact(endpoints)}
 }
 
 // withPeers adds other machines to the routes of a Service's ports, and appends a route for each

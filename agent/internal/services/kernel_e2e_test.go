@@ -25,7 +25,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/podspec"
+	"podagent/agent/internal/pod/podspec"
 	"podagent/internal/testkit"
 )
 
@@ -71,7 +71,7 @@ func (b *bench) run(words string, options ...string) (status container.SandboxSt
 
 func (b *bench) runGateway() {
 	options := []string{"--publish=" + b.published() + ":80"}
-	for _, sysctl := range podspec.Gateway("default", "web", nil).Spec.SecurityContext.Sysctls {
+	for _, sysctl := range podspec.Gateway(&corev1.Service{}, nil).Spec.SecurityContext.Sysctls {
 		options = append(options, "--sysctl="+sysctl.Name+"="+sysctl.Value)
 	}
 	b.gateway = b.run("sleep", options...)

@@ -12,7 +12,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/events"
-	"podagent/internal/backoff"
+	"podagent/internal/common/backoff"
 )
 
 const awaitLimit = 10 * time.Second
@@ -59,6 +59,7 @@ type view struct {
 	replaced chan struct{}
 
 	known    bool
+	served   map[key]revision
 	records  []record
 	statuses []Status
 	pods     []Backend
@@ -108,8 +109,8 @@ func (m *Manager) Run(ctx context.Context) {
 	}
 }
 
-// Poke says that the World may have changed. It never blocks.
-func (m *Manager) Poke() {
+// Wake says that the World may have changed. It never blocks.
+func (m *Manager) Wake() {
 	select {
 	case m.poked <- struct{}{}:
 	default:
@@ -130,7 +131,7 @@ func (m *Manager) Await(ctx context.Context) error {
 // awaitView returns the first acceptable view of a World read after the call.
 func (m *Manager) awaitView(ctx context.Context, acceptable func(*view) bool) (*view, error) {
 	ticket := m.asked.Add(1)
-	m.Poke()
+	m.Wake()
 	for {
 		view := m.view.Load()
 		if view.asked >= ticket && acceptable(view) {
@@ -145,7 +146,7 @@ func (m *Manager) awaitView(ctx context.Context, acceptable func(*view) bool) (*
 }
 
 func (m *Manager) newView(asked uint64, pods []Backend) *view {
-	v := &view{asked: asked, replaced: make(chan struct{}), known: m.known, pods: pods}
+	v := &view{asked: asked, replaced: make(chan struct{}), known: m.known, served: m.book.Served, pods: pods}
 	for k, address := range m.book.Addresses {
 		if m.entries[k] == nil {
 			namespace, name := k.split()

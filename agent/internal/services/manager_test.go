@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/reason"
 	"podagent/agent/internal/services"
 )
 
@@ -71,7 +72,7 @@ func TestOnlyAChangeIsProgrammed(t *testing.T) {
 	})
 }
 
-func TestBlindWorldChangesNothing(t *testing.T) {
+func TestStaleWorldChangesNothing(t *testing.T) {
 	inRig(t, func(r *rig) {
 		world := services.World{Services: []services.Service{service("web"), headless("all")}, Pods: []services.Backend{pod("10.0.0.3")}}
 		r.show(world)
@@ -104,7 +105,7 @@ func TestFailuresAreRetried(t *testing.T) {
 		r.path.Intercept(func(container.ID) error { return errors.New("out of memory") })
 		r.show(one(service("web"), pod("10.0.0.3")))
 		r.show(one(service("web"), pod("10.0.0.4")))
-		r.expectReason("web", services.ReasonFailed, "out of memory")
+		r.expectReason("web", reason.ProgrammingFailed, "out of memory")
 		r.pass(1400 * time.Millisecond)
 		expect(r, "tries at 0, 0.2, 0.6 and 1.4 s", r.path.Programs(), 4)
 		expect(r, "the name", r.resolve("default", "web"), r.address("web"))
@@ -123,7 +124,7 @@ func TestUnsupported(t *testing.T) {
 		r.path.Intercept(func(container.ID) error { return fmt.Errorf("%w: be root", services.ErrUnsupported) })
 		web := service("web")
 		r.show(one(web, pod("10.0.0.3"), pod("10.0.0.4", unready)))
-		r.expectReason("web", services.ReasonUnsupported, "be root")
+		r.expectReason("web", reason.Unsupported, "be root")
 		expect(r, "the name", r.resolve("default", "web"), "10.0.0.3")
 
 		r.show(one(services.Service{Object: web.Object}, pod("10.0.0.3")))
@@ -146,7 +147,7 @@ func TestGatewayOutOfSight(t *testing.T) {
 		r.pass(time.Second)
 		expect(r, "events while it may just have ended", r.warnings(), "")
 		r.pass(time.Second)
-		r.expectReason("web", services.ReasonUnsupported, "PID namespace")
+		r.expectReason("web", reason.Unsupported, "PID namespace")
 	})
 }
 
@@ -162,7 +163,7 @@ func TestSlowGatewayDelaysNoOther(t *testing.T) {
 			r.show(services.World{Services: several("slow", "web").Services, Pods: []services.Backend{pod(ip)}})
 			expect(r, "the other", r.sendsTo("web"), ip+":8080")
 		}
-		r.expectReason("slow", services.ReasonPending, "")
+		r.expectReason("slow", reason.Pending, "")
 		r.pass(2 * time.Minute)
 		expect(r, "the slow one", r.sendsTo("slow"), "10.0.0.5:8080")
 		expect(r, "programs", r.path.Programs(), 3+2)
@@ -174,7 +175,7 @@ func TestStatus(t *testing.T) {
 		web := service("web")
 		web.Object.Spec.Type, web.Object.Spec.Ports[0].NodePort = corev1.ServiceTypeLoadBalancer, 30080
 		r.restartWith("10.0.0.0/16", `"default/web":"10.0.255.9"`, one(services.Service{Object: web.Object}))
-		r.expectReason("web", services.ReasonPending, "gateway")
+		r.expectReason("web", reason.Pending, "gateway")
 		r.show(one(services.Service{Object: web.Object, Reason: "PortTaken", Message: "by pod x"}))
 		r.expectReason("web", "PortTaken", "by pod x")
 

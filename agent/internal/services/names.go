@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/netfiles"
-	"podagent/internal/servicevars"
+	"podagent/agent/internal/network/dnsfiles"
+	"podagent/internal/cluster/servicevars"
 )
 
 // record is one address of a name.
@@ -41,9 +41,9 @@ func (e *entry) records() []record {
 }
 
 // Hosts returns the Services' names as a pod in the namespace sees them. Until
-// a World that is not Blind has been taken in, known is false and the list lacks
+// a World that is not Stale has been taken in, known is false and the list lacks
 // the pods' own addresses: it will do for a new hosts file, but not to replace one.
-func (m *Manager) Hosts(namespace string) (hosts []netfiles.Host, known bool) {
+func (m *Manager) Hosts(namespace string) (hosts []dnsfiles.Host, known bool) {
 	view := m.view.Load()
 	for _, r := range view.records {
 		long := r.name + "." + r.namespace
@@ -51,7 +51,7 @@ func (m *Manager) Hosts(namespace string) (hosts []netfiles.Host, known bool) {
 		if r.namespace != namespace {
 			names = names[1:]
 		}
-		hosts = append(hosts, netfiles.Host{IP: r.address.String(), Names: names})
+		hosts = append(hosts, dnsfiles.Host{IP: r.address.String(), Names: names})
 	}
 	return hosts, view.known
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"podagent/agent/container"
-	"podagent/internal/netns"
+	"podagent/internal/host/netns"
 )
 
 var errHostNetwork = errors.New("cannot use a sandbox on the host's or the agent's own network as a gateway")
@@ -17,7 +17,7 @@ var errHostNetwork = errors.New("cannot use a sandbox on the host's or the agent
 // inGateway runs work on a thread in the gateway's network namespace, and hands
 // it the interface that has the gateway's address.
 func inGateway(gateway container.SandboxStatus, work func(*net.Interface) error) error {
-	namespace, err := netns.Open(gateway.PID, string(gateway.ID))
+	namespace, err := namespaceOf(gateway)
 	if errors.Is(err, netns.ErrNotSeen) {
 		return errNotHere
 	} else if err != nil {
@@ -34,6 +34,13 @@ func inGateway(gateway container.SandboxStatus, work func(*net.Interface) error)
 		}
 		return work(link)
 	})
+}
+
+func namespaceOf(gateway container.SandboxStatus) (*os.File, error) {
+	if gateway.NetworkNamespace != "" {
+		return netns.OpenPath(gateway.NetworkNamespace)
+	}
+	return netns.Open(gateway.PID, string(gateway.ID))
 }
 
 func refuseHost(namespace *os.File) error {

@@ -10,9 +10,12 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podagent/agent/container"
 	"podagent/agent/internal/events"
-	"podagent/internal/backoff"
+	"podagent/agent/internal/reason"
+	"podagent/internal/common/backoff"
 	"podagent/manifests"
 )
 
@@ -49,12 +52,19 @@ type task struct {
 type entry struct {
 	Service
 	task
-	// seen is set once a World that is not Blind has given its gateway and pods.
+	// seen is set once a World that is not Stale has given its gateway and pods.
 	seen bool
 	pods []Backend
 	// unserved says why pods is empty.
 	unserved string
-	wanted   Rules
+	// earlier holds its versions since it last served, while those are needed, and standingIn says that pods are theirs.
+	earlier    []*corev1.Service
+	standingIn bool
+	// awaitedUntil is when it stops waiting for successors to be declared.
+	awaitedUntil time.Time
+	// drained outlasts earlier, whose pods may have connections until they stop.
+	drained []*corev1.Service
+	wanted  Rules
 	// applied is what the gateway holds; nil if that is not known.
 	applied *Rules
 	// unsupported outlasts a gateway, so that names do not flap.
@@ -63,11 +73,18 @@ type entry struct {
 
 func (e *entry) upToDate() bool { return !e.running && e.applied != nil && e.applied.equal(e.wanted) }
 
-func (e *entry) trouble() (reason, message string) {
+// mayLeadTo reports whether the rules that an earlier agent left in the gateway may be all that reaches those pods.
+func (e *entry) mayLeadTo(unseen []*corev1.Pod) bool {
+	return e.applied == nil && len(e.pods) == 0 && slices.ContainsFunc(unseen, func(pod *corev1.Pod) bool {
+		return selects(e.Object, pod) || anySelects(e.earlier, pod)
+	})
+}
+
+func (e *entry) problem() (state State, why reason.Reason, message string) {
 	if e.unsupported {
-		return ReasonUnsupported, e.failure.err.Error() + "; meanwhile its names lead straight to its ready pods"
+		return Unsupported, reason.Unsupported, e.failure.err.Error() + "; meanwhile its names lead straight to its ready pods"
 	}
-	return ReasonFailed, e.failure.err.Error()
+	return Failing, reason.ProgrammingFailed, e.failure.err.Error()
 }
 
 func (m *Manager) sortedEntries() []*entry {
@@ -80,13 +97,13 @@ func (m *Manager) sortedEntries() []*entry {
 func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time) {
 	m.takeIn(world)
 	sandboxes := world.sandboxAddresses()
-	if !world.Blind {
+	if !world.Stale {
 		m.giveWay(sandboxes)
 	}
 	needed := len(m.book.Addresses) > 0
 	entries := m.sortedEntries()
 	for _, e := range entries {
-		e.wanted = Rules{Routes: withPeers(routes(e.Object, e.pods), e.Peering)}
+		e.wanted = Rules{Routes: e.routes()}
 		if hasGateway(e.Object) {
 			k := keyOf(e.Object.Namespace, e.Object.Name)
 			m.book.assign(k, sandboxes)
@@ -98,14 +115,17 @@ func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time
 	}
 	retryAt = backoff.Earliest(retryAt, m.save())
 	for _, e := range entries {
-		if !world.Blind && m.book.Subnet.Contains(addressOf(e.Gateway.IP)) && hasGateway(e.Object) && !e.upToDate() {
+		if time.Now().Before(e.awaitedUntil) {
+			retryAt = backoff.Earliest(retryAt, e.awaitedUntil)
+		}
+		if !world.Stale && m.book.Subnet.Contains(addressOf(e.Gateway.IP)) && hasGateway(e.Object) && !e.upToDate() && !e.mayLeadTo(world.UnknownPods) {
 			retryAt = backoff.Earliest(retryAt, m.program(ctx, e))
 		}
 	}
 	return retryAt
 }
 
-// takeIn believes only the declarations of a World that is Blind, and only
+// takeIn believes only the declarations of a World that is Stale, and only
 // those that it has.
 func (m *Manager) takeIn(world World) {
 	declared := make(map[key]bool, len(world.Services))
@@ -119,7 +139,7 @@ func (m *Manager) takeIn(world World) {
 			// While there was no Service, the network may have been replaced unnoticed.
 			m.subnetChecked = m.subnetChecked && len(m.book.Addresses) > 0
 		}
-		if world.Blind {
+		if world.Stale {
 			e.Object, e.Peering, e.Unpublished = service.Object, service.Peering, service.Unpublished
 			continue
 		}
@@ -129,14 +149,15 @@ func (m *Manager) takeIn(world World) {
 				m.subnetChecked = false
 			}
 		}
-		e.Service, e.pods, e.seen = service, serving(service.Object, world.Pods), true
-		if len(e.pods) == 0 {
+		e.Service, e.seen = service, true
+		if m.choosePods(k, e, world.Pods); len(e.pods) == 0 || e.standingIn {
 			e.unserved = whyUnserved(service.Object, world.Pods)
 		}
 	}
-	if !world.Blind {
+	if !world.Stale {
 		m.known = true
 		maps.DeleteFunc(m.entries, func(k key, _ *entry) bool { return !declared[k] })
+		m.book.keepServed(declared)
 		m.book.keep(func(k key) bool { return declared[k] && hasGateway(m.entries[k].Object) })
 	}
 }
@@ -147,7 +168,7 @@ func (m *Manager) giveWay(sandboxes map[netip.Addr]bool) {
 	m.book.keep(func(k key) bool {
 		address := m.book.Addresses[k]
 		if sandboxes[address] {
-			m.eventsOf(k.split()).Warningf("AddressTaken", "the runtime gave %s to a sandbox, so the Service moves; give the runtime larger subnets", address)
+			m.eventsOf(k.split()).Warningf(reason.AddressTaken, "the runtime gave %s to a sandbox, so the Service moves; give the runtime larger subnets", address)
 		}
 		return !sandboxes[address]
 	})
@@ -191,7 +212,7 @@ func (m *Manager) lookUpSubnet(ctx context.Context) (retryAt time.Time) {
 				return
 			}
 			if subnet != stored && len(m.book.Addresses) > 0 {
-				m.config.Events.Node().Warningf("ServicesMoved", "the pod network is now %s, not %s, so the Services have new addresses", subnet, stored)
+				m.config.Events.Node().Warningf(reason.ServicesMoved, "the pod network is now %s, not %s, so the Services have new addresses", subnet, stored)
 			}
 			m.book.moveTo(subnet)
 			m.subnetChecked = true
@@ -203,7 +224,7 @@ func (m *Manager) lookUpSubnet(ctx context.Context) (retryAt time.Time) {
 func (m *Manager) save() (retryAt time.Time) {
 	if !time.Now().Before(m.saving.retryAt) {
 		if m.saving.note(m.book.save(m.path)); m.saving.count == 1 {
-			m.config.Events.Node().Warningf("StateNotSaved", "cannot store the Services' addresses: %v", m.saving.err)
+			m.config.Events.Node().Warningf(reason.StateUnsaved.In(reason.ServiceState), "cannot store the Services' addresses: %v", m.saving.err)
 		}
 	}
 	return m.saving.retryAt
@@ -235,7 +256,7 @@ func (m *Manager) noteProgrammed(e *entry, rules Rules, err error) {
 	}
 	e.applied = nil
 	if e.unsupported && !wasUnsupported || !e.unsupported && first && !unseen {
-		reason, message := e.trouble()
-		m.eventsOf(e.Object.Namespace, e.Object.Name).Warningf(reason, "%s", message)
+		_, why, message := e.problem()
+		m.eventsOf(e.Object.Namespace, e.Object.Name).Warningf(why, "%s", message)
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/internal/netns"
+	"podagent/internal/host/netns"
 )
 
 // CheckKernel writes a Service's rules into a network namespace that has no

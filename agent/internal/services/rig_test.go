@@ -19,6 +19,7 @@ import (
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
 	"podagent/agent/internal/events"
+	"podagent/agent/internal/reason"
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/services/fakepath"
 )
@@ -60,7 +61,7 @@ func (r *rig) restart(world services.World) {
 	r.Helper()
 	r.stop()
 	r.world.Store(&world)
-	r.events = events.NewRecorder("node")
+	r.events = events.NewRecorder("node", func() {})
 	manager, err := services.New(r.config())
 	r.must(err)
 	ctx, cancel := context.WithCancel(r.Context())
@@ -72,7 +73,7 @@ func (r *rig) restart(world services.World) {
 
 func (r *rig) show(world services.World) {
 	r.world.Store(&world)
-	r.Poke()
+	r.Wake()
 	synctest.Wait()
 }
 
@@ -107,10 +108,10 @@ func (r *rig) status(name string) services.Status {
 	return all[at]
 }
 
-func (r *rig) expectReason(name, reason, part string) {
+func (r *rig) expectReason(name string, why reason.Reason, part string) {
 	r.Helper()
-	if s := r.status(name); s.Reason != reason || !strings.Contains(s.Message, part) || s.Settled != (reason == "") {
-		r.Errorf("%s: got %q, %q, settled %v; want %q with %q", name, s.Reason, s.Message, s.Settled, reason, part)
+	if s := r.status(name); s.Reason != string(why) || !strings.Contains(s.Message, part) || s.Settled != (why == "") {
+		r.Errorf("%s: got %q, %q, settled %v; want %q with %q", name, s.Reason, s.Message, s.Settled, why, part)
 	}
 }
 
@@ -186,6 +187,6 @@ func several(names ...string) services.World {
 }
 
 func blind(world services.World) services.World {
-	world.Blind = true
+	world.Stale = true
 	return world
 }

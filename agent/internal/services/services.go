@@ -14,9 +14,11 @@ import (
 type World struct {
 	Services []Service
 	Pods     []Backend
-	// Blind is set while some pod's status cannot be trusted, as when the agent
+	// UnknownPods holds the pods that the runtime has failed to show, which may be serving.
+	UnknownPods []*corev1.Pod
+	// Stale is set while some pod's status cannot be trusted, as when the agent
 	// has just started or the runtime is away. What is programmed must then stay.
-	Blind bool
+	Stale bool
 }
 
 // Service is a declared Service with the sandbox that carries its traffic.
@@ -28,6 +30,14 @@ type Service struct {
 	Unpublished []corev1.ContainerPort
 	// Gateway is zero unless that sandbox runs. One that is headless has none.
 	Gateway container.SandboxStatus
+	// Published holds the ports of the version that the gateway is still for, while an edit of them waits.
+	Published []corev1.ServicePort
+	// Successors holds the declared pods and templates that it selects, and RollingOut
+	// says that a template is not rolled out yet. Both are needed only while it has an Earlier.
+	Successors []*corev1.Pod
+	RollingOut bool
+	// EditWithheld says that the manifest of the earlier selector's pods is not in force, and may hold their successors.
+	EditWithheld bool
 	// Reason and Message say what keeps the gateway from being as declared.
 	Reason, Message string
 }
@@ -42,4 +52,6 @@ type Backend struct {
 	Ready   bool
 	// Leaving is set once it is being removed.
 	Leaving bool
+	// OnTrial is set while it may yet go back to its earlier labels and ports.
+	OnTrial bool
 }

@@ -7,18 +7,25 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/internal/reason"
 )
 
-// Reasons of a Status, besides those that the World gives.
+// State is how far a Service is from being as declared.
+type State int
+
+// The states. Those from Waiting on come with a Reason.
 const (
-	// ReasonPending passes by itself.
-	ReasonPending = "Pending"
-	// ReasonNoAddress means that there is no cluster IP to give.
-	ReasonNoAddress = "NoAddress"
-	// ReasonFailed is for a failure to program the gateway, which is tried again.
-	ReasonFailed = "ProgrammingFailed"
-	// ReasonUnsupported lasts until a person acts, so is not worth waiting on.
-	ReasonUnsupported = "Unsupported"
+	// Programming: its rules are being written.
+	Programming State = iota
+	Settled
+	// Waiting passes by itself.
+	Waiting
+	// Failing is tried again.
+	Failing
+	// Unsupported lasts until a person acts, so is not worth waiting on.
+	Unsupported
 )
 
 // Status is how a Service stands.
@@ -31,9 +38,12 @@ type Status struct {
 	Ports     []PortStatus `json:"ports"`
 	Reason    string       `json:"reason,omitempty"`
 	Message   string       `json:"message,omitempty"`
+	State     State        `json:"-"`
 	// Settled means programmed and published as Object declares.
 	Settled bool            `json:"-"`
 	Object  *corev1.Service `json:"-"`
+	// Targets has, while an earlier version fills in, each serving pod's port for each of Object's.
+	Targets map[types.UID][]uint16 `json:"-"`
 }
 
 // PortStatus is one port of a Service.
@@ -58,6 +68,7 @@ func (m *Manager) status(e *entry) Status {
 		Type:      cmp.Or(service.Spec.Type, corev1.ServiceTypeClusterIP),
 		Ports:     make([]PortStatus, len(service.Spec.Ports)),
 		Object:    service,
+		Targets:   e.targets(),
 	}
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		status.ClusterIP = corev1.ClusterIPNone
@@ -79,8 +90,8 @@ func (m *Manager) status(e *entry) Status {
 			status.Ports[i].Message = fmt.Sprintf("no ready pod has a %s port named %q", protocol(port.Protocol), port.TargetPort.StrVal)
 		}
 	}
-	status.Reason, status.Message = m.obstacle(e)
-	status.Settled = status.Reason == "" && (!hasGateway(service) || e.upToDate())
+	state, why, message := m.state(e)
+	status.State, status.Settled, status.Reason, status.Message = state, state == Settled, string(why), message
 	return status
 }
 
@@ -98,18 +109,24 @@ func portStatus(serviceType corev1.ServiceType, port corev1.ServicePort, endpoin
 	return status
 }
 
-func (m *Manager) obstacle(e *entry) (reason, message string) {
+func (m *Manager) state(e *entry) (state State, why reason.Reason, message string) {
 	switch {
-	case e.Reason != "" || !hasGateway(e.Object):
-		return e.Reason, e.Message
+	case e.Reason == "" && e.standingIn && len(e.pods) > 0:
+		return Waiting, reason.AwaitingPods, "the pods of its earlier selector go on serving, as " + e.unserved
+	case e.Reason != "":
+		return Failing, reason.Reason(e.Reason), e.Message
+	case !hasGateway(e.Object):
+		return Settled, "", ""
 	case !e.wanted.ClusterIP.IsValid() && m.lookup.failure.err != nil:
-		return ReasonNoAddress, m.lookup.failure.err.Error()
+		return Failing, reason.NoAddress, m.lookup.failure.err.Error()
 	case !e.wanted.ClusterIP.IsValid() && m.book.Subnet.IsValid():
-		return ReasonNoAddress, "the top of the pod network " + m.book.Subnet.String() + " has no free address: delete a Service, or give the runtime larger subnets"
+		return Failing, reason.NoAddress, "the top of the pod network " + m.book.Subnet.String() + " has no free address: delete a Service, or give the runtime larger subnets"
 	case e.failure.err != nil:
-		return e.trouble()
+		return e.problem()
 	case e.Gateway.ID == "" || e.applied == nil:
-		return ReasonPending, "its gateway is not ready yet"
+		return Waiting, reason.Pending, "its gateway is not ready yet"
+	case !e.upToDate():
+		return Programming, "", ""
 	}
-	return "", ""
+	return Settled, "", ""
 }

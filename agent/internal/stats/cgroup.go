@@ -14,9 +14,11 @@ import (
 	"github.com/opencontainers/cgroups"
 	v1 "github.com/opencontainers/cgroups/fs"
 	v2 "github.com/opencontainers/cgroups/fs2"
+	"github.com/opencontainers/cgroups/fscommon"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/agent/usage"
+	"podagent/internal/common/errclass"
 )
 
 // cgroup reads one container's figures from the kernel.
@@ -29,7 +31,9 @@ type cgroup struct {
 	witnesses []string
 	hasDisks  bool
 	processIO *processIO
-	cpuLimits limits
+	cpuLimits usage.Limits
+	// unifiedDir is empty on v1.
+	unifiedDir string
 }
 
 func (h *host) openCgroup(process Process) (*cgroup, error) {
@@ -44,7 +48,8 @@ func (h *host) openCgroup(process Process) (*cgroup, error) {
 	if dir, isV2 := dirs[unified]; isV2 {
 		c.witnesses = []string{filepath.Join(dir, "cpu.stat")}
 		c.hasDisks = cgroups.PathExists(filepath.Join(dir, "io.stat"))
-		c.cpuLimits = cpuLimitsV2(dir)
+		c.cpuLimits = cpuLimitsV2(dir, process.CPUShares)
+		c.unifiedDir = dir
 		c.manager, err = v2.NewManager(config, dir)
 		return c, err
 	}
@@ -82,6 +87,10 @@ func (c *cgroup) readUnverified() (reading, error) {
 	if err != nil {
 		return reading{}, fmt.Errorf("cannot read its cgroup: %w", err)
 	}
+	if c.unifiedDir != "" {
+		// The library leaves out v2's count of the times that the limit was hit.
+		raw.MemoryStats.Usage.Failcnt, _ = fscommon.GetValueByKey(c.unifiedDir, "memory.events", "max")
+	}
 	spellBothWays(&raw.MemoryStats)
 	stats, err := c.host.measure(raw, c.process.PID)
 	if err != nil {
@@ -97,7 +106,7 @@ func (c *cgroup) readUnverified() (reading, error) {
 	}
 	// Each version has its own huge number for no limit.
 	if limit := raw.MemoryStats.Usage.Limit; limit < math.MaxInt64/2 {
-		got.limits.memory = limit
+		got.limits.Memory = limit
 	}
 	return got, nil
 }
@@ -138,21 +147,20 @@ func spellBothWays(memory *cgroups.MemoryStats) {
 	memory.UseHierarchy = true
 }
 
-func cpuLimitsV1(dir string) limits {
-	return limits{
-		cpuShares: setting(dir, "cpu.shares", 0),
-		cpuQuota:  setting(dir, "cpu.cfs_quota_us", 0),
-		cpuPeriod: setting(dir, "cpu.cfs_period_us", 0),
+func cpuLimitsV1(dir string) usage.Limits {
+	return usage.Limits{
+		CPUShares: setting(dir, "cpu.shares", 0),
+		CPUQuota:  setting(dir, "cpu.cfs_quota_us", 0),
+		CPUPeriod: setting(dir, "cpu.cfs_period_us", 0),
 	}
 }
 
-func cpuLimitsV2(dir string) limits {
-	found := limits{cpuQuota: setting(dir, "cpu.max", 0), cpuPeriod: setting(dir, "cpu.max", 1)}
-	// cAdvisor's scale: weights of 1 to 10000 are shares of 2 to 262144.
-	if weight := setting(dir, "cpu.weight", 0); weight > 0 {
-		found.cpuShares = 2 + (weight-1)*262142/9999
+func cpuLimitsV2(dir string, askedShares uint64) usage.Limits {
+	return usage.Limits{
+		CPUShares: sharesOf(setting(dir, "cpu.weight", 0), askedShares),
+		CPUQuota:  setting(dir, "cpu.max", 0),
+		CPUPeriod: setting(dir, "cpu.max", 1),
 	}
-	return found
 }
 
 // setting returns a word of a file as a number, or zero for a missing file and

@@ -7,49 +7,50 @@ import (
 	cadvisor "github.com/google/cadvisor/info/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
-	"podagent/internal/safetext"
+	"podagent/agent/usage"
+	"podagent/internal/common/errclass"
+	"podagent/internal/common/safetext"
 )
 
-// probe reads one container or sandbox: from its cgroup if it can, or else
+// containerMeter reads one container or sandbox: from its cgroup if it can, or else
 // from the runtime. It stays with the first that works, since the two divide
 // their counters differently.
-type probe struct {
+type containerMeter struct {
 	host       *host
 	process    Process
 	cgroup     *cgroup
 	viaRuntime bool
 }
 
-func (p *probe) read(ctx context.Context) (reading, error) {
+func (m *containerMeter) readOwn(ctx context.Context) (reading, error) {
 	switch {
-	case p.cgroup != nil:
-		return p.cgroup.read()
-	case p.viaRuntime:
-		return p.host.askRuntime(ctx, p.process.ID)
+	case m.cgroup != nil:
+		return m.cgroup.read()
+	case m.viaRuntime:
+		return m.host.askRuntime(ctx, m.process.ID)
 	}
-	cgroup, unreadable := p.host.openCgroup(p.process)
+	cgroup, unreadable := m.host.openCgroup(m.process)
 	if unreadable == nil {
 		var got reading
 		if got, unreadable = cgroup.read(); unreadable == nil {
-			p.cgroup = cgroup
+			m.cgroup = cgroup
 			return got, nil
 		}
 	}
 	// Only the runtime can tell a cgroup out of reach from one that has just gone.
-	got, err := p.host.askRuntime(ctx, p.process.ID)
-	if err == nil {
-		p.viaRuntime = true
-		p.host.fellBack.Do(func() {
-			p.host.warn("Cannot read the cgroup of container %.12s (%s); using the runtime's own, less detailed figures for such containers",
-				p.process.ID, safetext.Line(unreadable.Error()))
+	got, err := m.host.askRuntime(ctx, m.process.ID)
+	// A sandbox with no process has no cgroup to miss.
+	if m.viaRuntime = err == nil; m.viaRuntime && m.process.PID != 0 {
+		m.host.fellBack.Do(func() {
+			m.host.warn("Cannot read the cgroup of container %.12s (%s); using the runtime's own, less detailed figures for such containers",
+				m.process.ID, safetext.Line(unreadable.Error()))
 		})
 	}
 	return got, err
 }
 
 func (h *host) askRuntime(ctx context.Context, id container.ID) (reading, error) {
-	usage, err := h.runtime.Usage(ctx, id)
+	used, err := h.runtime.Usage(ctx, id)
 	switch {
 	case errors.Is(err, container.ErrNotFound):
 		return reading{}, errclass.Errorf(container.ErrNotRunning, "it is no longer running: %s", err.Error())
@@ -58,37 +59,33 @@ func (h *host) askRuntime(ctx context.Context, id container.ID) (reading, error)
 	}
 	stats := &cadvisor.ContainerStats{
 		Cpu: &cadvisor.CpuStats{Usage: cadvisor.CpuUsage{
-			Total: uint64(usage.CPUTotal), User: uint64(usage.CPUUser), System: uint64(usage.CPUSystem),
+			Total: uint64(used.CPUTotal), User: uint64(used.CPUUser), System: uint64(used.CPUSystem),
 		}},
-		Memory: &cadvisor.MemoryStats{Usage: usage.MemoryUsage, WorkingSet: usage.MemoryWorkingSet},
+		Memory: &cadvisor.MemoryStats{Usage: used.MemoryUsage, WorkingSet: used.MemoryWorkingSet},
 		DiskIo: &cadvisor.DiskIoStats{IoServiceBytes: []cadvisor.PerDiskStats{
-			{Stats: map[string]uint64{"Read": usage.DiskReadBytes, "Write": usage.DiskWriteBytes}},
+			{Stats: map[string]uint64{"Read": used.DiskReadBytes, "Write": used.DiskWriteBytes}},
 		}},
 		Network: &cadvisor.NetworkStats{},
 	}
-	for _, link := range usage.Interfaces {
+	for _, link := range used.Interfaces {
 		stats.Network.Interfaces = append(stats.Network.Interfaces, cadvisor.InterfaceStats(link))
 	}
-	return reading{figures: compact(stats), limits: limits{memory: usage.MemoryLimit}}, nil
-}
-
-// containerMeter reads one container, with the network that it shares with its pod.
-type containerMeter struct {
-	probe probe
+	return reading{figures: compact(stats), limits: usage.Limits{Memory: used.MemoryLimit}}, nil
 }
 
 func newContainerMeter(h *host, process Process) *containerMeter {
-	return &containerMeter{probe{host: h, process: process}}
+	return &containerMeter{host: h, process: process}
 }
 
+// read adds the network that the container shares with its pod.
 func (m *containerMeter) read(ctx context.Context, pod Pod) (reading, error) {
-	got, err := m.probe.read(ctx)
+	got, err := m.readOwn(ctx)
 	sandbox := pod.Sandbox.ID
-	if err != nil || !m.probe.viaRuntime || sandbox == "" || sandbox == m.probe.process.ID {
+	if err != nil || !m.viaRuntime || sandbox == "" || sandbox == m.process.ID {
 		return got, err
 	}
 	// A runtime reports the network for the sandbox alone.
-	shared, err := m.probe.host.askRuntime(ctx, sandbox)
+	shared, err := m.host.askRuntime(ctx, sandbox)
 	if err != nil && !errors.Is(err, container.ErrNotRunning) {
 		return reading{}, err
 	}

@@ -55,7 +55,7 @@ func TestBothCgroupVersionsGiveTheSameAnswer(t *testing.T) {
 						CFS:   cadvisor.CpuCFS{Periods: 7, ThrottledPeriods: 3, ThrottledTime: 9000},
 					},
 					Memory: &cadvisor.MemoryStats{
-						Usage: 9000, MaxUsage: 9500, WorkingSet: 7000, RSS: 5000, Cache: 3000, Swap: 40, MappedFile: 700,
+						Usage: 9000, MaxUsage: 9500, WorkingSet: 7000, RSS: 5000, Cache: 3000, Swap: 40, MappedFile: 700, Failcnt: 6,
 						TotalActiveFile: 1000, TotalInactiveFile: 2000, ContainerData: faults, HierarchicalData: faults,
 					},
 					Network: &cadvisor.NetworkStats{InterfaceStats: eth0, Interfaces: []cadvisor.InterfaceStats{{Name: "erspan0"}, eth0}},
@@ -111,6 +111,42 @@ func TestProcessesStandInForABlkioCgroupThatCountsNothing(t *testing.T) {
 		time.Sleep(sampleInterval)
 		expect(t, "disks after a process left", newest(f.ofApp(Query{})).DiskIo, want)
 	})
+}
+
+func TestCPUSharesAreTheRequestsWhateverTheWeight(t *testing.T) {
+	for _, c := range []struct {
+		name, weight string
+		asked, want  uint64
+	}{
+		{"100m on an older runc", "4", 102, 102},
+		{"100m on a newer runc", "17", 102, 102},
+		{"10m on an older runc", "1", 10, 10},
+		{"no request", "100", 0, 1024},
+		{"changed behind the agent's back", "50", 102, 512},
+		{"no cpu controller", "", 102, 0},
+	} {
+		f, process := newFixture(t), app
+		process.CPUShares = c.asked
+		f.runV2(sandbox, 1)
+		f.runV2(process, 1)
+		f.write(dirV2(process), map[string]string{"cpu.weight": c.weight})
+		info, err := f.Container(t.Context(), podOf(process), process.Name, Query{})
+		check(t, err)
+		expect(t, c.name, info.Spec.Cpu.Limit, c.want)
+		expect(t, c.name+", of the pod", f.ofPod(podOf(process)).Spec.Cpu.Limit, c.want)
+	}
+}
+
+func TestAPodOnTheHostsNetworkHasTheMachinesInterfaces(t *testing.T) {
+	f := newFixture(t)
+	f.boot()
+	for _, process := range []Process{sandbox, app} {
+		f.runV2(process, 1)
+		f.write(procDir(process), map[string]string{"net/dev": hostNetDev()})
+	}
+	want := newest(f.ofMachine()).Network
+	expect(t, "the container's", newest(f.ofApp(Query{})).Network, want)
+	expect(t, "the pod's", newest(f.ofPod(podOf(app))).Network, want)
 }
 
 func TestNoLimitIsZero(t *testing.T) {

@@ -8,6 +8,9 @@ import (
 	cadvisor "github.com/google/cadvisor/info/v1"
 	"github.com/google/cadvisor/lib/model"
 	"golang.org/x/sys/unix"
+	"k8s.io/utils/ptr"
+
+	"podagent/agent/usage"
 )
 
 // compact keeps the figures of a sample. Its Cpu and Memory are set.
@@ -42,14 +45,14 @@ func compact(stats *cadvisor.ContainerStats) figures {
 }
 
 // render builds the answer to a query from a history that is not empty.
-func render(history []sample, limits limits, q Query, nameOf func(diskID) string) *cadvisor.ContainerInfo {
+func render(history []sample, limits usage.Limits, q Query, nameOf func(diskID) string) *cadvisor.ContainerInfo {
 	newest := history[len(history)-1]
 	info := &cadvisor.ContainerInfo{Spec: cadvisor.ContainerSpec{
-		CreationTime:  limits.since,
+		CreationTime:  newest.since,
 		HasCpu:        true,
-		Cpu:           cadvisor.CpuSpec{Limit: limits.cpuShares, Quota: limits.cpuQuota, Period: limits.cpuPeriod},
+		Cpu:           cadvisor.CpuSpec{Limit: limits.CPUShares, Quota: limits.CPUQuota, Period: limits.CPUPeriod},
 		HasMemory:     newest.hasMemory,
-		Memory:        cadvisor.MemorySpec{Limit: limits.memory},
+		Memory:        cadvisor.MemorySpec{Limit: limits.Memory},
 		HasNetwork:    len(newest.interfaces) > 0,
 		HasDiskIo:     newest.hasDisks,
 		HasFilesystem: len(newest.filesystems) > 0,
@@ -114,9 +117,9 @@ func (s sample) expand(mainInterface string, nameOf func(diskID) string) *cadvis
 	}
 	for _, fs := range s.filesystems {
 		stats.Filesystem = append(stats.Filesystem, cadvisor.FsStats{
-			Device: fs.device, Type: fs.kind,
-			Limit: fs.capacity, Usage: fs.capacity - fs.free, Available: fs.available,
-			HasInodes: fs.inodes > 0, Inodes: fs.inodes, InodesFree: fs.inodesFree,
+			Device: fs.Device, Type: string(fs.Type),
+			Limit: fs.Capacity, Usage: fs.Capacity - fs.Free, Available: fs.Available,
+			HasInodes: fs.Inodes != nil, Inodes: ptr.Deref(fs.Inodes, 0), InodesFree: *fs.InodesFree,
 		})
 	}
 	return stats
@@ -157,10 +160,12 @@ func mainInterface(interfaces tallies[string]) string {
 	if len(interfaces) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(interfaces, func(a, b tally[string]) int {
-		x, y := interfaceStats(a), interfaceStats(b)
-		return cmp.Compare(x.RxBytes+x.TxBytes, y.RxBytes+y.TxBytes)
-	}).key
+	return slices.MaxFunc(interfaces, func(a, b tally[string]) int { return cmp.Compare(traffic(a), traffic(b)) }).key
+}
+
+func traffic(entry tally[string]) uint64 {
+	link := interfaceStats(entry)
+	return link.RxBytes + link.TxBytes
 }
 
 // cpuRate is in nanocores, over the time between two samples.

@@ -3,9 +3,12 @@ package stats
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/google/cadvisor/lib/fs"
 	"golang.org/x/sys/unix"
+	"k8s.io/utils/ptr"
 
 	"podagent/agent/container"
 	"podagent/agent/usage"
@@ -20,7 +23,7 @@ func (r reading) export(at instant, started time.Time, nameOf func(diskID) strin
 			Total: time.Duration(cpu.Usage.Total), User: time.Duration(cpu.Usage.User), System: time.Duration(cpu.Usage.System),
 			Throttled: time.Duration(cpu.CFS.ThrottledTime), Periods: cpu.CFS.Periods, ThrottledPeriods: cpu.CFS.ThrottledPeriods,
 		},
-		Limits: usage.Limits{Memory: r.limits.memory, CPUShares: r.limits.cpuShares, CPUQuota: r.limits.cpuQuota, CPUPeriod: r.limits.cpuPeriod},
+		Limits: r.limits,
 	}
 	if r.hasMemory {
 		out.Memory = &usage.Memory{
@@ -43,7 +46,7 @@ func (r reading) export(at instant, started time.Time, nameOf func(diskID) strin
 // one. Each tunnel module of the kernel puts such a device into every pod.
 func exportInterfaces(all tallies[string]) (used []container.InterfaceUsage, main string) {
 	main = mainInterface(all)
-	if _, has := all.search("eth0"); has && !anyTraffic(all) {
+	if _, has := all.search("eth0"); has && !slices.ContainsFunc(all, func(link tally[string]) bool { return traffic(link) > 0 }) {
 		main = "eth0"
 	}
 	for _, entry := range all {
@@ -54,17 +57,8 @@ func exportInterfaces(all tallies[string]) (used []container.InterfaceUsage, mai
 	return used, main
 }
 
-func anyTraffic(all tallies[string]) bool {
-	for _, entry := range all {
-		if link := interfaceStats(entry); link.RxBytes+link.TxBytes > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func (f filesystem) export() usage.Filesystem {
+func exportFilesystem(f fs.Fs) usage.Filesystem {
 	return usage.Filesystem{
-		Device: f.device, Capacity: f.capacity, Used: f.capacity - f.free, Available: f.available, Inodes: f.inodes, InodesFree: f.inodesFree,
+		Device: f.Device, Capacity: f.Capacity, Used: f.Capacity - f.Free, Available: f.Available, Inodes: ptr.Deref(f.Inodes, 0), InodesFree: *f.InodesFree,
 	}
 }

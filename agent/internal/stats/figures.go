@@ -6,22 +6,15 @@ import (
 	"time"
 
 	cadvisor "github.com/google/cadvisor/info/v1"
+	"github.com/google/cadvisor/lib/fs"
+
+	"podagent/agent/usage"
 )
 
 // reading is what a meter finds.
 type reading struct {
 	figures
-	limits limits
-}
-
-// limits holds zero where there is none, or none is known.
-type limits struct {
-	memory    uint64
-	cpuShares uint64
-	// cpuQuota is the microseconds of CPU time allowed in each cpuPeriod.
-	cpuQuota, cpuPeriod uint64
-	// since is when the machine's counters started.
-	since time.Time
+	limits usage.Limits
 }
 
 // figures is the part of cAdvisor's sample that is kept, in a fraction of its
@@ -32,7 +25,9 @@ type figures struct {
 	peakMemory  uint64
 	disks       tallies[diskID]
 	interfaces  tallies[string]
-	filesystems []filesystem
+	filesystems []fs.Fs
+	// since is when the machine's counters started.
+	since time.Time
 	// A kernel may account for neither of these.
 	hasMemory, hasDisks bool
 }

@@ -5,19 +5,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/cadvisor/lib/fs"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
 // statfsPatience is how long a filesystem gets to answer before it is left out.
 const statfsPatience = 500 * time.Millisecond
-
-type filesystem struct {
-	device, kind              string
-	major, minor              uint32
-	capacity, free, available uint64
-	inodes, inodesFree        uint64
-}
 
 // filesystems measures mounts without waiting long for any. cAdvisor's own
 // plug-ins stat a mount point with no timeout, and strand one more thread
@@ -50,7 +44,7 @@ func skipUnlessLocal(mount *mountinfo.Info) (skip, stop bool) {
 }
 
 // localFilesystems lists each device once, however often it is mounted.
-func (h *host) localFilesystems() ([]filesystem, error) {
+func (h *host) localFilesystems() ([]fs.Fs, error) {
 	mounts, err := h.mounts(skipUnlessLocal)
 	if err != nil {
 		return nil, err
@@ -63,25 +57,26 @@ func (h *host) localFilesystems() ([]filesystem, error) {
 			calls = append(calls, h.filesystems.start(h.path(mount.Mountpoint)))
 		}
 	}
-	var found []filesystem
+	var found []fs.Fs
 	for i, mount := range devices {
-		if !calls[i].succeeds() {
-			continue
+		if calls[i].succeeds() {
+			found = append(found, calls[i].filesystem(mount))
 		}
-		fs := calls[i].filesystem()
-		fs.device, fs.kind, fs.major, fs.minor = mount.Source, mount.FSType, uint32(mount.Major), uint32(mount.Minor)
-		found = append(found, fs)
 	}
 	return found, nil
 }
 
 // filesystem has the sizes from a call that succeeded.
-func (c *statfsCall) filesystem() filesystem {
+func (c *statfsCall) filesystem(mount *mountinfo.Info) fs.Fs {
 	block := uint64(c.result.Frsize)
-	return filesystem{
-		capacity: c.result.Blocks * block, free: c.result.Bfree * block, available: c.result.Bavail * block,
-		inodes: c.result.Files, inodesFree: c.result.Ffree,
+	found := fs.Fs{
+		DeviceInfo: fs.DeviceInfo{Device: mount.Source, Major: uint(mount.Major), Minor: uint(mount.Minor)}, Type: fs.FsType(mount.FSType),
+		Capacity: c.result.Blocks * block, Free: c.result.Bfree * block, Available: c.result.Bavail * block, InodesFree: new(c.result.Ffree),
 	}
+	if c.result.Files > 0 {
+		found.Inodes = new(c.result.Files)
+	}
+	return found
 }
 
 func (f *filesystems) start(path string) *statfsCall {

@@ -146,6 +146,7 @@ func (f *fixture) runV2(p Process, work int) {
 		"memory.current":      "9000\n",
 		"memory.peak":         "9500\n",
 		"memory.max":          "65536\n",
+		"memory.events":       "low 1\nhigh 2\nmax 6\noom 0\n",
 		"memory.swap.current": "40\n",
 		"memory.swap.max":     "max\n",
 		"memory.stat":         "anon 5000\nfile 3000\nfile_mapped 700\nactive_file 1000\ninactive_file 2000\npgfault 11\npgmajfault 1\n",
@@ -170,7 +171,7 @@ func (f *fixture) runV1(p Process) {
 	})
 	f.write("sys/fs/cgroup/memory/elsewhere"+own, map[string]string{
 		"memory.usage_in_bytes": "9000\n", "memory.max_usage_in_bytes": "9500\n", "memory.limit_in_bytes": "65536\n",
-		"memory.failcnt": "0\n", "memory.use_hierarchy": "1\n",
+		"memory.failcnt": "6\n", "memory.use_hierarchy": "1\n",
 		"memory.stat": "rss 1\ninactive_file 1\npgfault 1\ntotal_rss 5000\ntotal_cache 3000\ntotal_mapped_file 700\ntotal_swap 40\n" +
 			"total_active_file 1000\ntotal_inactive_file 2000\ntotal_pgfault 11\ntotal_pgmajfault 1\n",
 	})

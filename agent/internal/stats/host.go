@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,7 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"podagent/agent/usage"
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
 )
 
 // host is where figures come from: the kernel's files under root, and the runtime.
@@ -31,7 +32,6 @@ type host struct {
 	// of them would leave the process with many threads for good.
 	reading     sync.Mutex
 	fellBack    sync.Once
-	description description
 	filesystems filesystems
 }
 
@@ -61,7 +61,11 @@ func (h *host) mounts(filter mountinfo.FilterFunc) ([]*mountinfo.Info, error) {
 // counters of the process pid.
 func (h *host) measure(raw *cgroups.Stats, pid int) (*cadvisor.ContainerStats, error) {
 	wanted := metrics.MetricSet{metrics.DiskIOMetrics: {}, metrics.NetworkUsageMetrics: {}}
-	return libcontainer.NewHandler(readCgroup{raw: raw}, h.root, pid, wanted).GetStats()
+	stats, err := libcontainer.NewHandler(readCgroup{raw: raw}, h.root, pid, wanted).GetStats()
+	if err == nil && stats.Network != nil {
+		stats.Network.Interfaces = slices.DeleteFunc(stats.Network.Interfaces, func(link cadvisor.InterfaceStats) bool { return h.isContainerBridge(link.Name) })
+	}
+	return stats, err
 }
 
 // readCgroup is a cgroup that has been read already. cAdvisor's handler calls

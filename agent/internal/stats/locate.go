@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+	"github.com/opencontainers/cgroups"
 
 	"podagent/agent/container"
 )
@@ -20,20 +21,14 @@ const unified = ""
 // fails unless the PID really is the container's: the process may have exited
 // and its PID been reused, or the PID may be of another namespace or machine.
 func (h *host) ownCgroups(process Process) (map[string]string, error) {
-	content, err := os.ReadFile(h.path("proc", strconv.Itoa(process.PID), "cgroup"))
+	all, err := cgroups.ParseCgroupFile(h.path("proc", strconv.Itoa(process.PID), "cgroup"))
 	if err != nil {
 		return nil, err
 	}
 	own := map[string]string{}
-	for line := range strings.Lines(string(content)) {
-		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(fields) < 3 {
-			continue
-		}
-		if cgroup, found := cutAfterID(fields[2], process.ID); found {
-			for controller := range strings.SplitSeq(fields[1], ",") {
-				own[controller] = cgroup
-			}
+	for controller, path := range all {
+		if cgroup, found := cutAfterID(path, process.ID); found {
+			own[controller] = cgroup
 		}
 	}
 	if len(own) == 0 {

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
+
+	"podagent/agent/usage"
 )
 
 const (
@@ -44,9 +45,8 @@ func (m machineMeter) read(context.Context, Pod) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
-	got := reading{figures: compact(stats), limits: limits{memory: raw.MemoryStats.Usage.Limit, since: booted}}
-	got.filesystems = filesystems
-	got.interfaces = slices.DeleteFunc(got.interfaces, func(link tally[string]) bool { return isEngineBridge(link.key) })
+	got := reading{figures: compact(stats), limits: usage.Limits{Memory: raw.MemoryStats.Usage.Limit}}
+	got.filesystems, got.since = filesystems, booted
 	got.disks, err = m.readDisks()
 	// A kernel built without block devices has no such file.
 	got.hasDisks = err == nil
@@ -119,11 +119,4 @@ func (m machineMeter) readDisks() (tallies[diskID], error) {
 		counts[writes], counts[bytesWritten] = values[writeOps], values[writeSectors]*sectorSize
 	}
 	return disks, nil
-}
-
-// isEngineBridge matches the bridges of Docker's named networks, whose traffic
-// stays on the machine or is counted again on the way out.
-func isEngineBridge(name string) bool {
-	id, found := strings.CutPrefix(name, "br-")
-	return found && len(id) == 12 && strings.Trim(id, "0123456789abcdef") == ""
 }

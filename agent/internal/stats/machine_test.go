@@ -15,6 +15,11 @@ import (
 	"k8s.io/klog/v2"
 )
 
+func hostNetDev() string {
+	const rest = " 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0\n"
+	return netDev(100) + "br-0123456789ab: 9999" + rest + "cni0: 9999" + rest + "veth12: 9999" + rest + "br-lan: 1" + rest
+}
+
 // boot makes a v2 machine, whose root cgroup has no figures to offer.
 func (f *fixture) boot() {
 	f.write("proc", map[string]string{
@@ -29,8 +34,9 @@ func (f *fixture) boot() {
 			"SwapTotal: 50 kB\nSwapFree: 45 kB\nAnonPages: 350 kB\nMapped: 60 kB\n",
 		"diskstats": "7 0 loop0 5 0 5 0 5 0 5 0 0 0 0\n8 0 sda 3 9 10 9 4 9 20 9 0 0 0\n8 1 sda1 3 9 10 9 4 9 20 9 0 0 0\n11 0 sr0 0 0 0 0 0 0 0 0 0 0 0\n",
 	})
-	f.write(procDir(Process{PID: os.Getpid()}), map[string]string{"net/dev": netDev(100) +
-		"br-0123456789ab: 9999 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0\nveth12: 9999 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0\nbr-lan: 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0\n"})
+	f.write(procDir(Process{PID: os.Getpid()}), map[string]string{"net/dev": hostNetDev()})
+	f.write("sys/class/net", map[string]string{"cni0/brif/veth12": "", "br-lan/brif/veth34": "", "br-lan/brif/eth0": ""})
+	check(f.t, os.MkdirAll(f.host.path("sys/class/net/br-0123456789ab/brif"), 0o700))
 	f.write("sys/fs/cgroup", map[string]string{"cgroup.controllers": "cpu io memory\n"})
 	f.nameDisk("8:0", "sda")
 	f.nameDisk("8:1", "sda1")

@@ -7,7 +7,8 @@ import (
 	"sync"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/agent/usage"
+	"podagent/internal/common/errclass"
 )
 
 // podMeter adds up a pod's sandbox and containers. It sums what each has
@@ -19,7 +20,7 @@ type podMeter struct {
 }
 
 type member struct {
-	probe     probe
+	meter     *containerMeter
 	isSandbox bool
 	// seen is the part of its counters that is in the pod's total.
 	seen figures
@@ -36,7 +37,7 @@ func (m *podMeter) read(ctx context.Context, pod Pod) (reading, error) {
 	m.enrol(pod)
 	var reads sync.WaitGroup
 	for _, each := range m.members {
-		reads.Go(func() { each.latest, each.err = each.probe.read(ctx) })
+		reads.Go(func() { each.latest, each.err = each.meter.readOwn(ctx) })
 	}
 	reads.Wait()
 
@@ -62,13 +63,13 @@ func (m *member) ended() bool { return errors.Is(m.err, container.ErrNotRunning)
 func (m *podMeter) enrol(pod Pod) {
 	listed := pod.processes()
 	for id, each := range m.members {
-		if each.ended() && !slices.ContainsFunc(listed, func(p Process) bool { return p.ID == id && p.PID == each.probe.process.PID }) {
+		if each.ended() && !slices.ContainsFunc(listed, func(p Process) bool { return p.ID == id && p.PID == each.meter.process.PID }) {
 			delete(m.members, id)
 		}
 	}
 	for _, process := range listed {
 		if m.members[process.ID] == nil {
-			m.members[process.ID] = &member{probe: probe{host: m.host, process: process}, isSandbox: process.ID == pod.Sandbox.ID}
+			m.members[process.ID] = &member{meter: newContainerMeter(m.host, process), isSandbox: process.ID == pod.Sandbox.ID}
 		}
 	}
 }
@@ -99,26 +100,26 @@ func (m *podMeter) add(running []*member) figures {
 }
 
 // sumLimits gives a pod a limit only if each of its containers has one.
-func sumLimits(running []*member) limits {
+func sumLimits(running []*member) usage.Limits {
 	const period = 100_000
-	sum := limits{cpuPeriod: period}
+	sum := usage.Limits{CPUPeriod: period}
 	memoryBounded, cpuBounded := true, true
 	for _, each := range running {
 		if each.isSandbox {
 			continue
 		}
 		own := each.latest.limits
-		sum.memory += own.memory
-		sum.cpuShares += own.cpuShares
-		sum.cpuQuota += own.cpuQuota * period / max(own.cpuPeriod, 1)
-		memoryBounded = memoryBounded && own.memory > 0
-		cpuBounded = cpuBounded && own.cpuQuota > 0
+		sum.Memory += own.Memory
+		sum.CPUShares += own.CPUShares
+		sum.CPUQuota += own.CPUQuota * period / max(own.CPUPeriod, 1)
+		memoryBounded = memoryBounded && own.Memory > 0
+		cpuBounded = cpuBounded && own.CPUQuota > 0
 	}
 	if !memoryBounded {
-		sum.memory = 0
+		sum.Memory = 0
 	}
 	if !cpuBounded {
-		sum.cpuQuota = 0
+		sum.CPUQuota = 0
 	}
 	return sum
 }

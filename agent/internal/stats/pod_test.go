@@ -105,7 +105,7 @@ func TestAPodCountsAllWorkOnceThroughRandomRestartsAndOutages(t *testing.T) {
 			}
 			expect(t, fmt.Sprint("CPU in round ", round), newest(f.ofPod(podOf(running...))).Cpu.Usage.Total, uint64(done))
 		}
-		if members := len(f.tracker.tracked[subject{pod: "uid"}].series.meter.(*podMeter).members); members > 1+2*len(running) {
+		if members := len(f.tracker.tracked[subject{pod: "uid"}].meter.(*podMeter).members); members > 1+2*len(running) {
 			t.Errorf("%d members are remembered", members)
 		}
 	})

@@ -4,6 +4,10 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"podagent/agent/usage"
 )
 
 const (
@@ -51,34 +55,30 @@ type sample struct {
 // series is the history of one subject.
 type series struct {
 	now clock
-	// turn is a lock, over the fields below, that a waiter can give up on.
-	turn    chan struct{}
+	// asked is the tracker's, under its lock.
+	asked time.Duration
+	// lock is over the fields below.
+	lock    *semaphore.Weighted
 	meter   meter
 	history []sample
-	limits  limits
-}
-
-func newSeries(m meter, now clock) *series {
-	return &series{now: now, turn: make(chan struct{}, 1), meter: m}
+	limits  usage.Limits
 }
 
 // current returns the history, oldest first and never empty. It ends in a
 // fresh sample, unless that would lie beyond a non-zero end anyway.
-func (s *series) current(ctx context.Context, pod Pod, end time.Time) ([]sample, limits, error) {
+func (s *series) current(ctx context.Context, pod Pod, end time.Time) ([]sample, usage.Limits, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	select {
-	case s.turn <- struct{}{}:
-		defer s.unlock()
-	case <-ctx.Done():
-		return nil, limits{}, ctx.Err()
+	if err := s.lock.Acquire(ctx, 1); err != nil {
+		return nil, usage.Limits{}, err
 	}
+	defer s.lock.Release(1)
 	now := s.now()
 	age, known := s.age(now)
 	past := !end.IsZero() && end.Before(now.wall)
 	if !known || age >= sampleInterval && !past {
 		if err := s.record(ctx, pod); err != nil {
-			return nil, limits{}, err
+			return nil, usage.Limits{}, err
 		}
 	}
 	return slices.Clone(s.history), s.limits, nil
@@ -86,10 +86,10 @@ func (s *series) current(ctx context.Context, pod Pod, end time.Time) ([]sample,
 
 // extend adds a sample, unless one is being taken or has just been.
 func (s *series) extend(ctx context.Context, pod Pod) error {
-	if !s.tryLock() {
+	if !s.lock.TryAcquire(1) {
 		return nil
 	}
-	defer s.unlock()
+	defer s.lock.Release(1)
 	if age, known := s.age(s.now()); known && age < sampleInterval/2 {
 		return nil
 	}
@@ -101,10 +101,10 @@ func (s *series) extend(ctx context.Context, pod Pod) error {
 // shrink frees all but the newest sample, from which the next query gets a
 // rate. It fails while the series is in use.
 func (s *series) shrink() bool {
-	if !s.tryLock() {
+	if !s.lock.TryAcquire(1) {
 		return false
 	}
-	defer s.unlock()
+	defer s.lock.Release(1)
 	if n := len(s.history); n > 1 {
 		s.history = []sample{s.history[n-1]}
 	}
@@ -137,14 +137,3 @@ func (s *series) record(ctx context.Context, pod Pod) error {
 	s.limits = got.limits
 	return nil
 }
-
-func (s *series) tryLock() bool {
-	select {
-	case s.turn <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *series) unlock() { <-s.turn }

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	cadvisor "github.com/google/cadvisor/info/v1"
 
 	"podagent/agent/container"
-	"podagent/internal/errclass"
+	"podagent/internal/common/errclass"
 )
 
 // Process is a running container or sandbox.
@@ -25,6 +26,8 @@ type Process struct {
 	// PID is as the runtime reports it, and is verified before use.
 	PID       int
 	CreatedAt time.Time
+	// CPUShares is what its request comes to, or zero.
+	CPUShares uint64
 }
 
 // Pod is a pod with what runs in it. Sandbox is zero while it has none.
@@ -52,6 +55,9 @@ type Collector struct {
 	host    *host
 	pods    func() []Pod
 	tracker *tracker
+
+	describing  sync.Mutex
+	description *cadvisor.MachineInfo
 }
 
 // New returns a collector that has read nothing yet. pods must answer from
@@ -64,11 +70,6 @@ func New(runtime UsageReader, pods func() []Pod) *Collector {
 // Run samples what has been asked for lately, until ctx ends.
 func (c *Collector) Run(ctx context.Context) {
 	c.tracker.run(ctx, c.pods)
-}
-
-// MachineInfo describes the hardware. The result is shared, and must not be changed.
-func (c *Collector) MachineInfo() (*cadvisor.MachineInfo, error) {
-	return c.host.describe()
 }
 
 // Machine returns samples of the whole machine.

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"podagent/agent/usage"
 )
@@ -26,17 +28,16 @@ type Survey struct {
 	now     clock
 	sweeper *sweeper
 
-	mu             sync.Mutex
-	latest, coming *edition
+	sweeps singleflight.Group
+	// latest is nil before the first sweep, and after one that failed.
+	latest atomic.Pointer[edition]
 }
 
-// edition is one snapshot. Only done may be read before that is closed.
+// edition is a snapshot, with when and of what it was taken.
 type edition struct {
-	done     chan struct{}
 	began    instant
 	pods     []Pod
 	snapshot *usage.Snapshot
-	err      error
 }
 
 // Survey returns a survey that has read nothing yet.
@@ -54,65 +55,46 @@ func (c *Collector) sortedPods() []Pod {
 // and otherwise waits for the next.
 func (s *Survey) Current(ctx context.Context) (*usage.Snapshot, error) {
 	pods := s.pods()
-	wanted := s.choose(pods)
-	if err := wanted.await(ctx); err != nil {
-		return nil, err
-	}
+	got, err := s.choose(ctx, pods)
 	// A sweep that was under way may have begun before a pod came or went.
-	if !sameProcesses(wanted.pods, pods) {
-		wanted = s.choose(s.pods())
-		if err := wanted.await(ctx); err != nil {
-			return nil, err
-		}
+	if err == nil && !sameProcesses(got.pods, pods) {
+		got, err = s.choose(ctx, s.pods())
 	}
-	return wanted.snapshot, nil
+	return got.snapshot, err
 }
 
-func (e *edition) await(ctx context.Context) error {
+func (s *Survey) choose(ctx context.Context, pods []Pod) (edition, error) {
+	if now, latest := s.now(), s.latest.Load(); latest != nil && !now.jumpedSince(latest.began) && sameProcesses(latest.pods, pods) {
+		if age := now.elapsed - latest.began.elapsed; age < maxSnapshotAge {
+			if age >= refreshAge {
+				s.renew(headStart)
+			}
+			return *latest, nil
+		}
+	}
 	select {
-	case <-e.done:
-		return e.err
+	case result := <-s.renew(0):
+		return result.Val.(edition), result.Err
 	case <-ctx.Done():
-		return ctx.Err()
+		return edition{}, ctx.Err()
 	}
 }
 
-func (s *Survey) choose(pods []Pod) *edition {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	age := maxSnapshotAge
-	if now := s.now(); s.latest != nil && !now.jumpedSince(s.latest.began) && sameProcesses(s.latest.pods, pods) {
-		age = now.elapsed - s.latest.began.elapsed
-	}
-	if age >= refreshAge && s.coming == nil {
-		s.coming = &edition{done: make(chan struct{})}
-		coming, wait := s.coming, headStart
-		if age >= maxSnapshotAge {
-			wait = 0
+// renew joins the sweep that is under way, or begins one after a delay. That
+// serves every caller who waits, so it outlives the one who set it off.
+func (s *Survey) renew(delay time.Duration) <-chan singleflight.Result {
+	return s.sweeps.DoChan("", func() (_ any, err error) {
+		time.Sleep(delay)
+		ctx := context.Background()
+		s.sweeper.ensureBaseline(ctx, s.pods())
+		e := edition{began: s.now(), pods: s.pods()}
+		if e.snapshot, err = s.sweeper.sweep(ctx, e.pods); err != nil {
+			s.latest.Store(nil)
+		} else {
+			s.latest.Store(&e)
 		}
-		time.AfterFunc(wait, func() { s.produce(coming) })
-	}
-	if age < maxSnapshotAge {
-		return s.latest
-	}
-	return s.coming
-}
-
-// produce serves every caller who waits, so it outlives the one who set it off.
-func (s *Survey) produce(e *edition) {
-	ctx := context.Background()
-	if s.sweeper.lacksBaseline() {
-		s.sweeper.takeBaseline(ctx, s.pods())
-	}
-	e.began, e.pods = s.now(), s.pods()
-	e.snapshot, e.err = s.sweeper.sweep(ctx, e.pods)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.latest, s.coming = e, nil; e.err != nil {
-		s.latest = nil
-	}
-	close(e.done)
+		return e, err
+	})
 }
 
 func sameProcesses(a, b []Pod) bool {

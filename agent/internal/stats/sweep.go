@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/golang/glog"
+	"github.com/moby/sys/mountinfo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
 	"podagent/agent/usage"
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
 )
 
 const (
@@ -69,13 +70,11 @@ func (r rate) next(total time.Duration, at instant, started time.Time) rate {
 	return rate{total: total, at: at, window: window, nanoCores: uint64(float64(max(total-r.total, 0)) / window.Seconds())}
 }
 
-func (s *sweeper) lacksBaseline() bool {
-	now := s.now()
-	return s.pods == nil || now.elapsed-s.swept.elapsed > longestWindow || now.jumpedSince(s.swept)
-}
-
-// takeBaseline gives the next sweep something to take rates from.
-func (s *sweeper) takeBaseline(ctx context.Context, pods []Pod) {
+// ensureBaseline gives the next sweep something to take rates from.
+func (s *sweeper) ensureBaseline(ctx context.Context, pods []Pod) {
+	if now := s.now(); s.pods != nil && now.elapsed-s.swept.elapsed <= longestWindow && !now.jumpedSince(s.swept) {
+		return
+	}
 	if _, err := s.sweep(ctx, pods); err == nil {
 		time.Sleep(shortestWindow)
 	}
@@ -111,15 +110,15 @@ func (s *sweeper) readNode(ctx context.Context, nameOf func(diskID) string) (usa
 		return usage.Node{}, err
 	}
 	at := s.now()
-	node := usage.Node{Name: s.nodeName, Figures: got.export(at, got.limits.since, nameOf)}
+	node := usage.Node{Name: s.nodeName, Figures: got.export(at, got.since, nameOf)}
 	s.nodeRate = s.nodeRate.next(node.CPU.Total, at, node.StartTime)
 	node.CPU.NanoCores, node.CPU.Window = s.nodeRate.nanoCores, s.nodeRate.window
 	node.Interfaces, node.MainInterface = exportInterfaces(got.interfaces)
 	for _, fs := range got.filesystems {
-		node.Filesystems = append(node.Filesystems, fs.export())
+		node.Filesystems = append(node.Filesystems, exportFilesystem(fs))
 	}
 	if root.succeeds() {
-		node.RootFilesystem = new(root.filesystem().export())
+		node.RootFilesystem = new(exportFilesystem(root.filesystem(&mountinfo.Info{})))
 	}
 	return node, nil
 }

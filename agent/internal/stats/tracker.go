@@ -6,10 +6,13 @@ import (
 	"time"
 
 	"github.com/golang/glog"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/internal/safetext"
+	"podagent/agent/internal/wakeup"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/safetext"
 )
 
 const (
@@ -33,19 +36,14 @@ func subjectOf(pod Pod, process Process) subject {
 // those that are being scraped up to date.
 type tracker struct {
 	now  clock
-	wake chan struct{}
+	wake wakeup.Signal
 
 	mu      sync.Mutex
-	tracked map[subject]*interest
-}
-
-type interest struct {
-	series *series
-	asked  time.Duration
+	tracked map[subject]*series
 }
 
 func newTracker(now clock) *tracker {
-	return &tracker{now: now, wake: make(chan struct{}, 1), tracked: map[subject]*interest{}}
+	return &tracker{now: now, wake: wakeup.New(), tracked: map[subject]*series{}}
 }
 
 // ask returns a subject's series and notes that someone wants it.
@@ -54,15 +52,12 @@ func (t *tracker) ask(of subject, newMeter func() meter) *series {
 	defer t.mu.Unlock()
 	entry := t.tracked[of]
 	if entry == nil {
-		entry = &interest{series: newSeries(newMeter(), t.now)}
+		entry = &series{now: t.now, lock: semaphore.NewWeighted(1), meter: newMeter()}
 		t.tracked[of] = entry
 	}
 	entry.asked = t.now().elapsed
-	select {
-	case t.wake <- struct{}{}:
-	default:
-	}
-	return entry.series
+	t.wake.Raise()
+	return entry
 }
 
 func (t *tracker) run(ctx context.Context, pods func() []Pod) {
@@ -74,13 +69,8 @@ func (t *tracker) run(ctx context.Context, pods func() []Pod) {
 			return
 		case <-t.wake:
 		}
-		for busy := true; busy; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(sampleInterval):
-				busy = t.round(ctx, index(pods()), &sampling)
-			}
+		for busy := true; busy && backoff.Sleep(ctx, sampleInterval); {
+			busy = t.round(ctx, index(pods()), &sampling)
 		}
 	}
 }
@@ -100,11 +90,11 @@ func (t *tracker) round(ctx context.Context, existing map[subject]Pod, sampling 
 			busy = true
 			// One goroutine each, so that a slow runtime call holds up no other subject.
 			sampling.Go(func() {
-				if err := entry.series.extend(ctx, pod); err != nil {
+				if err := entry.extend(ctx, pod); err != nil {
 					glog.V(2).Infof("Skipped a sample of %+v: %s", of, safetext.Line(err.Error()))
 				}
 			})
-		case !entry.series.shrink():
+		case !entry.shrink():
 			busy = true
 		}
 	}

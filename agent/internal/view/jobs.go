@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/workloads"
+	"podagent/agent/internal/controllers/workloads"
+	"podagent/agent/internal/store"
 	"podagent/manifests"
 )
 
@@ -41,47 +41,47 @@ func job(shown batchv1.Job, s workloads.Status, created time.Time) *batchv1.Job 
 	return &shown
 }
 
-func cronJob(r catalog.Record) *batchv1.CronJob {
-	shown := *r.CronJob
-	if r.Status.BatchStatus == nil {
+func cronJob(e store.Entry) *batchv1.CronJob {
+	shown := *e.CronJob
+	if e.Controller.Workload.BatchStatus == nil {
 		return &shown
 	}
-	shown.Status = batchv1.CronJobStatus{LastScheduleTime: optionalTime(r.Status.LastScheduleTime), LastSuccessfulTime: optionalTime(r.Status.LastSuccessfulTime)}
-	for _, run := range r.Status.Jobs {
+	shown.Status = batchv1.CronJobStatus{LastScheduleTime: optionalTime(e.Controller.Workload.LastScheduleTime), LastSuccessfulTime: optionalTime(e.Controller.Workload.LastSuccessfulTime)}
+	for _, run := range e.Controller.Workload.Jobs {
 		if run.Phase != workloads.Complete && run.Phase != workloads.Failed {
 			shown.Status.Active = append(shown.Status.Active, corev1.ObjectReference{
-				APIVersion: manifests.KindJob.APIVersion(), Kind: string(manifests.KindJob), Namespace: shown.Namespace, Name: run.Name, UID: cronRunUID(r, run.Name),
+				APIVersion: manifests.KindJob.APIVersion(), Kind: string(manifests.KindJob), Namespace: shown.Namespace, Name: run.Name, UID: cronRunUID(e, run.Name),
 			})
 		}
 	}
 	return &shown
 }
 
-func cronRunUID(cron catalog.Record, name string) types.UID {
-	return catalog.DerivedUID(string(cron.UID), name)
+func cronRunUID(cron store.Entry, name string) types.UID {
+	return store.DerivedUID(string(cron.UID), name)
 }
 
 // cronRuns returns the jobs that CronJobs keep. Their spec is the declared
 // one, since a run that has ended keeps none.
 func (w *World) cronRuns() []Object {
 	var all []Object
-	for _, cron := range w.Records {
-		if cron.CronJob == nil || cron.Status.BatchStatus == nil {
+	for cron := range w.Store.OfKind(manifests.KindCronJob) {
+		if cron.Controller.Workload.BatchStatus == nil {
 			continue
 		}
 		spec := cron.CronJob.Spec.JobTemplate.Spec
-		for _, run := range cron.Status.Jobs {
-			if _, taken := w.Records[catalog.Key{Kind: manifests.KindJob, Namespace: cron.Key.Namespace, Name: run.Name}]; taken {
+		for _, run := range cron.Controller.Workload.Jobs {
+			if w.Store.Get(store.Key{Kind: manifests.KindJob, Namespace: cron.Namespace, Name: run.Name}).Exists() {
 				continue
 			}
 			meta := metav1.ObjectMeta{
-				Namespace: cron.Key.Namespace, Name: run.Name, Labels: spec.Template.Labels, Generation: 1,
-				OwnerReferences: controlledBy(cron.Key.Kind, cron.Key.Name, cron.UID),
+				Namespace: cron.Namespace, Name: run.Name, Labels: spec.Template.Labels, Generation: 1,
+				OwnerReferences: controlledBy(cron.Kind, cron.Name, cron.UID),
 			}
-			created := cmp.Or(run.StartTime, cron.Status.LastScheduleTime)
+			created := cmp.Or(run.StartTime, cron.Controller.Workload.LastScheduleTime)
 			shown := job(batchv1.Job{ObjectMeta: meta, Spec: spec}, run.Status, created)
 			identify(shown, manifests.KindJob, cronRunUID(cron, run.Name), created)
-			all = append(all, Object{shown, cron.Holder})
+			all = append(all, Object{Value: shown, Holder: w.Store.HeldBy(cron)})
 		}
 	}
 	return all

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/store"
 	"podagent/manifests"
 )
 
@@ -32,7 +32,7 @@ type Machine struct {
 	Since     time.Time
 }
 
-func (w *World) node() *corev1.Node {
+func (w *World) nodes() []Object {
 	machine := w.Machine()
 	machine.Info.OperatingSystem, machine.Info.Architecture = runtime.GOOS, runtime.GOARCH
 	capacity := corev1.ResourceList{
@@ -65,25 +65,27 @@ func (w *World) node() *corev1.Node {
 		},
 	}
 	identify(node, KindNode, w.Host.UID, w.Host.Created)
-	return node
+	return []Object{{Value: node}}
 }
 
 // namespaces returns the default one, and each that holds something.
 func (w *World) namespaces() []Object {
 	names := map[string]bool{metav1.NamespaceDefault: true}
-	for key := range w.Records {
-		names[key.Namespace] = true
+	for e := range w.Store.All() {
+		names[e.Namespace] = true
 	}
 	for _, report := range w.Pods {
 		names[report.Namespace] = true
 	}
+	// That of the kinds that have none.
+	delete(names, "")
 	var all []Object
 	for name := range names {
 		namespace := &corev1.Namespace{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Generation: 1, Labels: map[string]string{corev1.LabelMetadataName: name}},
 			Status:     corev1.NamespaceStatus{Phase: corev1.NamespaceActive},
 		}
-		identify(namespace, KindNamespace, catalog.DerivedUID(string(w.Host.UID), "namespace/"+name), w.Host.Created)
+		identify(namespace, KindNamespace, store.DerivedUID(string(w.Host.UID), "namespace/"+name), w.Host.Created)
 		all = append(all, Object{Value: namespace})
 	}
 	return all
@@ -96,15 +98,15 @@ func (w *World) events() []Object {
 	for i := range recorded {
 		event := &recorded[i]
 		about := &event.InvolvedObject
-		record, declared := w.Records[catalog.Key{Kind: manifests.Kind(about.Kind), Namespace: about.Namespace, Name: about.Name}]
+		declared := w.Store.Get(store.Key{Kind: manifests.Kind(about.Kind), Namespace: about.Namespace, Name: about.Name})
 		switch {
 		case about.Kind == string(KindNode):
 			about.UID = w.Host.UID
-		case about.UID == "" && declared && !event.LastTimestamp.Time.Before(record.Created):
-			about.UID = record.UID
+		case about.UID == "" && declared.Exists() && !event.LastTimestamp.Time.Before(declared.Created):
+			about.UID = declared.UID
 		}
 		event.ReportingController, event.ReportingInstance = event.Source.Component, event.Source.Host
-		identify(event, KindEvent, catalog.DerivedUID(string(w.Host.UID), "event/"+event.Name), event.CreationTimestamp.Time)
+		identify(event, KindEvent, store.DerivedUID(string(w.Host.UID), "event/"+event.Name), event.CreationTimestamp.Time)
 		all[i] = Object{Value: event}
 	}
 	return all

@@ -1,67 +1,57 @@
 package view
 
 import (
-	"strings"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/status"
+	"podagent/agent/internal/pod/status"
+	"podagent/agent/internal/store"
 	"podagent/manifests"
 )
 
-func (w *World) pods() []Object {
-	all := make([]Object, len(w.Pods))
-	for i, report := range w.Pods {
-		if record := w.Records[catalog.KeyOf(report.PodIdentity)]; record.UID == report.UID {
-			all[i] = w.Show(record)
-			continue
-		}
-		leaving := new(*report.Object)
-		identify(leaving, manifests.KindPod, report.UID, leaving.CreationTimestamp.Time)
-		w.setOwner(leaving, report.Owner)
-		all[i] = Object{Value: leaving}
+func (w *World) pod(report *status.Report) Object {
+	if e := w.Store.Get(store.KeyOf(report.PodIdentity)); e.UID == report.UID {
+		return Object{Value: withMetadata(w.declaredPod(e, report), e), Holder: w.Store.HeldBy(e)}
 	}
-	return all
+	leaving := new(*report.Object)
+	identify(leaving, manifests.KindPod, report.UID, leaving.CreationTimestamp.Time)
+	w.setOwner(leaving, report.Owner)
+	return Object{Value: leaving}
 }
 
 // declaredPod has the declared spec even while an earlier one is back, since a patch starts from it.
-func (w *World) declaredPod(r catalog.Record) *corev1.Pod {
+func (w *World) declaredPod(e store.Entry, report *status.Report) *corev1.Pod {
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}}
-	if report := w.reportOf(r.UID); report != nil {
+	if report != nil && report.UID == e.UID {
 		*pod = *report.Object
 	}
-	if r.Pod != nil {
+	if e.Pod != nil {
 		source, reported := pod.Annotations[sourceAnnotation]
-		pod.ObjectMeta, pod.Spec = r.Pod.ObjectMeta, r.Pod.Spec
+		pod.ObjectMeta, pod.Spec = e.Pod.ObjectMeta, e.Pod.Spec
 		if reported {
 			annotate(pod, sourceAnnotation, source)
 		}
 	}
 	pod.Spec.NodeName = w.Host.Name
-	w.setOwner(pod, r.Owner)
+	if w.Store.Controlled(e) {
+		w.setOwner(pod, e.Owner)
+	}
 	return pod
 }
 
-func (w *World) reportOf(uid types.UID) *status.Report {
-	if w.byUID == nil {
-		w.byUID = make(map[types.UID]*status.Report, len(w.Pods))
-		for _, report := range w.Pods {
-			// A pod may have taken the UID of one that is leaving.
-			if w.byUID[report.UID] == nil || report.Object.DeletionTimestamp == nil {
-				w.byUID[report.UID] = report
-			}
-		}
+func (w *World) reportOf(key store.Key) *status.Report {
+	if i := slices.IndexFunc(w.Pods, func(report *status.Report) bool { return store.KeyOf(report.PodIdentity) == key }); i >= 0 {
+		return w.Pods[i]
 	}
-	return w.byUID[uid]
+	return nil
 }
 
-func (w *World) setOwner(pod *corev1.Pod, key catalog.Key) {
-	switch owner, declared := w.Records[key]; {
-	case key == catalog.Key{}:
-	case !declared:
+func (w *World) setOwner(pod *corev1.Pod, key store.Key) {
+	switch owner := w.Store.Get(key); {
+	case key == store.Key{}:
+	case !owner.Exists():
 		pod.OwnerReferences = nil
 	case key.Kind == manifests.KindCronJob:
 		run := pod.Labels[batchv1.JobNameLabel]
@@ -81,20 +71,20 @@ func boundClaim(declared *corev1.PersistentVolumeClaim) *corev1.PersistentVolume
 // templateClaims returns the claims that StatefulSets give to their present pods.
 func (w *World) templateClaims() []Object {
 	var all []Object
-	for _, pod := range w.Records {
-		set := w.Records[pod.Owner]
+	for pod := range w.Store.OfKind(manifests.KindPod) {
+		set := w.Store.Get(pod.Owner)
 		if set.StatefulSet == nil {
 			continue
 		}
 		for i := range set.StatefulSet.Spec.VolumeClaimTemplates {
 			claim := boundClaim(&set.StatefulSet.Spec.VolumeClaimTemplates[i])
-			claim.Namespace, claim.Name = pod.Key.Namespace, strings.Join([]string{claim.Name, pod.Key.Name}, "-")
-			if _, declared := w.Records[catalog.ClaimKey(claim.Namespace, claim.Name)]; declared {
+			claim.Namespace, claim.Name = pod.Namespace, claim.Name+"-"+pod.Name
+			if w.Store.Get(store.ClaimKey(claim.Namespace, claim.Name)).Exists() {
 				continue
 			}
-			identify(claim, manifests.KindClaim, catalog.DerivedUID(string(set.UID), claim.Name), set.Created)
-			claim.Generation, claim.OwnerReferences = 1, controlledBy(set.Key.Kind, set.Key.Name, set.UID)
-			all = append(all, Object{claim, set.Holder})
+			identify(claim, manifests.KindClaim, store.DerivedUID(string(set.UID), claim.Name), set.Created)
+			claim.Generation, claim.OwnerReferences = 1, controlledBy(set.Kind, set.Name, set.UID)
+			all = append(all, Object{Value: claim, Holder: w.Store.HeldBy(set)})
 		}
 	}
 	return all

@@ -9,39 +9,53 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podagent/agent/internal/catalog"
-	"podagent/agent/internal/workloads"
+	"podagent/agent/internal/controllers/workloads"
+	"podagent/agent/internal/pod/status"
+	"podagent/agent/internal/reason"
+	"podagent/agent/internal/store"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
-// rollout words a workload of lasting pods. Its generation is always observed,
-// since the controllers take a step within each write.
-func (w *World) rollout(r catalog.Record) Resource {
-	s := r.Status
+// observed is the generation, since the controllers take a step within each
+// write. It lags while the file is refused, so that no client sees a finished rollout.
+func observed(e store.Entry) int64 {
+	if e.Admission.Refusal != "" {
+		return e.Generation() - 1
+	}
+	return e.Generation()
+}
+
+// rollout words a workload of lasting pods.
+func (w *World) rollout(e store.Entry) kinds.Object {
+	s := e.Controller.Workload
 	live, ready, available := int32(s.Rollout.Live), int32(s.Ready), int32(s.Rollout.Available)
-	switch r.Key.Kind {
+	switch e.Kind {
 	case manifests.KindDeployment:
-		return w.deployment(r)
+		return w.deployment(e)
 	case manifests.KindStatefulSet:
-		return w.statefulSet(r)
+		return w.statefulSet(e)
 	case manifests.KindReplicaSet:
-		set := *r.ReplicaSet
+		set := *e.ReplicaSet
 		set.Status = appsv1.ReplicaSetStatus{
-			ObservedGeneration: r.Generation, Replicas: live, FullyLabeledReplicas: live, ReadyReplicas: ready, AvailableReplicas: available,
+			ObservedGeneration: observed(e), Replicas: live, FullyLabeledReplicas: live, ReadyReplicas: ready, AvailableReplicas: available,
 		}
 		return &set
 	case manifests.KindReplicationController:
-		controller := *r.ReplicationController
+		controller := *e.ReplicationController
 		controller.Status = corev1.ReplicationControllerStatus{
-			ObservedGeneration: r.Generation, Replicas: live, FullyLabeledReplicas: live, ReadyReplicas: ready, AvailableReplicas: available,
+			ObservedGeneration: observed(e), Replicas: live, FullyLabeledReplicas: live, ReadyReplicas: ready, AvailableReplicas: available,
 		}
 		return &controller
 	}
 	// A DaemonSet counts machines, and this one is updated once no old pod is left.
-	set := *r.DaemonSet
+	set := *e.DaemonSet
 	set.Status = appsv1.DaemonSetStatus{
-		ObservedGeneration: r.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: min(live, 1),
+		ObservedGeneration: observed(e), DesiredNumberScheduled: 1, CurrentNumberScheduled: min(live, 1),
 		NumberReady: min(ready, 1), NumberAvailable: min(available, 1), NumberUnavailable: 1 - min(available, 1),
+	}
+	if e.Admission.Refusal != "" {
+		set.Status.Conditions = []appsv1.DaemonSetCondition{{Type: appsv1.DaemonSetConditionType(status.ConditionUpToDate), Status: corev1.ConditionFalse, Reason: string(reason.ManifestUnusable), Message: e.Admission.Refusal}}
 	}
 	if s.Updated == s.Rollout.Live {
 		set.Status.UpdatedNumberScheduled = min(live, 1)
@@ -49,21 +63,21 @@ func (w *World) rollout(r catalog.Record) Resource {
 	return &set
 }
 
-func (w *World) deployment(r catalog.Record) *appsv1.Deployment {
-	deployment, s := *r.Deployment, r.Status
+func (w *World) deployment(e store.Entry) *appsv1.Deployment {
+	deployment, s := *e.Deployment, e.Controller.Workload
 	annotate(&deployment, revisionAnnotation, strconv.Itoa(max(s.Rollout.Number, 1)))
 
-	enough := s.Rollout.Available >= r.PodCount()
+	enough := s.Rollout.Available >= e.PodCount()
 	if deployment.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
 		// With a host port all may be down for an update, which is not being available.
-		enough = s.Rollout.Available >= max(r.PodCount()-s.Rollout.Unavailable, min(r.PodCount(), 1))
+		enough = s.Rollout.Available >= max(e.PodCount()-s.Rollout.Unavailable, min(e.PodCount(), 1))
 	}
 	available := appsv1.DeploymentCondition{
-		Type: appsv1.DeploymentAvailable, Status: conditionStatus(enough), Reason: "MinimumReplicasUnavailable",
-		Message: fmt.Sprintf("%d of %d pods are available", s.Rollout.Available, r.PodCount()),
+		Type: appsv1.DeploymentAvailable, Status: corev1.ConditionFalse, Reason: "MinimumReplicasUnavailable",
+		Message: fmt.Sprintf("%d of %d pods are available", s.Rollout.Available, e.PodCount()),
 	}
 	if enough {
-		available.Reason = "MinimumReplicasAvailable"
+		available.Status, available.Reason = corev1.ConditionTrue, "MinimumReplicasAvailable"
 	}
 	// The reasons are those that clients look for.
 	progressing := appsv1.DeploymentCondition{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated", Message: s.Message}
@@ -75,12 +89,16 @@ func (w *World) deployment(r catalog.Record) *appsv1.Deployment {
 	case workloads.Failed, workloads.RolledBack:
 		progressing.Status, progressing.Reason = corev1.ConditionFalse, "ProgressDeadlineExceeded"
 	}
-	since := w.lastTurn(r)
+	if e.Admission.Refusal != "" {
+		// No other reason makes kubectl give up.
+		progressing.Status, progressing.Reason, progressing.Message = corev1.ConditionFalse, "ProgressDeadlineExceeded", "its manifest is refused, and the last good version goes on: "+e.Admission.Refusal
+	}
+	since := w.lastTurn(e)
 	available.LastUpdateTime, available.LastTransitionTime, progressing.LastUpdateTime, progressing.LastTransitionTime = since, since, since, since
 
 	deployment.Status = appsv1.DeploymentStatus{
-		ObservedGeneration: r.Generation, Replicas: int32(s.Rollout.Live), UpdatedReplicas: int32(s.Updated), ReadyReplicas: int32(s.Ready),
-		AvailableReplicas: int32(s.Rollout.Available), UnavailableReplicas: int32(max(r.PodCount()-s.Rollout.Available, 0)),
+		ObservedGeneration: e.Generation(), Replicas: int32(s.Rollout.Live), UpdatedReplicas: int32(s.Updated), ReadyReplicas: int32(s.Ready),
+		AvailableReplicas: int32(s.Rollout.Available), UnavailableReplicas: int32(max(e.PodCount()-s.Rollout.Available, 0)),
 		Conditions: []appsv1.DeploymentCondition{available, progressing},
 	}
 	return &deployment
@@ -88,10 +106,10 @@ func (w *World) deployment(r catalog.Record) *appsv1.Deployment {
 
 // lastTurn is when one of a workload's pods last came, or became ready or
 // unready. Unlike the time of a look, it is the same after a restart of the agent.
-func (w *World) lastTurn(r catalog.Record) metav1.Time {
-	last := metav1.NewTime(r.Created)
+func (w *World) lastTurn(e store.Entry) metav1.Time {
+	last := metav1.NewTime(e.Created)
 	for _, report := range w.Pods {
-		if report.Owner != r.Key {
+		if report.Owner != e.Key() {
 			continue
 		}
 		for _, condition := range report.Object.Status.Conditions {
@@ -103,11 +121,11 @@ func (w *World) lastTurn(r catalog.Record) metav1.Time {
 	return last
 }
 
-func (w *World) statefulSet(r catalog.Record) *appsv1.StatefulSet {
-	set, s := *r.StatefulSet, r.Status
+func (w *World) statefulSet(e store.Entry) *appsv1.StatefulSet {
+	set, s := *e.StatefulSet, e.Controller.Workload
 	revisions, earlier := map[string]int32{}, ""
-	for _, pod := range w.Records {
-		if pod.Owner != r.Key || pod.Pod == nil {
+	for _, pod := range w.Store.PodsOf(e.Key()) {
+		if pod.Pod == nil {
 			continue
 		}
 		revision := pod.Pod.Labels[appsv1.ControllerRevisionHashLabelKey]
@@ -117,8 +135,11 @@ func (w *World) statefulSet(r catalog.Record) *appsv1.StatefulSet {
 	}
 	current := cmp.Or(earlier, s.Rollout.Revision)
 	set.Status = appsv1.StatefulSetStatus{
-		ObservedGeneration: r.Generation, Replicas: int32(s.Rollout.Live), ReadyReplicas: int32(s.Ready), AvailableReplicas: int32(s.Rollout.Available),
+		ObservedGeneration: observed(e), Replicas: int32(s.Rollout.Live), ReadyReplicas: int32(s.Ready), AvailableReplicas: int32(s.Rollout.Available),
 		CurrentRevision: current, CurrentReplicas: revisions[current], UpdateRevision: s.Rollout.Revision, UpdatedReplicas: int32(s.Updated),
+	}
+	if e.Admission.Refusal != "" {
+		set.Status.Conditions = []appsv1.StatefulSetCondition{{Type: appsv1.StatefulSetConditionType(status.ConditionUpToDate), Status: corev1.ConditionFalse, Reason: string(reason.ManifestUnusable), Message: e.Admission.Refusal}}
 	}
 	return &set
 }

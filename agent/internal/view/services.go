@@ -11,14 +11,14 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/services"
-	"podagent/agent/internal/status"
+	"podagent/agent/internal/store"
 	"podagent/manifests"
 )
 
-func (w *World) service(r catalog.Record) *corev1.Service {
-	service := *cmp.Or(r.Filled, r.Service)
+func (w *World) service(e store.Entry) *corev1.Service {
+	service := *cmp.Or(e.Controller.Service, e.Service)
 	for _, s := range w.Services {
 		if s.Namespace == service.Namespace && s.Name == service.Name && service.Spec.ClusterIP == "" && s.ClusterIP != corev1.ClusterIPNone {
 			service.Spec.ClusterIP = s.ClusterIP
@@ -35,38 +35,41 @@ func (w *World) service(r catalog.Record) *corev1.Service {
 
 func (w *World) endpointSlices() []Object {
 	var all []Object
-	for _, r := range w.Records {
-		if r.Service == nil || len(r.Service.Spec.Selector) == 0 {
+	for e := range w.Store.OfKind(manifests.KindService) {
+		if len(e.Service.Spec.Selector) == 0 {
 			continue
 		}
-		for _, slice := range w.slicesOf(r) {
-			all = append(all, Object{slice, r.Holder})
+		for _, slice := range w.slicesOf(e) {
+			all = append(all, Object{Value: slice, Holder: w.Store.HeldBy(e)})
 		}
 	}
 	return all
 }
 
 // slicesOf has one slice for each set of ports, as named ports differ between pods.
-func (w *World) slicesOf(r catalog.Record) []*discoveryv1.EndpointSlice {
+func (w *World) slicesOf(e store.Entry) []*discoveryv1.EndpointSlice {
 	byPorts := map[string]*discoveryv1.EndpointSlice{}
+	var routed services.Status
+	if i := slices.IndexFunc(w.Services, func(s services.Status) bool { return s.Namespace == e.Namespace && s.Name == e.Name }); i >= 0 {
+		routed = w.Services[i]
+	}
 	for _, report := range w.Pods {
-		// Traffic follows the version in force.
-		pod := report.Object
-		if report.Applied != nil {
-			pod = report.Applied.Pod
+		ports, selected := services.Targets(e.Service, report.InForce())
+		// The status may be of the edit before.
+		if actual, serves := routed.Targets[report.UID]; serves && len(actual) == len(e.Service.Spec.Ports) {
+			ports, selected = actual, true
 		}
-		ports, selected := services.Targets(r.Service, pod)
 		if !selected || report.Object.Status.PodIP == "" {
 			continue
 		}
 		id := fmt.Sprint(ports)
 		if byPorts[id] == nil {
-			byPorts[id] = newSlice(r, ports)
+			byPorts[id] = newSlice(e, ports)
 		}
-		byPorts[id].Endpoints = append(byPorts[id].Endpoints, w.endpoint(r.Service, report))
+		byPorts[id].Endpoints = append(byPorts[id].Endpoints, w.endpoint(e.Service, report))
 	}
 	if len(byPorts) == 0 {
-		return []*discoveryv1.EndpointSlice{newSlice(r, nil)}
+		return []*discoveryv1.EndpointSlice{newSlice(e, nil)}
 	}
 	for _, slice := range byPorts {
 		slices.SortFunc(slice.Endpoints, func(a, b discoveryv1.Endpoint) int { return strings.Compare(a.TargetRef.Name, b.TargetRef.Name) })
@@ -74,19 +77,19 @@ func (w *World) slicesOf(r catalog.Record) []*discoveryv1.EndpointSlice {
 	return slices.Collect(maps.Values(byPorts))
 }
 
-func newSlice(r catalog.Record, targets []uint16) *discoveryv1.EndpointSlice {
-	uid := catalog.DerivedUID(string(r.UID), fmt.Sprint(targets))
+func newSlice(e store.Entry, targets []uint16) *discoveryv1.EndpointSlice {
+	uid := store.DerivedUID(string(e.UID), fmt.Sprint(targets))
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.Key.Namespace, Name: r.Key.Name + "-" + string(uid[:8]), Generation: 1,
-			Labels:          map[string]string{discoveryv1.LabelServiceName: r.Key.Name, discoveryv1.LabelManagedBy: "podagent"},
-			OwnerReferences: controlledBy(r.Key.Kind, r.Key.Name, r.UID),
+			Namespace: e.Namespace, Name: e.Name + "-" + string(uid[:8]), Generation: 1,
+			Labels:          map[string]string{discoveryv1.LabelServiceName: e.Name, discoveryv1.LabelManagedBy: "podagent"},
+			OwnerReferences: controlledBy(e.Kind, e.Name, e.UID),
 		},
 		AddressType: discoveryv1.AddressTypeIPv4,
 	}
-	identify(slice, KindEndpointSlice, uid, r.Created)
+	identify(slice, KindEndpointSlice, uid, e.Created)
 	for i, target := range targets {
-		if port := &r.Service.Spec.Ports[i]; target != 0 {
+		if port := &e.Service.Spec.Ports[i]; target != 0 {
 			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: new(int32(target)), AppProtocol: port.AppProtocol})
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/store"
 	"podagent/manifests"
 )
 
@@ -21,7 +21,7 @@ const (
 // Unfill takes out of a written object what Show puts in, so that writing back
 // what was read is no edit. before is zero for a new object. What is malformed
 // is left for validation, which also passes over the status and the like.
-func (w *World) Unfill(written *unstructured.Unstructured, before catalog.Record) {
+func (w *World) Unfill(written *unstructured.Unstructured, before store.Entry) {
 	tree := written.Object
 	// restore gives a field what was declared, if anything.
 	restore := func(declared string, path ...string) {

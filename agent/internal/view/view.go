@@ -4,19 +4,19 @@ package view
 
 import (
 	"cmp"
-	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/agent/internal/catalog"
+	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/services"
-	"podagent/agent/internal/status"
+	"podagent/agent/internal/store"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
@@ -28,53 +28,50 @@ const (
 	KindEndpointSlice manifests.Kind = "EndpointSlice"
 )
 
-// Resource is a pointer to a Kubernetes type.
-type Resource interface {
-	metav1.Object
-	runtime.Object
-	Marshal() ([]byte, error)
-}
-
 // Object is one object as it is shown. Value is its own, but not what that points to.
 type Object struct {
-	Value  Resource
+	Value  kinds.Object
 	Holder string
+	// revision is that of its entry, if it shows nothing else.
+	revision uint64
 }
 
 // World is what the agent knows at one moment.
 type World struct {
-	Host    Host
-	Records map[catalog.Key]catalog.Record
+	Host  Host
+	Store *store.Snapshot
 	// Pods has no gateways.
 	Pods     []*status.Report
 	Services []services.Status
 	// These are called only for the kind that needs them.
 	Events  func() []corev1.Event
 	Machine func() Machine
+}
 
-	byUID map[types.UID]*status.Report
+// derivers make the objects that no manifest declares.
+var derivers = map[*kinds.Kind]func(*World) []Object{
+	kinds.Node:                  (*World).nodes,
+	kinds.Namespace:             (*World).namespaces,
+	kinds.Event:                 (*World).events,
+	kinds.EndpointSlice:         (*World).endpointSlices,
+	kinds.Job:                   (*World).cronRuns,
+	kinds.PersistentVolumeClaim: (*World).templateClaims,
 }
 
 // Objects returns those of a kind, sorted by namespace and name, without versions.
 func (w *World) Objects(kind manifests.Kind) []Object {
 	var all []Object
-	switch kind {
-	case KindNode:
-		all = []Object{{Value: w.node()}}
-	case KindNamespace:
-		all = w.namespaces()
-	case KindEvent:
-		all = w.events()
-	case KindEndpointSlice:
-		all = w.endpointSlices()
-	case manifests.KindPod:
-		all = w.pods()
-	case manifests.KindJob:
-		all = slices.Concat(w.declared(kind), w.cronRuns())
-	case manifests.KindClaim:
-		all = slices.Concat(w.declared(kind), w.templateClaims())
-	default:
-		all = w.declared(kind)
+	if kind == manifests.KindPod {
+		for _, report := range w.Pods {
+			all = append(all, w.pod(report))
+		}
+	} else {
+		for e := range w.Store.OfKind(kind) {
+			all = append(all, w.Show(e))
+		}
+	}
+	if derive := derivers[kinds.Named(kind)]; derive != nil {
+		all = append(all, derive(w)...)
 	}
 	slices.SortFunc(all, func(a, b Object) int {
 		return cmp.Or(cmp.Compare(a.Value.GetNamespace(), b.Value.GetNamespace()), cmp.Compare(a.Value.GetName(), b.Value.GetName()))
@@ -82,71 +79,73 @@ func (w *World) Objects(kind manifests.Kind) []Object {
 	return all
 }
 
-func (w *World) declared(kind manifests.Kind) []Object {
-	var all []Object
-	for key, record := range w.Records {
-		if key.Kind == kind {
-			all = append(all, w.Show(record))
+// find is Objects for one of them. Of what is declared it words no other.
+func (w *World) find(key store.Key) (Object, bool) {
+	if key.Kind == manifests.KindPod {
+		if report := w.reportOf(key); report != nil {
+			return w.pod(report), true
+		}
+	} else if e := w.Store.Get(key); e.Exists() {
+		return w.Show(e), true
+	} else if derive := derivers[kinds.Named(key.Kind)]; derive != nil {
+		for _, object := range derive(w) {
+			if object.Value.GetNamespace() == key.Namespace && object.Value.GetName() == key.Name {
+				return object, true
+			}
 		}
 	}
-	return all
+	return Object{}, false
 }
 
 // Show words a declared object, which need not be in force.
-func (w *World) Show(r catalog.Record) Object {
-	var value Resource
-	switch r.Key.Kind {
+func (w *World) Show(e store.Entry) Object {
+	var (
+		value    kinds.Object
+		revision uint64
+	)
+	switch e.Kind {
 	case manifests.KindPod:
-		value = w.declaredPod(r)
-	case manifests.KindConfigMap:
-		value = new(*r.ConfigMap)
-	case manifests.KindSecret:
-		value = new(*r.Secret)
+		value = w.declaredPod(e, w.reportOf(e.Key()))
 	case manifests.KindClaim:
-		value = boundClaim(r.Claim)
+		value = boundClaim(e.Claim)
 	case manifests.KindService:
-		value = w.service(r)
+		value = w.service(e)
 	case manifests.KindJob:
-		value = job(*r.Job, r.Status, r.Created)
+		value = job(*e.Job, e.Controller.Workload, e.Created)
 	case manifests.KindCronJob:
-		value = cronJob(r)
+		value = cronJob(e)
+	case manifests.KindDeployment, manifests.KindStatefulSet, manifests.KindReplicaSet, manifests.KindReplicationController, manifests.KindDaemonSet:
+		value = w.rollout(e)
 	default:
-		value = w.rollout(r)
+		// A kind that has no status is shown as it is declared.
+		value, revision = kinds.Named(e.Kind).New(), e.Revision()
+		reflect.ValueOf(value).Elem().Set(reflect.ValueOf(e.Value()).Elem())
 	}
-	identify(value, r.Key.Kind, r.UID, r.Created)
-	value.SetGeneration(r.Generation)
-	if r.Applied != "" {
-		annotate(value, corev1.LastAppliedConfigAnnotation, r.Applied)
-	}
-	return Object{value, r.Holder}
+	return Object{withMetadata(value, e), w.Store.HeldBy(e), revision}
 }
 
-func identify(value Resource, kind manifests.Kind, uid types.UID, created time.Time) {
-	version := kind.APIVersion()
-	if kind == KindEndpointSlice {
-		version = "discovery.k8s.io/v1"
+// withMetadata adds what the store keeps beside an object.
+func withMetadata(value kinds.Object, e store.Entry) kinds.Object {
+	identify(value, e.Kind, e.UID, e.Created)
+	value.SetGeneration(e.Generation())
+	if e.Applied != "" {
+		annotate(value, corev1.LastAppliedConfigAnnotation, e.Applied)
 	}
-	value.GetObjectKind().SetGroupVersionKind(schema.FromAPIVersionAndKind(version, string(kind)))
+	return value
+}
+
+func identify(value kinds.Object, kind manifests.Kind, uid types.UID, created time.Time) {
+	value.GetObjectKind().SetGroupVersionKind(kinds.Named(kind).GroupVersionKind)
 	value.SetUID(uid)
 	value.SetCreationTimestamp(metav1.NewTime(created))
 }
 
 func annotate(value metav1.Object, key, text string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, value.GetAnnotations())
-	annotations[key] = text
-	value.SetAnnotations(annotations)
+	value.SetAnnotations(labels.Merge(value.GetAnnotations(), labels.Set{key: text}))
 }
 
 func controlledBy(kind manifests.Kind, name string, uid types.UID) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: kind.APIVersion(), Kind: string(kind), Name: name, UID: uid, Controller: new(true)}}
-}
-
-func conditionStatus(holds bool) corev1.ConditionStatus {
-	if holds {
-		return corev1.ConditionTrue
-	}
-	return corev1.ConditionFalse
 }
 
 func optionalTime(at time.Time) *metav1.Time {

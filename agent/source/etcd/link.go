@@ -13,7 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"podagent/internal/cluster"
-	"podagent/internal/hostnet"
+	"podagent/internal/host/hostnet"
 )
 
 const (

@@ -44,7 +44,7 @@ func TestListsWrittenByHand(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		value, want string
-		untold      bool
+		incomplete  bool
 	}{
 		"array":           {"[" + a + "," + b + "]", "#a=a #b=b", false},
 		"items":           {`{"kind": "ContainerManifestList", "items": [` + a + "," + b + "]}", "#a=a #b=b", false},
@@ -67,9 +67,9 @@ func TestListsWrittenByHand(t *testing.T) {
 		"alias bomb":      {bomb, "=!", true},
 		"alias loop":      {"&a [*a]", "=!", true},
 	} {
-		units, untold := newList().units([]byte(c.value))
-		if got := summary(units); got != c.want || (untold != nil) != c.untold {
-			t.Errorf("%s: got %q, untold %v; want %q, %v", name, got, untold, c.want, c.untold)
+		units, incomplete := newList().units([]byte(c.value))
+		if got := summary(units); got != c.want || (incomplete != nil) != c.incomplete {
+			t.Errorf("%s: got %q, incomplete %v; want %q, %v", name, got, incomplete, c.want, c.incomplete)
 		}
 	}
 }

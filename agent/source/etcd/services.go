@@ -39,7 +39,7 @@ func (s *services) units(found map[string]*mvccpb.KeyValue, own netip.Addr) []so
 		if stored := found[cluster.EndpointsPrefix+id]; stored != nil {
 			endpoints = stored.Value
 		}
-		units = append(units, s.cache.carry(before, origin, bytes.Join([][]byte{spec, endpoints, own.AsSlice()}, []byte{0}), func() source.Unit {
+		units = append(units, s.cache.reuse(before, origin, bytes.Join([][]byte{spec, endpoints, own.AsSlice()}, []byte{0}), func() source.Unit {
 			unit, err := s.unit(origin, spec, endpoints, own)
 			if err != nil {
 				return source.Unit{Origin: origin, Err: err}
@@ -95,17 +95,15 @@ func (s *services) unit(origin string, spec, storedEndpoints []byte, own netip.A
 
 // decode takes a value of the registry, or a plain manifest that was written by hand.
 func (s *services) decode(origin string, spec []byte) (result *manifests.Result, peerPorts []int32, err error) {
-	options := s.options
-	options.Origin = origin
 	var stored cluster.Service
 	if json.Unmarshal(spec, &stored) != nil || stored.V1 == nil {
-		return parse(spec, options), nil, nil
+		return parse(origin, spec, s.options), nil, nil
 	}
 	stored.V1.Kind, stored.V1.APIVersion = string(manifests.KindService), manifests.KindService.APIVersion()
 	if spec, err = json.Marshal(stored.V1); err != nil {
 		return nil, nil, err
 	}
-	result = parse(spec, options)
+	result = parse(origin, spec, s.options)
 	// Whoever posted it has been warned.
 	result.Warnings = nil
 	return result, stored.PeerPorts, nil

@@ -12,11 +12,11 @@ import (
 	"github.com/golang/glog"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"podagent/agent/internal/etcdwatch"
 	"podagent/agent/source"
-	"podagent/internal/backoff"
 	"podagent/internal/cluster"
-	"podagent/internal/errclass"
+	"podagent/internal/cluster/etcdwatch"
+	"podagent/internal/common/backoff"
+	"podagent/internal/common/errclass"
 	"podagent/manifests"
 )
 
@@ -61,7 +61,7 @@ func (s *etcdSource) Run(ctx context.Context, report func(source.Snapshot)) {
 		if time.Since(began) > slowRead {
 			failures = 0
 		}
-		if err != nil && ctx.Err() == nil && away.isNews(err) {
+		if err != nil && ctx.Err() == nil && away.shouldReport(err) {
 			report(source.Snapshot{Err: fmt.Errorf("cannot read etcd at %s: %w; %s", s.servers(), err, advice(err))})
 		}
 	}
@@ -73,7 +73,7 @@ func (s *etcdSource) follow(ctx context.Context, away *outage, report func(sourc
 	ranges := []etcdwatch.Range{etcdwatch.Key(s.Location()), etcdwatch.Prefix(cluster.ServiceTree), etcdwatch.Key(cluster.FormatKey)}
 	var events <-chan []*mvccpb.Event
 	for {
-		reading, cancel := context.WithTimeout(ctx, away.patience())
+		reading, cancel := context.WithTimeout(ctx, away.readTimeout())
 		found, revision, err := etcdwatch.Read(reading, s.link.Client, ranges...)
 		cancel()
 		if err != nil {
@@ -114,9 +114,9 @@ func (s *etcdSource) snapshot(ctx context.Context, found map[string]*mvccpb.KeyV
 	snapshot := source.Snapshot{Units: s.services.units(found, s.link.Address(ctx))}
 	entries := s.Location() + source.EntryMark
 	if stored != nil {
-		units, untold := s.list.units(stored.Value)
-		if snapshot.Units = append(snapshot.Units, units...); untold != nil {
-			snapshot.Gaps = []source.Gap{{Prefix: entries, Err: untold}}
+		units, incomplete := s.list.units(stored.Value)
+		if snapshot.Units = append(snapshot.Units, units...); incomplete != nil {
+			snapshot.Gaps = []source.Gap{{Prefix: entries, Err: incomplete}}
 		}
 		return snapshot
 	}
@@ -136,14 +136,14 @@ type outage struct {
 	cause           error
 }
 
-func (o *outage) patience() time.Duration {
+func (o *outage) readTimeout() time.Duration {
 	if o.cause == nil {
 		return quickRead
 	}
 	return slowRead
 }
 
-func (o *outage) isNews(err error) bool {
+func (o *outage) shouldReport(err error) bool {
 	switch {
 	case time.Since(o.since) < quietFor:
 		return false

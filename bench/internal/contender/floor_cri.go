@@ -12,7 +12,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/bench/internal/program"
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/labels"
 )
 
 const (

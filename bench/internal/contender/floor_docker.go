@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"podagent/internal/labels"
+	"podagent/internal/runtimes/labels"
 )
 
 type dockerCalls struct {
@@ -27,8 +27,8 @@ func (s *Stage) dockerFloor(ctx context.Context, dir string) (Contender, error) 
 		return Contender{}, err
 	}
 	d := &dockerCalls{engine: docker}
-	for role, model := range map[string]*inspected{labels.RoleSandbox: &d.sandbox, labels.RoleContainer: &d.container} {
-		if *model, err = docker.inspect(ctx, labels.Owner+"="+owner, labels.Role+"="+role); err != nil {
+	for role, model := range map[labels.Role]*inspected{labels.RoleSandbox: &d.sandbox, labels.RoleContainer: &d.container} {
+		if *model, err = docker.inspect(ctx, labels.Owner+"="+owner, labels.RoleKey+"="+string(role)); err != nil {
 			return Contender{}, err
 		}
 	}

@@ -83,7 +83,7 @@ func (t *turn) watchCPU(ctx context.Context, c census) error {
 			return err
 		}
 		if t.Server != nil {
-			if err := t.recordReading(results.IdleMemory)(proc.ResidentMiB(t.Server.PID())); err != nil {
+			if err := t.recordMemory(results.IdleMemory, results.IdlePrivate); err != nil {
 				return err
 			}
 		}
@@ -106,16 +106,19 @@ func (t *turn) recordReading(metric results.Metric) func(float64, error) error {
 	}
 }
 
+// recordMemory reads the server's resident size, and the part of it that the kernel cannot drop and read again.
+func (t *turn) recordMemory(resident, private results.Metric) error {
+	pid := t.Server.PID()
+	return errors.Join(t.recordReading(resident)(proc.ResidentMiB(pid)), t.recordReading(private)(proc.PrivateMiB(pid)))
+}
+
 func (t *turn) weigh(c census) error {
 	err := errors.Join(
 		t.recordReading(results.DaemonMemory)(proc.ProportionalMiB(c.daemons...)),
 		t.recordReading(results.MonitorMemory)(proc.ProportionalMiB(c.monitors...)),
 	)
 	if t.Server != nil {
-		err = errors.Join(err,
-			t.recordReading(results.IdlePrivate)(proc.PrivateMiB(t.Server.PID())),
-			t.recordReading(results.PeakMemory)(proc.PeakMiB(t.Server.PID())),
-		)
+		err = errors.Join(err, t.recordReading(results.PeakMemory)(proc.PeakMiB(t.Server.PID())))
 	}
 	if len(c.sandboxes) == 0 {
 		t.unable("it has no sandboxes", results.SandboxMemory)

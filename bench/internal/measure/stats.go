@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"podagent/bench/internal/contender"
-	"podagent/bench/internal/proc"
 	"podagent/bench/internal/program"
 	"podagent/bench/internal/results"
 )
@@ -38,7 +37,7 @@ func (t *turn) scrapeStats(ctx context.Context) {
 	for _, route := range statsRoutes {
 		metrics := []results.Metric{route.latency, route.age}
 		if route.costed() {
-			metrics = append(metrics, results.ScrapedCPU, results.ScrapedMemory)
+			metrics = append(metrics, results.ScrapedCPU, results.ScrapedMemory, results.ScrapedPrivate)
 		}
 		if t.Server == nil {
 			t.unable(noServer, metrics...)
@@ -73,7 +72,7 @@ func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
 		t.record(route.latency, results.Milliseconds(latency))
 		t.record(route.age, results.Milliseconds(age))
 		if route.costed() {
-			if err := t.recordReading(results.ScrapedMemory)(proc.ResidentMiB(t.Server.PID())); err != nil {
+			if err := t.recordMemory(results.ScrapedMemory, results.ScrapedPrivate); err != nil {
 				return err
 			}
 		}

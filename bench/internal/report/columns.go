@@ -14,14 +14,15 @@ type column struct {
 }
 
 var (
-	startColumn      = column{results.Start, "Start", "ms"}
-	editColumn       = column{results.Edit, "Edit", "ms"}
-	crashColumn      = column{results.Crash, "First crash", "ms"}
-	burstColumn      = column{results.Burst, "All pods at once", "ms"}
-	idleCPUColumn    = column{results.IdleCPU, "Idle CPU", "millicores"}
-	idleMemoryColumn = column{results.IdleMemory, "Idle memory", "MiB"}
-	summaryColumn    = column{results.Summary, "/stats/summary", "ms"}
-	restartColumn    = column{results.Restart, "Restart", "ms"}
+	startColumn    = column{results.Start, "Start", "ms"}
+	editColumn     = column{results.Edit, "Edit", "ms"}
+	crashColumn    = column{results.Crash, "First crash", "ms"}
+	burstColumn    = column{results.Burst, "All pods at once", "ms"}
+	idleCPUColumn  = column{results.IdleCPU, "Idle CPU", "millicores"}
+	residentColumn = column{results.IdleMemory, "Idle resident memory", "MiB"}
+	privateColumn  = column{results.IdlePrivate, "Idle private memory", "MiB"}
+	summaryColumn  = column{results.Summary, "/stats/summary", "ms"}
+	restartColumn  = column{results.Restart, "Restart", "ms"}
 )
 
 var sections = []struct {
@@ -30,13 +31,13 @@ var sections = []struct {
 }{
 	{"Time to the first instruction", []column{startColumn, {results.Post, "Start by post", "ms"}, editColumn, {results.StalledEdit, "Stalled edits", "ms"}, crashColumn, burstColumn}},
 	{"Idle", []column{
-		idleCPUColumn, idleMemoryColumn, {results.IdlePrivate, "Private", "MiB"}, {results.PeakMemory, "Peak", "MiB"},
+		idleCPUColumn, residentColumn, privateColumn, {results.PeakMemory, "Peak", "MiB"},
 		{results.DaemonCPU, "Runtime's daemon", "millicores"}, {results.DaemonAloneCPU, "Daemon left alone", "millicores"}, {results.DaemonMemory, "Daemon", "MiB"},
 		{results.MonitorCPU, "Monitors", "millicores"}, {results.MonitorMemory, "Monitors", "MiB"}, {results.SandboxMemory, "A sandbox", "MiB"},
 	}},
 	{"Stats and restart", []column{
 		summaryColumn, {results.SummaryAge, "Its oldest sample", "ms"},
-		{results.ScrapedCPU, "CPU while scraped", "millicores"}, {results.ScrapedMemory, "Memory while scraped", "MiB"},
+		{results.ScrapedCPU, "CPU while scraped", "millicores"}, {results.ScrapedMemory, "Resident while scraped", "MiB"}, {results.ScrapedPrivate, "Private while scraped", "MiB"},
 		{results.Cadvisor, "/metrics/cadvisor", "ms"}, {results.CadvisorAge, "Its oldest sample", "ms"}, restartColumn,
 	}},
 	{"/podInfo", []column{

@@ -9,7 +9,7 @@ type ratio struct {
 	Value float64           `json:"value"`
 }
 
-var compared = []column{startColumn, editColumn, crashColumn, burstColumn, idleCPUColumn, idleMemoryColumn, summaryColumn, restartColumn}
+var compared = []column{startColumn, editColumn, crashColumn, burstColumn, residentColumn, privateColumn, idleCPUColumn, summaryColumn, restartColumn}
 
 // ratios sets each agent against its own floor and against every peer.
 func ratios(run *results.Run) (all []ratio) {

@@ -70,7 +70,8 @@ func (j *judge) manyPods() {
 
 	longEnough := enoughPods && j.run.IdleSeconds >= Idle.Seconds()
 	j.limit("Idle CPU", j.own(results.IdleCPU), 3, "millicores", longEnough)
-	j.limit("Idle memory", j.own(results.IdleMemory), 30, "MiB", longEnough)
+	j.limit("Idle resident memory", j.own(results.IdleMemory), 30, "MiB", longEnough)
+	j.limit("Idle private memory", j.own(results.IdlePrivate), 30, "MiB", longEnough)
 	j.limit("Private memory of a sandbox", j.own(results.SandboxMemory), 1, "MiB", true)
 
 	enough := func(metric results.Metric) bool { return enoughPods && len(j.own(metric).Samples) >= fewestSamples }

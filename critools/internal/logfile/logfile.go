@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"podagent/internal/common/errclass"
 )
 
 const (
@@ -21,13 +23,6 @@ func rotated(path string) string { return path + rotatedSuffix }
 // Remove deletes a log. A missing one is no error.
 func Remove(path string) error {
 	return errors.Join(unlessMissing(os.Remove(path)), unlessMissing(os.Remove(rotated(path))))
-}
-
-func unlessMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
 
 // In returns the logs in dir, once each.
@@ -65,3 +60,5 @@ func Rotate(path string, reopen func() error) error {
 	}
 	return reopen()
 }
+
+func unlessMissing(err error) error { return errclass.Ignore(fs.ErrNotExist, err) }

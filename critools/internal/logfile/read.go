@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"podagent/agent/container"
+	"podagent/internal/common/backoff"
 )
 
 const (
@@ -101,10 +102,8 @@ func (l *Log) Copy(ctx context.Context, out io.Writer, writing func() bool) erro
 			l.files = append(l.files, next)
 		}
 		// After a rotation or an exit, the pause lets the runtime's last writes land.
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, pollInterval) {
 			return ctx.Err()
-		case <-time.After(pollInterval):
 		}
 	}
 }

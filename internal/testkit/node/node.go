@@ -2,7 +2,9 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -37,6 +39,8 @@ type Node struct {
 	testing.TB
 	// Dir holds Root, Config and the log, and is deleted when the test ends.
 	Dir, Root, Config string
+	// Program is what Start runs. Empty is Binary.
+	Program string
 	// Flags follow -root_dir, -config and -port.
 	Flags   []string
 	Machine Machine
@@ -81,8 +85,19 @@ func OnDocker(t testing.TB, flags ...string) *Node {
 	return n
 }
 
+// NewRegistry is New for a podregistry with its own etcd on loopback, which is started and called as an agent is.
+func NewRegistry(t testing.TB, program string) *Node {
+	t.Helper()
+	n := New(t, "-etcd_address=127.0.0.1", fmt.Sprint("-etcd_port=", testkit.FreePort(t)))
+	n.Program, n.Config = program, ""
+	return n
+}
+
 // Arguments returns all the flags that Start gives the agent.
 func (n *Node) Arguments() []string {
+	if n.Config == "" {
+		return slices.Concat([]string{"-root_dir", n.Root, "-port=0"}, n.Flags)
+	}
 	return slices.Concat([]string{"-root_dir", n.Root, "-config", n.Config, "-port=0"}, n.Flags)
 }
 
@@ -98,7 +113,7 @@ func (n *Node) Start() {
 	log, err := os.OpenFile(n.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	n.Must(err)
 	defer func() { _ = log.Close() }()
-	command := exec.Command(Binary(), n.Arguments()...)
+	command := exec.Command(cmp.Or(n.Program, Binary()), n.Arguments()...)
 	command.Stdout, command.Stderr = log, log
 	n.Must(n.Machine.Launch(command))
 	n.process = command

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"podagent/manifests/internal/report"
+	"podagent/internal/parse/report"
 )
 
 func (c *converter) container(declared container, index int) corev1.Container {

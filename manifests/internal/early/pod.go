@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podagent/manifests/internal/report"
+	"podagent/internal/parse/report"
 )
 
 const gracePeriodSeconds int64 = 10

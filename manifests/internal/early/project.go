@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podagent/manifests/internal/defaults"
+	"podagent/internal/kinds/validate"
 )
 
 const version = "v1beta1"
@@ -38,7 +38,7 @@ func FromService(service *corev1.Service) ServiceOut {
 		out.Port, out.Protocol, out.ContainerPort = ports[0].Port, string(ports[0].Protocol), ports[0].TargetPort
 	}
 	out.Annotations = maps.Clone(out.Annotations)
-	delete(out.Annotations, defaults.FirstPort)
+	delete(out.Annotations, validate.FirstPort)
 	return out
 }
 
@@ -86,15 +86,15 @@ func containerOf(c *corev1.Container) containerOut {
 		out.Command = append(out.Command, unescaped(word))
 	}
 	for _, p := range c.Ports {
-		out.Ports = append(out.Ports, portOut{p.Name, p.ContainerPort, p.HostPort, string(p.Protocol), p.HostIP})
+		out.Ports = append(out.Ports, port{p.Name, p.ContainerPort, p.HostPort, string(p.Protocol), p.HostIP})
 	}
 	for _, variable := range c.Env {
 		if variable.ValueFrom == nil {
-			out.Env = append(out.Env, envVarOut{variable.Name, unescaped(variable.Value)})
+			out.Env = append(out.Env, envVar{Name: variable.Name, Value: unescaped(variable.Value)})
 		}
 	}
 	for _, mount := range c.VolumeMounts {
-		out.VolumeMounts = append(out.VolumeMounts, mountOut{mount.Name, mount.MountPath, mount.ReadOnly})
+		out.VolumeMounts = append(out.VolumeMounts, volumeMount{Name: mount.Name, MountPath: mount.MountPath, ReadOnly: mount.ReadOnly})
 	}
 	if probe := c.LivenessProbe; probe != nil && probe.GRPC == nil {
 		out.LivenessProbe = hookOf(&corev1.LifecycleHandler{Exec: probe.Exec, HTTPGet: probe.HTTPGet})

@@ -7,12 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"podagent/manifests/internal/decode"
-	"podagent/manifests/internal/defaults"
-	"podagent/manifests/internal/report"
+	"podagent/internal/kinds/validate"
+	"podagent/internal/parse/decode"
+	"podagent/internal/parse/report"
 )
 
-// Header is what a controller and a Service have in common.
+// Header is what a pod, a controller and a Service have in common. Only a pod reads its UID.
 type Header struct {
 	Kind        string            `json:"kind"`
 	APIVersion  string            `json:"apiVersion"`
@@ -74,7 +74,7 @@ func (c *Controller) Convert(scope *report.Scope) *corev1.ReplicationController 
 	scope.Spell(spec, spelt)
 	scope.Spell(spec.Key("selector"), spelt.Key(selectorKey))
 	scope.Spell(spec.Key("template"), spelt.Key("podTemplate"))
-	template := Pod{DesiredState: state.PodTemplate.DesiredState, Labels: state.PodTemplate.Labels, Annotations: state.PodTemplate.Annotations}
+	template := Pod{Header: Header{Labels: state.PodTemplate.Labels, Annotations: state.PodTemplate.Annotations}, DesiredState: state.PodTemplate.DesiredState}
 	pod := template.Convert(scope.Part(spec.Key("template")))
 	return &corev1.ReplicationController{
 		ObjectMeta: c.convert(scope),
@@ -104,7 +104,7 @@ func (s *Service) Convert(scope *report.Scope) *corev1.Service {
 		scope.Spell(spec.Key("selector"), report.At("labels"))
 	}
 	if s.ContainerPort.IntVal == 0 && s.ContainerPort.StrVal == "" {
-		metav1.SetMetaDataAnnotation(&service.ObjectMeta, defaults.FirstPort, "true")
+		metav1.SetMetaDataAnnotation(&service.ObjectMeta, validate.FirstPort, "true")
 	}
 	return service
 }

@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// The types here are for writing the shapes of 2014. Those for reading take
-// every older spelling too, and cannot leave a member out.
+// The types here are for writing the shapes of 2014, where those for reading
+// will not do: they take members that are never written, such as a status.
 
 // HeaderOut is what every object has.
 type HeaderOut struct {
@@ -67,14 +67,9 @@ type ManifestOut struct {
 	ID            string            `json:"id,omitempty"`
 	UUID          string            `json:"uuid,omitempty"`
 	Labels        map[string]string `json:"labels,omitempty"`
-	RestartPolicy restartPolicyOut  `json:"restartPolicy,omitzero"`
+	RestartPolicy restartPolicy     `json:"restartPolicy,omitzero"`
 	Volumes       []volumeOut       `json:"volumes,omitempty"`
 	Containers    []containerOut    `json:"containers"`
-}
-
-type restartPolicyOut struct {
-	OnFailure *struct{} `json:"onFailure,omitempty"`
-	Never     *struct{} `json:"never,omitempty"`
 }
 
 type volumeOut struct {
@@ -86,38 +81,19 @@ type volumeOut struct {
 }
 
 type containerOut struct {
-	Name            string       `json:"name"`
-	Image           string       `json:"image"`
-	ImagePullPolicy string       `json:"imagePullPolicy,omitempty"`
-	Command         []string     `json:"command,omitempty"`
-	WorkingDir      string       `json:"workingDir,omitempty"`
-	Ports           []portOut    `json:"ports,omitempty"`
-	Env             []envVarOut  `json:"env,omitempty"`
-	Memory          int64        `json:"memory,omitempty"`
-	CPU             int64        `json:"cpu,omitempty"`
-	VolumeMounts    []mountOut   `json:"volumeMounts,omitempty"`
-	LivenessProbe   actionOut    `json:"livenessProbe,omitzero"`
-	Lifecycle       lifecycleOut `json:"lifecycle,omitzero"`
-	Privileged      bool         `json:"privileged,omitempty"`
-}
-
-type portOut struct {
-	Name          string `json:"name,omitempty"`
-	ContainerPort int32  `json:"containerPort"`
-	HostPort      int32  `json:"hostPort,omitempty"`
-	Protocol      string `json:"protocol,omitempty"`
-	HostIP        string `json:"hostIP,omitempty"`
-}
-
-type envVarOut struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
-
-type mountOut struct {
-	Name      string `json:"name"`
-	MountPath string `json:"mountPath"`
-	ReadOnly  bool   `json:"readOnly,omitempty"`
+	Name            string        `json:"name"`
+	Image           string        `json:"image"`
+	ImagePullPolicy string        `json:"imagePullPolicy,omitempty"`
+	Command         []string      `json:"command,omitempty"`
+	WorkingDir      string        `json:"workingDir,omitempty"`
+	Ports           []port        `json:"ports,omitempty"`
+	Env             []envVar      `json:"env,omitempty"`
+	Memory          int64         `json:"memory,omitempty"`
+	CPU             int64         `json:"cpu,omitempty"`
+	VolumeMounts    []volumeMount `json:"volumeMounts,omitempty"`
+	LivenessProbe   actionOut     `json:"livenessProbe,omitzero"`
+	Lifecycle       lifecycleOut  `json:"lifecycle,omitzero"`
+	Privileged      bool          `json:"privileged,omitempty"`
 }
 
 type lifecycleOut struct {

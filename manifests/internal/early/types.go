@@ -4,24 +4,15 @@ package early
 import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"podagent/manifests/internal/decode"
+	"podagent/internal/parse/decode"
 )
 
 // Pod is a v1beta1 or v1beta2 Pod.
 type Pod struct {
-	Kind         string            `json:"kind"`
-	APIVersion   string            `json:"apiVersion"`
-	ID           string            `json:"id"`
-	UID          string            `json:"uid"`
-	Namespace    string            `json:"namespace"`
-	Labels       map[string]string `json:"labels"`
-	Annotations  map[string]string `json:"annotations"`
-	DesiredState podState          `json:"desiredState"`
-
-	CurrentState      decode.Unread `json:"currentState"`
-	CreationTimestamp decode.Unread `json:"creationTimestamp"`
-	ResourceVersion   decode.Unread `json:"resourceVersion"`
-	SelfLink          decode.Unread `json:"selfLink"`
+	Header
+	UID          string        `json:"uid"`
+	DesiredState podState      `json:"desiredState"`
+	CurrentState decode.Unread `json:"currentState"`
 }
 
 type podState struct {
@@ -51,9 +42,9 @@ type Manifest struct {
 
 type restartPolicy struct {
 	decode.Choice
-	Always    *struct{} `json:"always"`
-	OnFailure *struct{} `json:"onFailure"`
-	Never     *struct{} `json:"never"`
+	Always    *struct{} `json:"always,omitempty"`
+	OnFailure *struct{} `json:"onFailure,omitempty"`
+	Never     *struct{} `json:"never,omitempty"`
 }
 
 type volume struct {
@@ -97,25 +88,25 @@ type container struct {
 }
 
 type port struct {
-	Name          string `json:"name"`
+	Name          string `json:"name,omitempty"`
 	ContainerPort int32  `json:"containerPort"`
-	HostPort      int32  `json:"hostPort"`
-	Protocol      string `json:"protocol"`
-	HostIP        string `json:"hostIP"`
+	HostPort      int32  `json:"hostPort,omitempty"`
+	Protocol      string `json:"protocol,omitempty"`
+	HostIP        string `json:"hostIP,omitempty"`
 }
 
 type envVar struct {
 	Name  string  `json:"name"`
-	Key   *string `json:"key"`
+	Key   *string `json:"key,omitempty"`
 	Value string  `json:"value"`
 }
 
 type volumeMount struct {
 	Name      string  `json:"name"`
 	MountPath string  `json:"mountPath"`
-	Path      *string `json:"path"`
-	ReadOnly  bool    `json:"readOnly"`
-	MountType string  `json:"mountType"`
+	Path      *string `json:"path,omitempty"`
+	ReadOnly  bool    `json:"readOnly,omitempty"`
+	MountType string  `json:"mountType,omitempty"`
 }
 
 type probe struct {

@@ -1,9 +1,6 @@
 package kube
 
 import (
-	"context"
-	"errors"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,34 +9,26 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"podagent/agent"
-	"podagent/agent/container"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
+	"podagent/internal/kinds"
 )
 
 // defaultContainerAnnotation names the container that is meant when none is given.
 const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
-// containerSource reaches into running pods, as container.Streamer does.
-type containerSource interface {
-	FindPod(namespace, name string) (*agent.Pod, bool)
-	Logs(ctx context.Context, pod *agent.Pod, name string, previous bool, options container.LogOptions) (io.ReadCloser, error)
-	ExecStream(ctx context.Context, pod *agent.Pod, name string, command []string, streams container.Streams) error
-	Attach(ctx context.Context, pod *agent.Pod, name string, streams container.Streams) error
-	PortForward(ctx context.Context, pod *agent.Pod, port int32, stream io.ReadWriter) error
-}
-
 func containerEndpoints() []endpoint {
 	// A WebSocket begins with a GET, and SPDY with a POST.
 	upgrade := func(subresource, kind string, handle handler) endpoint {
 		return endpoint{
-			resource: pods, subresource: subresource, kind: v1Kind("", kind), verbs: []verb{verbCreate, verbGet},
-			Terms: Terms{Level: access.Admin, Effect: RunsCommand, Debugging: true, Lasting: true}, handle: handle,
+			resource: kinds.Pod, subresource: subresource, kind: corev1.SchemeGroupVersion.WithKind(kind), verbs: []verb{verbCreate, verbGet},
+			Policy: Policy{Level: access.Admin, Effect: serving.RunsCommand, Debugging: true, LongRunning: true}, handle: handle,
 		}
 	}
 	return []endpoint{
 		{
-			resource: pods, subresource: "log", verbs: []verb{verbGet}, handle: (*View).podLog,
-			Terms: Terms{Level: access.Admin, Debugging: true, Lasting: true, Logged: []string{"container", "follow", "previous"}},
+			resource: kinds.Pod, subresource: "log", verbs: []verb{verbGet}, handle: (*View).podLog,
+			Policy: Policy{Level: access.Admin, Debugging: true, LongRunning: true, Logged: []string{"container", "follow", "previous"}},
 		},
 		upgrade("exec", "PodExecOptions", (*View).exec),
 		upgrade("attach", "PodAttachOptions", (*View).attach),
@@ -51,7 +40,7 @@ func containerEndpoints() []endpoint {
 func (v *View) livePod(r *request) (*agent.Pod, error) {
 	pod, found := v.agent.FindPod(r.namespace, r.name)
 	if !found || pod.Namespace != r.namespace || pod.Name != r.name {
-		return nil, apierrors.NewNotFound(pods.groupResource(), r.name)
+		return nil, apierrors.NewNotFound(kinds.Pod.GroupResource(), r.name)
 	}
 	return pod, nil
 }
@@ -93,14 +82,6 @@ func checkRunning(pod *corev1.Pod, name string) error {
 		}
 	}
 	return nil
-}
-
-// asBadRequest keeps 404 for a missing pod, which is how clients read it.
-func asBadRequest(err error) error {
-	if errors.Is(err, agent.ErrNotFound) || errors.Is(err, container.ErrNotFound) || errors.Is(err, container.ErrNotRunning) {
-		return badRequestf("%v", err)
-	}
-	return err
 }
 
 // atLeast reads a whole number of that many bits, and returns nil if the parameter is absent.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
 )
 
 // kubernetesMinor is the release whose types the agent is built with.
@@ -24,9 +24,7 @@ func discoveryEndpoints(rows []endpoint) []endpoint {
 		seen      []schema.GroupVersion
 	)
 	add := func(path string, document func() any) {
-		described = append(described, endpoint{document: path, Terms: Terms{Level: access.Read}, handle: func(_ *View, r *request) error {
-			return sendJSON(r.reply, http.StatusOK, document())
-		}})
+		described = append(described, documentEndpoint(path, document))
 	}
 	for _, row := range rows {
 		if row.resource == nil || slices.Contains(seen, row.resource.GroupVersion()) {
@@ -34,16 +32,14 @@ func discoveryEndpoints(rows []endpoint) []endpoint {
 		}
 		groupVersion := row.resource.GroupVersion()
 		seen = append(seen, groupVersion)
-		path := "/api/v1"
 		if groupVersion.Group != "" {
-			path = "/apis/" + groupVersion.String()
 			only := metav1.GroupVersionForDiscovery{GroupVersion: groupVersion.String(), Version: groupVersion.Version}
 			group := metav1.APIGroup{Name: groupVersion.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only}
 			groups = append(groups, group)
 			group.TypeMeta = plainKind("APIGroup")
 			add("/apis/"+group.Name, func() any { return &group })
 		}
-		add(path, func() any { return resourceList(rows, groupVersion) })
+		add(groupPath(groupVersion), func() any { return resourceList(rows, groupVersion) })
 	}
 	add("/apis", func() any { return &metav1.APIGroupList{TypeMeta: plainKind("APIGroupList"), Groups: groups} })
 	add("/api", func() any {
@@ -56,6 +52,19 @@ func discoveryEndpoints(rows []endpoint) []endpoint {
 		}
 	})
 	return described
+}
+
+func documentEndpoint(path string, document func() any) endpoint {
+	return endpoint{document: path, Policy: Policy{Level: access.Read}, handle: func(_ *View, r *request) error {
+		return sendJSON(r.reply, http.StatusOK, document())
+	}}
+}
+
+func groupPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return "/api/" + version.Version
+	}
+	return "/apis/" + version.String()
 }
 
 func plainKind(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
@@ -81,7 +90,7 @@ func resourceList(rows []endpoint, groupVersion schema.GroupVersion) *metav1.API
 
 // describe leaves out the verbs, which several rows may add to.
 func (e *endpoint) describe() metav1.APIResource {
-	entry := metav1.APIResource{Name: e.resource.name, Kind: e.resource.Kind, Namespaced: !e.resource.clusterScoped}
+	entry := metav1.APIResource{Name: e.resource.Plural, Kind: e.resource.Kind, Namespaced: !e.resource.ClusterScoped}
 	if e.subresource != "" {
 		entry.Name += "/" + e.subresource
 		if !e.kind.Empty() {
@@ -89,8 +98,8 @@ func (e *endpoint) describe() metav1.APIResource {
 		}
 		return entry
 	}
-	entry.SingularName, entry.ShortNames = strings.ToLower(entry.Kind), e.resource.shortNames
-	if e.resource.inAll {
+	entry.SingularName, entry.ShortNames = strings.ToLower(entry.Kind), e.resource.ShortNames
+	if e.resource.Runs() {
 		entry.Categories = []string{"all"}
 	}
 	return entry

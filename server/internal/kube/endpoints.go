@@ -5,10 +5,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
 const maxBody = manifests.MaxSize
+
+// resource is a collection of objects of one kind. A few that are served in part, such as metrics, are not in the table.
+type resource = kinds.Kind
 
 // verb is what a request does to a resource, as discovery names it.
 type verb string
@@ -32,11 +36,10 @@ type endpoint struct {
 	kind schema.GroupVersionKind
 	// On a subresource, GET is get and POST is create.
 	verbs []verb
-	// document, in place of all the above, is a path that takes GET. One that
-	// ends in a slash stands for all below it.
+	// document, in place of all the above, is a path that takes GET.
 	document string
 
-	Terms
+	Policy
 	handle handler
 }
 
@@ -44,11 +47,6 @@ type endpoint struct {
 type handler func(*View, *request) error
 
 func endpoints() []endpoint {
-	rows := slices.Concat(
-		readEndpoints(),
-		writeEndpoints(),
-		containerEndpoints(),
-		topEndpoints(),
-	)
+	rows := slices.Concat(readEndpoints(), writeEndpoints(), containerEndpoints(), topEndpoints())
 	return append(rows, discoveryEndpoints(rows)...)
 }

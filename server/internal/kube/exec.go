@@ -17,7 +17,7 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container"
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/serving"
 )
 
 // process runs a command or joins a container, on a client's streams.
@@ -28,22 +28,14 @@ func (v *View) exec(r *request) error {
 	if len(command) == 0 || command[0] == "" {
 		return badRequestf("the command is missing: give one command parameter for each of its words")
 	}
-	return v.serveProcess(r, func(pod *agent.Pod, name string) process {
-		return func(ctx context.Context, streams container.Streams) error {
-			return v.agent.ExecStream(ctx, pod, name, command, streams)
-		}
+	return v.serveProcess(r, func(ctx context.Context, pod *agent.Pod, name string, streams container.Streams) error {
+		return v.agent.ExecStream(ctx, pod, name, command, streams)
 	})
 }
 
-func (v *View) attach(r *request) error {
-	return v.serveProcess(r, func(pod *agent.Pod, name string) process {
-		return func(ctx context.Context, streams container.Streams) error {
-			return v.agent.Attach(ctx, pod, name, streams)
-		}
-	})
-}
+func (v *View) attach(r *request) error { return v.serveProcess(r, v.agent.Attach) }
 
-func (v *View) serveProcess(r *request, processIn func(pod *agent.Pod, name string) process) error {
+func (v *View) serveProcess(r *request, start func(context.Context, *agent.Pod, string, container.Streams) error) error {
 	pod, name, err := v.liveContainer(r)
 	if err != nil {
 		return err
@@ -59,7 +51,7 @@ func (v *View) serveProcess(r *request, processIn func(pod *agent.Pod, name stri
 	}
 	var ending sync.WaitGroup
 	defer ending.Wait()
-	run := processIn(pod, name).prompt(&ending)
+	run := process(func(ctx context.Context, streams container.Streams) error { return start(ctx, pod, name, streams) }).cancellable(&ending)
 	return r.upgraded(func(w http.ResponseWriter, raw *http.Request) {
 		if offers(raw, remotecommand.StreamProtocolV5Name) {
 			run.serveV5(w, raw, wanted)
@@ -71,9 +63,9 @@ func (v *View) serveProcess(r *request, processIn func(pod *agent.Pod, name stri
 	})
 }
 
-// prompt returns as soon as its context ends, and leaves the killing of the
+// cancellable returns as soon as its context ends, and leaves the killing of the
 // command to ending. That can take longer than a client has to be told why.
-func (p process) prompt(ending *sync.WaitGroup) process {
+func (p process) cancellable(ending *sync.WaitGroup) process {
 	return func(ctx context.Context, streams container.Streams) error {
 		result := make(chan error, 1)
 		ending.Go(func() {

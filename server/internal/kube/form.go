@@ -69,18 +69,18 @@ func (f *form) one(object agent.Resource) runtime.Object {
 	return object
 }
 
-// objectList is any kind's list.
-type objectList struct {
+// listOf is any kind's list.
+type listOf[T any] struct {
 	metav1.TypeMeta `json:",inline"`
-	Metadata        metav1.ListMeta  `json:"metadata"`
-	Items           []runtime.Object `json:"items"`
+	Metadata        metav1.ListMeta `json:"metadata"`
+	Items           []T             `json:"items"`
 }
 
 func (f *form) many(meta metav1.ListMeta, objects []agent.Resource) any {
 	if f.shape == shapeTable {
 		return f.table(meta, objects)
 	}
-	list := &objectList{TypeMeta: f.kind("List"), Metadata: meta, Items: make([]runtime.Object, len(objects))}
+	list := &listOf[runtime.Object]{TypeMeta: f.kind("List"), Metadata: meta, Items: make([]runtime.Object, len(objects))}
 	for i, object := range objects {
 		list.Items[i] = f.one(object)
 	}
@@ -100,11 +100,10 @@ func metadataOf(object agent.Resource) *metav1.PartialObjectMetadata {
 }
 
 func (f *form) table(meta metav1.ListMeta, objects []agent.Resource) *metav1.Table {
-	layout := layoutOf(f.resource)
-	table := &metav1.Table{TypeMeta: metaKind(shapeTable), ListMeta: meta, ColumnDefinitions: layout.columns(), Rows: make([]metav1.TableRow, len(objects))}
+	table := &metav1.Table{TypeMeta: metaKind(shapeTable), ListMeta: meta, ColumnDefinitions: f.resource.ColumnDefinitions(), Rows: make([]metav1.TableRow, len(objects))}
 	for i, object := range objects {
 		row := &table.Rows[i]
-		for _, cell := range layout.cells(object) {
+		for _, cell := range f.resource.Cells(object) {
 			row.Cells = append(row.Cells, cell)
 		}
 		switch f.include {

@@ -2,14 +2,15 @@ package kube
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"io"
-	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/agent"
 	"podagent/agent/container"
+	"podagent/internal/httpapi/serving"
 )
 
 func (v *View) podLog(r *request) error {
@@ -21,31 +22,18 @@ func (v *View) podLog(r *request) error {
 	}
 	ctx := r.Context()
 	log, err := v.agent.Logs(ctx, pod, name, r.flag("previous"), options)
-	if err != nil {
-		return asBadRequest(err)
+	if errors.Is(err, agent.ErrNotFound) || errors.Is(err, container.ErrNotFound) || errors.Is(err, container.ErrNotRunning) {
+		// 404 is kept for a missing pod, which is how clients read it.
+		return badRequestf("%v", err)
+	} else if err != nil {
+		return err
 	}
 	defer func() { _ = log.Close() }()
 	var text io.Reader = log
 	if limit != nil {
 		text = io.LimitReader(log, *limit)
 	}
-
-	r.reply.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	out := flushingWriter{r.reply}
-	if options.Follow {
-		// The log may be silent for hours, and the client waits for the headers.
-		if _, err := out.Write(nil); err != nil {
-			return err
-		}
-	}
-	sent, err := io.Copy(out, text)
-	if err != nil && (!options.Follow || ctx.Err() == nil) {
-		return fmt.Errorf("cannot send the log: %w", err)
-	}
-	if sent == 0 && !options.Follow {
-		r.reply.WriteHeader(http.StatusOK)
-	}
-	return nil
+	return serving.SendLog(ctx, r.reply, text, options.Follow)
 }
 
 func (r *request) logOptions() (container.LogOptions, error) {
@@ -74,14 +62,4 @@ func (r *request) logOptions() (container.LogOptions, error) {
 		}
 	}
 	return options, nil
-}
-
-type flushingWriter struct{ to http.ResponseWriter }
-
-func (w flushingWriter) Write(p []byte) (int, error) {
-	n, err := w.to.Write(p)
-	if err != nil {
-		return n, err
-	}
-	return n, http.NewResponseController(w.to).Flush()
 }

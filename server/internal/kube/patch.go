@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -54,20 +55,20 @@ func (r *request) patch() (reviser, error) {
 		// The libraries panic on some patches whose types do not fit the object's.
 		defer func() {
 			if recover() != nil {
-				patched, err = nil, r.misfit(errors.New("its types are not those of the object's fields"))
+				patched, err = nil, r.invalidPatch(errors.New("its types are not those of the object's fields"))
 			}
 		}()
-		encoded, err := encodeObject(current)
+		encoded, err := json.Marshal(current)
 		if err != nil {
 			return nil, err
 		}
 		if encoded, err = apply(encoded, current); err != nil {
-			return nil, r.misfit(err)
+			return nil, r.invalidPatch(err)
 		}
 		return parseObject(encoded)
 	}, nil
 }
 
-func (r *request) misfit(err error) error {
+func (r *request) invalidPatch(err error) error {
 	return r.invalid(manifests.Problem{Field: "patch", Message: "cannot be applied: " + err.Error()})
 }

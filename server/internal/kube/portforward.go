@@ -18,7 +18,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/serving"
 )
 
 func (v *View) portForward(r *request) error {
@@ -62,7 +62,7 @@ func (r *request) ports() ([]int32, error) {
 // forwarder holds the session's context, as the library passes none that ends.
 type forwarder struct {
 	session   context.Context
-	agent     containerSource
+	agent     Agent
 	namespace string
 }
 

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -13,31 +14,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/podview"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
-// objectSource is what reading asks of the agent.
-type objectSource interface {
-	Objects(kind manifests.Kind) agent.ObjectList
-	Changed() <-chan struct{}
-}
-
-func readable() []*resource { return append(declarable(), events, nodes, namespaces, endpointSlices) }
-
 func readEndpoints() []endpoint {
-	rows := []endpoint{{resource: leases, verbs: []verb{verbGet}, Terms: Terms{Level: access.Admin}, handle: (*View).getLease}}
-	for _, of := range readable() {
-		terms := Terms{Level: access.Admin, Logged: []string{"labelSelector", "fieldSelector", "limit", "resourceVersion", "watch"}}
-		if of == pods {
-			terms.Level = access.Read
+	rows := []endpoint{{resource: leases, verbs: []verb{verbGet}, Policy: Policy{Level: access.Admin}, handle: (*View).getLease}}
+	for _, of := range kinds.All {
+		policy := Policy{Level: access.Admin, Logged: []string{"labelSelector", "fieldSelector", "limit", "resourceVersion", "watch"}}
+		if of == kinds.Pod {
+			policy.Level = access.Read
 		}
-		lasting := terms
-		lasting.Lasting = true
+		longRunning := policy
+		longRunning.LongRunning = true
 		rows = append(rows,
-			endpoint{resource: of, verbs: []verb{verbGet}, Terms: terms, handle: (*View).get},
-			endpoint{resource: of, verbs: []verb{verbList}, Terms: terms, handle: (*View).list},
-			endpoint{resource: of, verbs: []verb{verbWatch}, Terms: lasting, handle: (*View).watch},
+			endpoint{resource: of, verbs: []verb{verbGet}, Policy: policy, handle: (*View).get},
+			endpoint{resource: of, verbs: []verb{verbList}, Policy: policy, handle: (*View).list},
+			endpoint{resource: of, verbs: []verb{verbWatch}, Policy: longRunning, handle: (*View).watch},
 		)
 	}
 	return rows
@@ -50,52 +45,40 @@ func (v *View) find(of *resource, namespace, name string) (agent.Object, error) 
 			return item, nil
 		}
 	}
-	return agent.Object{}, apierrors.NewNotFound(of.groupResource(), name)
+	return agent.Object{}, apierrors.NewNotFound(of.GroupResource(), name)
 }
 
 // shown is an object as the caller may see it. All that is read passes through
 // here first, so that not even a selector can tell of the rest.
-func (v *View) shown(caller access.Caller, object agent.Resource) agent.Resource {
+func shown(caller access.Caller, object agent.Resource) agent.Resource {
 	if caller.Level == access.Admin {
 		return object
 	}
 	// No other kind is open to the read token.
 	pod := object.(*corev1.Pod)
-	safe := v.redact(pod)
+	safe := podview.Redact(pod)
 	safe.TypeMeta, safe.ResourceVersion = pod.TypeMeta, pod.ResourceVersion
 	return &safe
 }
 
 func (v *View) get(r *request) error {
-	form, err := r.form()
-	if err != nil {
+	form, formErr := r.form()
+	found, findErr := v.find(r.resource, r.namespace, r.name)
+	if err := cmp.Or(formErr, findErr); err != nil {
 		return err
 	}
-	found, err := v.find(r.resource, r.namespace, r.name)
-	if err != nil {
-		return err
-	}
-	return sendJSON(r.reply, http.StatusOK, form.one(v.shown(r.caller, found.Value)))
+	return sendJSON(r.reply, http.StatusOK, form.one(shown(r.caller, found.Value)))
 }
 
 func (v *View) list(r *request) error {
-	form, err := r.form()
-	if err != nil {
+	form, formErr := r.form()
+	chosen, selectionErr := r.selection()
+	limit, limitErr := r.number("limit")
+	from, positionErr := r.listPosition()
+	if err := cmp.Or(formErr, selectionErr, limitErr, positionErr); err != nil {
 		return err
 	}
-	chosen, err := v.selection(r)
-	if err != nil {
-		return err
-	}
-	limit, err := r.number("limit")
-	if err != nil {
-		return err
-	}
-	from, err := r.listPosition()
-	if err != nil {
-		return err
-	}
-	all, version, err := v.feeds[r.resource].snapshot(from.version, from.exact)
+	all, version, err := v.caches[r.resource].snapshot(from.version, from.exact)
 	if err != nil {
 		return err
 	}

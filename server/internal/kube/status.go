@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podagent/internal/httpapi/serving"
 )
 
 // WriteError answers with a Status: err's own if it has one, else one with code.
@@ -19,7 +20,7 @@ func WriteError(w http.ResponseWriter, err error, code int) {
 }
 
 func statusOf(err error, code int) *metav1.Status {
-	status := metav1.Status{Status: metav1.StatusFailure, Code: int32(code), Reason: reasonOf(code), Message: err.Error()}
+	status := metav1.Status{Status: metav1.StatusFailure, Code: int32(code), Reason: reasons[code], Message: err.Error()}
 	if own, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		status = own.ErrStatus
 	}
@@ -27,7 +28,7 @@ func statusOf(err error, code int) *metav1.Status {
 		// kubectl debug reads them unchecked.
 		status.Details = &metav1.StatusDetails{}
 	}
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	status.TypeMeta = plainKind("Status")
 	return &status
 }
 
@@ -39,40 +40,23 @@ func badRequestf(format string, args ...any) error {
 	return failuref(http.StatusBadRequest, format, args...)
 }
 
-func reasonOf(code int) metav1.StatusReason {
-	switch code {
-	case http.StatusBadRequest:
-		return metav1.StatusReasonBadRequest
-	case http.StatusUnauthorized:
-		return metav1.StatusReasonUnauthorized
-	case http.StatusForbidden:
-		return metav1.StatusReasonForbidden
-	case http.StatusNotFound:
-		return metav1.StatusReasonNotFound
-	case http.StatusMethodNotAllowed:
-		return metav1.StatusReasonMethodNotAllowed
-	case http.StatusNotAcceptable:
-		return metav1.StatusReasonNotAcceptable
-	case http.StatusConflict:
-		return metav1.StatusReasonConflict
-	case http.StatusGone:
-		return metav1.StatusReasonExpired
-	case http.StatusRequestEntityTooLarge:
-		return metav1.StatusReasonRequestEntityTooLarge
-	case http.StatusUnsupportedMediaType:
-		return metav1.StatusReasonUnsupportedMediaType
-	case http.StatusUnprocessableEntity:
-		return metav1.StatusReasonInvalid
-	case http.StatusTooManyRequests:
-		return metav1.StatusReasonTooManyRequests
-	case http.StatusServiceUnavailable:
-		return metav1.StatusReasonServiceUnavailable
-	case http.StatusRequestTimeout, http.StatusGatewayTimeout:
-		return metav1.StatusReasonTimeout
-	case http.StatusInternalServerError:
-		return metav1.StatusReasonInternalError
-	}
-	return metav1.StatusReasonUnknown
+var reasons = map[int]metav1.StatusReason{
+	http.StatusBadRequest:            metav1.StatusReasonBadRequest,
+	http.StatusUnauthorized:          metav1.StatusReasonUnauthorized,
+	http.StatusForbidden:             metav1.StatusReasonForbidden,
+	http.StatusNotFound:              metav1.StatusReasonNotFound,
+	http.StatusMethodNotAllowed:      metav1.StatusReasonMethodNotAllowed,
+	http.StatusNotAcceptable:         metav1.StatusReasonNotAcceptable,
+	http.StatusConflict:              metav1.StatusReasonConflict,
+	http.StatusGone:                  metav1.StatusReasonExpired,
+	http.StatusRequestEntityTooLarge: metav1.StatusReasonRequestEntityTooLarge,
+	http.StatusUnsupportedMediaType:  metav1.StatusReasonUnsupportedMediaType,
+	http.StatusUnprocessableEntity:   metav1.StatusReasonInvalid,
+	http.StatusTooManyRequests:       metav1.StatusReasonTooManyRequests,
+	http.StatusServiceUnavailable:    metav1.StatusReasonServiceUnavailable,
+	http.StatusRequestTimeout:        metav1.StatusReasonTimeout,
+	http.StatusGatewayTimeout:        metav1.StatusReasonTimeout,
+	http.StatusInternalServerError:   metav1.StatusReasonInternalError,
 }
 
 func sendJSON(w http.ResponseWriter, code int, value any) error {
@@ -80,11 +64,6 @@ func sendJSON(w http.ResponseWriter, code int, value any) error {
 	if err != nil {
 		return fmt.Errorf("cannot encode the reply: %w", err)
 	}
-	body = append(body, '\n')
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(code)
-	// A client that has gone cannot be told.
-	_, _ = w.Write(body)
+	serving.Send(w, code, "application/json", append(body, '\n'))
 	return nil
 }

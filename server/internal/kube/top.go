@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"context"
 	"net/http"
 	"strconv"
 
@@ -9,25 +8,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podagent/agent/usage"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
-
-// usageSource has CPU rates from its first answer on.
-type usageSource interface {
-	Usage(ctx context.Context) (*usage.Snapshot, error)
-}
 
 // Every kubectl knows v1beta1, and only the latest know v1.
 var (
 	metricsVersion = schema.GroupVersion{Group: "metrics.k8s.io", Version: "v1beta1"}
-	podMetrics     = &resource{GroupVersionKind: metricsVersion.WithKind("PodMetrics"), name: "pods"}
-	nodeMetrics    = &resource{GroupVersionKind: metricsVersion.WithKind("NodeMetrics"), name: "nodes", clusterScoped: true}
+	podMetrics     = &resource{GroupVersionKind: metricsVersion.WithKind("PodMetrics"), Plural: "pods"}
+	nodeMetrics    = &resource{GroupVersionKind: metricsVersion.WithKind("NodeMetrics"), Plural: "nodes", ClusterScoped: true}
 )
 
 // reading is a PodMetrics, which has Containers, or a NodeMetrics, which has Usage.
@@ -45,24 +38,23 @@ type containerReading struct {
 	Usage corev1.ResourceList `json:"usage"`
 }
 
-type readingList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata"`
-	Items           []reading `json:"items"`
-}
-
 func topEndpoints() []endpoint {
 	var rows []endpoint
 	for _, of := range []*resource{podMetrics, nodeMetrics} {
-		rows = append(rows, endpoint{resource: of, verbs: []verb{verbGet, verbList}, Terms: Terms{Level: access.Read}, handle: (*View).top})
+		rows = append(rows, endpoint{resource: of, verbs: []verb{verbGet, verbList}, Policy: Policy{Level: access.Read}, handle: (*View).top})
 	}
 	return rows
 }
 
 func (v *View) top(r *request) error {
-	chosen, err := r.readingFilter()
+	chosen, err := r.selectors("cannot use")
 	if err != nil {
 		return err
+	}
+	for _, term := range chosen.fields.Requirements() {
+		if term.Field != "metadata.name" && term.Field != "metadata.namespace" {
+			return badRequestf("cannot select metrics by %q: use metadata.name or metadata.namespace", term.Field)
+		}
 	}
 	snapshot, err := v.agent.Usage(r.Context())
 	if err != nil {
@@ -78,49 +70,25 @@ func (v *View) top(r *request) error {
 		if r.caller.Level != access.Admin {
 			item.Labels = nil
 		}
-		if item.TypeMeta = kind; chosen(item.ObjectMeta) {
+		if item.TypeMeta = kind; chosen.matches(&item) {
 			items = append(items, item)
 		}
 	}
 	switch {
 	case r.verb == verbList:
 		kind.Kind += "List"
-		return sendJSON(r.reply, http.StatusOK, readingList{TypeMeta: kind, Items: items})
+		return sendJSON(r.reply, http.StatusOK, listOf[reading]{TypeMeta: kind, Items: items})
 	case len(items) == 0:
-		missing := apierrors.NewNotFound(r.resource.groupResource(), r.name)
+		missing := apierrors.NewNotFound(r.resource.GroupResource(), r.name)
 		missing.ErrStatus.Message = "nothing named " + strconv.Quote(r.name) + " is running, so there are no figures"
 		return missing
 	}
 	return sendJSON(r.reply, http.StatusOK, items[0])
 }
 
-func (r *request) readingFilter() (func(metav1.ObjectMeta) bool, error) {
-	byLabel, err := labels.Parse(r.query.Get("labelSelector"))
-	if err != nil {
-		return nil, badRequestf("cannot use the label selector: %v", err)
-	}
-	if !byLabel.Empty() && r.caller.Level != access.Admin {
-		return nil, failuref(http.StatusForbidden, "the read token sees no labels, so it cannot select by them: use the admin token")
-	}
-	byField, err := fields.ParseSelector(r.query.Get("fieldSelector"))
-	if err != nil {
-		return nil, badRequestf("cannot use the field selector: %v", err)
-	}
-	for _, term := range byField.Requirements() {
-		if term.Field != "metadata.name" && term.Field != "metadata.namespace" {
-			return nil, badRequestf("cannot select metrics by %q: use metadata.name or metadata.namespace", term.Field)
-		}
-	}
-	return func(meta metav1.ObjectMeta) bool {
-		return (r.name == "" || r.name == meta.Name) && (r.namespace == "" || r.namespace == meta.Namespace) &&
-			byLabel.Matches(labels.Set(meta.Labels)) &&
-			byField.Matches(fields.Set{"metadata.name": meta.Name, "metadata.namespace": meta.Namespace})
-	}, nil
-}
-
 func (v *View) nodeReadings(snapshot *usage.Snapshot) []reading {
 	var readings []reading
-	for _, node := range v.agent.Objects(manifests.Kind(nodes.Kind)).Items {
+	for _, node := range v.agent.Objects(manifests.Kind(kinds.Node.Kind)).Items {
 		item := readingOf(node.Value, snapshot.Node.Figures)
 		item.Usage = amountsOf(snapshot.Node.Figures)
 		readings = append(readings, item)

@@ -3,22 +3,33 @@
 package kube
 
 import (
-	"net/http"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
+	"context"
+	"io"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/agent/container"
+	"podagent/agent/usage"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
 // Agent is what the view asks of the agent.
 type Agent interface {
-	objectSource
-	objectStore
-	containerSource
-	usageSource
+	Objects(kind manifests.Kind) agent.ObjectList
+	Changed() <-chan struct{}
+	Edit(context.Context, agent.Edit) (agent.Edited, error)
+	Remove(context.Context, agent.Removal) (agent.Removed, error)
+	// Usage has CPU rates from its first answer on.
+	Usage(ctx context.Context) (*usage.Snapshot, error)
+
+	// These reach into running pods, as container.Streamer does.
+	FindPod(namespace, name string) (*agent.Pod, bool)
+	Logs(ctx context.Context, pod *agent.Pod, name string, previous bool, options container.LogOptions) (io.ReadCloser, error)
+	ExecStream(ctx context.Context, pod *agent.Pod, name string, command []string, streams container.Streams) error
+	Attach(ctx context.Context, pod *agent.Pod, name string, streams container.Streams) error
+	PortForward(ctx context.Context, pod *agent.Pod, port int32, stream io.ReadWriter) error
 }
 
 var _ Agent = (*agent.Agent)(nil)
@@ -27,75 +38,31 @@ var _ Agent = (*agent.Agent)(nil)
 type View struct {
 	agent     Agent
 	endpoints []endpoint
-	redact    func(*corev1.Pod) corev1.Pod
-	feeds     map[*resource]*feed
+	caches    map[*resource]*watchCache
 
-	adminWatches, readWatches chan struct{}
+	adminWatches, readWatches serving.Slots
 }
 
-// New returns a view of backend. redact gives a pod as the read token sees it.
-func New(backend Agent, redact func(*corev1.Pod) corev1.Pod) *View {
-	v := &View{agent: backend, endpoints: endpoints(), redact: redact, feeds: map[*resource]*feed{}}
-	v.adminWatches, v.readWatches = make(chan struct{}, maxAdminWatches), make(chan struct{}, maxReadWatches)
-	for _, of := range readable() {
-		v.feeds[of] = &feed{source: backend, kind: manifests.Kind(of.Kind)}
+// New returns a view of backend.
+func New(backend Agent) *View {
+	v := &View{agent: backend, endpoints: endpoints(), caches: map[*resource]*watchCache{}}
+	v.adminWatches, v.readWatches = make(serving.Slots, maxAdminWatches), make(serving.Slots, maxReadWatches)
+	for _, of := range kinds.All {
+		v.caches[of] = &watchCache{source: backend, kind: manifests.Kind(of.Kind)}
 	}
 	return v
 }
 
-// Serves reports whether a path is the view's to answer.
-func Serves(path string) bool {
-	for _, root := range []string{"/api", "/apis", "/version", "/openapi/v2", "/openapi/v3"} {
-		if rest, ok := strings.CutPrefix(path, root); ok && (rest == "" || rest[0] == '/') {
-			return true
-		}
-	}
-	return false
-}
-
-// Effect is what a call does beside answering.
-type Effect int
-
-const (
-	// ReadsOnly changes nothing.
-	ReadsOnly Effect = iota
-	// Writes changes what runs or is stored.
-	Writes
-	// RunsCommand is closed to browsers, and its query is never logged.
-	RunsCommand
-)
-
-// Terms are what the server must see to before it serves a call.
-type Terms struct {
+// Policy is what the server must enforce before it serves a call.
+type Policy struct {
 	Level  access.Level
-	Effect Effect
+	Effect serving.Effect
 	// Debugging calls are off with -enable_debugging_handlers=false.
 	Debugging bool
-	// Lasting calls go on for as long as the client likes, so their number is limited.
-	Lasting bool
+	// LongRunning calls go on for as long as the client likes, so their number is limited.
+	LongRunning bool
 	// Logged names the parameters that may go into the request log.
 	Logged []string
 	// MaxBody is zero for a call that takes no body.
 	MaxBody int64
-}
-
-// Call is a request that has been matched, and not yet admitted.
-type Call struct {
-	Terms
-	// Serve writes the reply, or returns an error for WriteError.
-	Serve func(w http.ResponseWriter, caller access.Caller, body []byte) error
-}
-
-// Match finds what a request asks for. What is not served is a call too, which fails.
-func (v *View) Match(r *http.Request) Call {
-	parsed, row, err := v.parse(r)
-	if err != nil {
-		// The body is taken so that the answer is about the path, not about the body.
-		terms := Terms{Level: access.Read, MaxBody: maxBody}
-		return Call{terms, func(http.ResponseWriter, access.Caller, []byte) error { return err }}
-	}
-	return Call{row.Terms, func(w http.ResponseWriter, caller access.Caller, body []byte) error {
-		parsed.reply, parsed.caller, parsed.body = w, caller, body
-		return row.handle(v, parsed)
-	}}
 }

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
 )
 
 const (
 	// The watches of each token are counted apart, so that neither can shut out the other.
 	maxAdminWatches, maxReadWatches = 128, 32
-	// heartbeat is the time between bookmarks. Being under linger, it also keeps a quiet feed alive.
-	heartbeat = linger / 2
+	// heartbeat is the time between bookmarks. Being under retention, it also keeps a quiet cache alive.
+	heartbeat = retention / 2
 	// watchPause lets a burst of changes gather, since each look lists a whole kind.
 	watchPause = 20 * time.Millisecond
 	// longestWatch is beyond any use, and keeps timeoutSeconds from overflowing.
@@ -57,7 +57,7 @@ func (r *request) watchOptions() (watchOptions, error) {
 type watcher struct {
 	watchOptions
 	request *request
-	feed    *feed
+	cache   *watchCache
 	form    *form
 	chosen  *selection
 	// writeErr is the first failure to write. The client has then gone, or stopped reading.
@@ -66,7 +66,7 @@ type watcher struct {
 
 func (v *View) watch(r *request) error {
 	form, formErr := r.form()
-	chosen, selectionErr := v.selection(r)
+	chosen, selectionErr := r.selection()
 	options, optionsErr := r.watchOptions()
 	if err := cmp.Or(formErr, selectionErr, optionsErr); err != nil {
 		return err
@@ -75,15 +75,13 @@ func (v *View) watch(r *request) error {
 	if r.caller.Level == access.Admin {
 		slots = v.adminWatches
 	}
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	default:
-		return failuref(http.StatusTooManyRequests, "%d watches are under way, which is the limit: end some, or try again later", cap(slots))
+	if err := slots.Take("watches"); err != nil {
+		return err
 	}
+	defer slots.Release()
 	r.reply.Header().Set("Content-Type", "application/json")
 	r.reply.WriteHeader(http.StatusOK)
-	w := &watcher{watchOptions: options, request: r, feed: v.feeds[r.resource], form: form, chosen: chosen}
+	w := &watcher{watchOptions: options, request: r, cache: v.caches[r.resource], form: form, chosen: chosen}
 	if err := w.run(); err != nil {
 		// Clients look for an expired version in the stream, and retry an HTTP error for ever.
 		w.send(watch.Error, statusOf(err, http.StatusInternalServerError))
@@ -100,7 +98,7 @@ func (w *watcher) run() error {
 	defer timeout.Stop()
 	defer beat.Stop()
 	for bookmark, last := false, false; ; {
-		news, err := w.feed.since(w.version)
+		news, err := w.cache.since(w.version)
 		if err != nil {
 			return err
 		}
@@ -132,10 +130,10 @@ func (w *watcher) run() error {
 // begin sends what exists if that is wanted, and sets the version to go on from.
 func (w *watcher) begin() error {
 	if !w.initial && w.version != 0 {
-		w.version = w.feed.resume(w.version, w.chosen)
+		w.version = w.cache.resume(w.version, w.chosen)
 		return nil
 	}
-	objects, version, err := w.feed.snapshot(w.version, false)
+	objects, version, err := w.cache.snapshot(w.version, false)
 	if w.version = version; err != nil || !w.initial {
 		return err
 	}

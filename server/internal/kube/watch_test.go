@@ -22,7 +22,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
@@ -43,7 +45,7 @@ func withShelf(t *testing.T, test func(*shelf)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := &shelf{T: t, pods: map[string]*corev1.Pod{}, version: 100, changed: make(chan struct{})}
-		s.view = New(s, func(pod *corev1.Pod) corev1.Pod { return *pod })
+		s.view = New(s)
 		test(s)
 	})
 }
@@ -92,6 +94,17 @@ func (*shelf) pass(d time.Duration) {
 	synctest.Wait()
 }
 
+// route returns the call that the view's router makes of a request.
+func route(view *View, r *http.Request) (call Call) {
+	router := serving.NewRouter(nil)
+	view.Register(router, func(routed Call) http.Handler {
+		call = routed
+		return http.NotFoundHandler()
+	})
+	router.ServeHTTP(httptest.NewRecorder(), r)
+	return call
+}
+
 // stream is a client of a watch. It does not read while stalled is open.
 type stream struct {
 	*httptest.ResponseRecorder
@@ -115,11 +128,11 @@ func (s *shelf) open(query string) *stream { return s.openAs(access.Admin, query
 func (s *shelf) openAs(level access.Level, query string, stalled chan struct{}) *stream {
 	ctx, cancel := context.WithCancel(s.Context())
 	c := &stream{ResponseRecorder: httptest.NewRecorder(), stalled: stalled, stop: cancel, done: make(chan struct{})}
-	call := s.view.Match(httptest.NewRequestWithContext(ctx, http.MethodGet, "/api/v1/namespaces/default/pods?"+query, nil))
+	call := route(s.view, httptest.NewRequestWithContext(ctx, http.MethodGet, "/api/v1/namespaces/default/pods?"+query, nil))
 	go func() {
 		defer close(c.done)
 		if err := call.Serve(c, access.Caller{Level: level}, nil); err != nil {
-			WriteError(c, err, http.StatusInternalServerError)
+			WriteError(c, err, serving.StatusOf(err))
 		}
 	}()
 	synctest.Wait()
@@ -224,7 +237,7 @@ func TestPagesShowOneVersion(t *testing.T) {
 		if diff := cmp.Diff([]string{"a1@103", "b1@103", "c1@103"}, got); diff != "" {
 			s.Error(diff)
 		}
-		s.pass(2 * linger)
+		s.pass(2 * retention)
 		if code := s.open("continue=" + continueToken(103, key{})).Code; code != http.StatusGone {
 			s.Errorf("an old token got %d", code)
 		}
@@ -239,7 +252,7 @@ func TestSlowWatcherExpiresAlone(t *testing.T) {
 		for range maxHistory + 1 {
 			s.apply("a=1")
 		}
-		if got, kept := len(quick.events()), len(s.view.feeds[pods].history); got != maxHistory+1 || kept != maxHistory {
+		if got, kept := len(quick.events()), len(s.view.caches[kinds.Pod].history); got != maxHistory+1 || kept != maxHistory {
 			s.Errorf("%d changes were sent and %d kept", got, kept)
 		}
 		close(stalled)
@@ -251,15 +264,15 @@ func TestSlowWatcherExpiresAlone(t *testing.T) {
 func TestUnusedViewHoldsNothing(t *testing.T) {
 	withShelf(t, func(s *shelf) {
 		c := s.open("watch=1")
-		s.pass(10 * linger)
+		s.pass(10 * retention)
 		s.apply("a=1")
 		s.expect(c, "ADDED a@101")
 		c.stop()
 		synctest.Wait()
 		looks := s.looks
 		s.apply("b=1")
-		s.pass(2 * linger)
-		f := s.view.feeds[pods]
+		s.pass(2 * retention)
+		f := s.view.caches[kinds.Pod]
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if s.looks != looks || f.objects != nil || f.history != nil {

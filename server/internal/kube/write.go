@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 
@@ -10,33 +9,34 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"podagent/agent"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
-// objectStore is what writing asks of the agent.
-type objectStore interface {
-	Edit(context.Context, agent.Edit) (agent.Edited, error)
-	Remove(context.Context, agent.Removal) (agent.Removed, error)
-}
-
 func writeEndpoints() []endpoint {
-	terms := Terms{Level: access.Admin, Effect: Writes, Debugging: true, MaxBody: maxBody, Logged: []string{"dryRun", "gracePeriodSeconds", "labelSelector", "fieldSelector"}}
-	rows := []endpoint{{resource: namespaces, verbs: []verb{verbCreate, verbUpdate, verbPatch}, Terms: terms, handle: (*View).writeNamespace}}
-	for _, of := range declarable() {
+	policy := Policy{Level: access.Admin, Effect: serving.Writes, Debugging: true, MaxBody: maxBody, Logged: []string{"dryRun", "gracePeriodSeconds", "labelSelector", "fieldSelector"}}
+	rows := []endpoint{{resource: kinds.Namespace, verbs: []verb{verbCreate, verbUpdate, verbPatch}, Policy: policy, handle: (*View).writeNamespace}}
+	for _, of := range kinds.All {
+		if of.Derived {
+			continue
+		}
 		rows = append(rows,
-			endpoint{resource: of, verbs: []verb{verbCreate}, Terms: terms, handle: (*View).create},
-			endpoint{resource: of, verbs: []verb{verbUpdate, verbPatch}, Terms: terms, handle: (*View).update},
-			endpoint{resource: of, verbs: []verb{verbDelete, verbDeleteCollection}, Terms: terms, handle: (*View).delete},
+			endpoint{resource: of, verbs: []verb{verbCreate}, Policy: policy, handle: (*View).create},
+			endpoint{resource: of, verbs: []verb{verbUpdate, verbPatch}, Policy: policy, handle: (*View).update},
+			endpoint{resource: of, verbs: []verb{verbDelete, verbDeleteCollection}, Policy: policy, handle: (*View).delete},
 		)
-	}
-	for _, of := range []*resource{deployments, replicaSets, statefulSets, replicationControllers} {
+		if of.Scale == nil {
+			continue
+		}
 		rows = append(rows,
-			endpoint{resource: of, subresource: "scale", kind: scaleKind, verbs: []verb{verbGet}, Terms: Terms{Level: access.Admin}, handle: (*View).getScale},
-			endpoint{resource: of, subresource: "scale", kind: scaleKind, verbs: []verb{verbUpdate, verbPatch}, Terms: terms, handle: (*View).setScale},
+			endpoint{resource: of, subresource: "scale", kind: scaleKind, verbs: []verb{verbGet}, Policy: Policy{Level: access.Admin}, handle: (*View).getScale},
+			endpoint{resource: of, subresource: "scale", kind: scaleKind, verbs: []verb{verbUpdate, verbPatch}, Policy: policy, handle: (*View).setScale},
 		)
 	}
 	return append(rows, openAPIEndpoints(rows)...)
@@ -60,7 +60,7 @@ func (v *View) create(r *request) error {
 		if current == nil {
 			return written, nil
 		}
-		exists := apierrors.NewAlreadyExists(r.resource.groupResource(), r.name)
+		exists := apierrors.NewAlreadyExists(r.resource.GroupResource(), r.name)
 		if current.Value.GetDeletionTimestamp() != nil {
 			exists.ErrStatus.Message = "object is being deleted: " + exists.ErrStatus.Message
 		} else if current.Holder != "" {
@@ -79,16 +79,21 @@ func (v *View) update(r *request) error {
 	if err != nil {
 		return err
 	}
-	edited, err := v.edit(r, func(current *agent.Object) (*unstructured.Unstructured, error) {
-		if current == nil {
-			return nil, apierrors.NewNotFound(r.resource.groupResource(), r.name)
-		}
-		return revise(current.Value)
-	})
+	edited, err := v.revise(r, revise)
 	if err != nil {
 		return err
 	}
 	return sendJSON(r.reply, http.StatusOK, edited)
+}
+
+// revise is edit for an object that must exist.
+func (v *View) revise(r *request, next reviser) (agent.Resource, error) {
+	return v.edit(r, func(current *agent.Object) (*unstructured.Unstructured, error) {
+		if current == nil {
+			return nil, apierrors.NewNotFound(r.resource.GroupResource(), r.name)
+		}
+		return next(current.Value)
+	})
 }
 
 // edit stores what change makes of the object that r names, and passes the warnings on.
@@ -100,7 +105,7 @@ func (v *View) edit(r *request, change func(*agent.Object) (*unstructured.Unstru
 	key := manifests.Key{Kind: manifests.Kind(r.resource.Kind), Namespace: r.namespace, Name: r.name}
 	edited, err := v.agent.Edit(r.Context(), agent.Edit{Key: key, DryRun: dryRun, Change: change})
 	if err != nil {
-		return nil, r.refusal(err)
+		return nil, r.apiError(err)
 	}
 	r.warn(edited.Warnings...)
 	return edited.Value, nil
@@ -110,19 +115,17 @@ func (v *View) edit(r *request, change func(*agent.Object) (*unstructured.Unstru
 type reviser func(current agent.Resource) (*unstructured.Unstructured, error)
 
 // revision reads the body of a PUT or a PATCH.
-func (r *request) revision(kind schema.GroupVersionKind) (reviser, error) {
+func (r *request) revision(kind schema.GroupVersionKind) (_ reviser, err error) {
 	var next reviser
 	if r.verb == verbPatch {
-		var err error
-		if next, err = r.patch(); err != nil {
-			return nil, err
-		}
+		next, err = r.patch()
 	} else {
-		written, err := r.object(kind)
-		if err != nil {
-			return nil, err
-		}
-		next = func(agent.Resource) (*unstructured.Unstructured, error) { return written, nil }
+		var whole *unstructured.Unstructured
+		whole, err = r.object(kind)
+		next = func(agent.Resource) (*unstructured.Unstructured, error) { return whole, nil }
+	}
+	if err != nil {
+		return nil, err
 	}
 	return func(current agent.Resource) (*unstructured.Unstructured, error) {
 		written, err := next(current)
@@ -130,7 +133,7 @@ func (r *request) revision(kind schema.GroupVersionKind) (reviser, error) {
 			err = r.checkIdentity(written, kind)
 		}
 		if err == nil {
-			err = r.checkPreconditions(current, string(written.GetUID()), written.GetResourceVersion())
+			err = r.checkPreconditions(current, written.GetUID(), written.GetResourceVersion())
 		}
 		return written, err
 	}, nil
@@ -151,7 +154,7 @@ func (r *request) checkIdentity(written *unstructured.Unstructured, kind schema.
 		return badRequestf("the object is a %q of %q, and this path takes a %s of %s", written.GetKind(), written.GetAPIVersion(), kind.Kind, version)
 	case written.GetName() != r.name:
 		return badRequestf("the object's name is %q, and the path's is %q: an object cannot be renamed", written.GetName(), r.name)
-	case !r.resource.clusterScoped && cmp.Or(written.GetNamespace(), r.namespace) != r.namespace:
+	case !r.resource.ClusterScoped && cmp.Or(written.GetNamespace(), r.namespace) != r.namespace:
 		return badRequestf("the object's namespace is %q, and the path's is %q", written.GetNamespace(), r.namespace)
 	}
 	written.SetGroupVersionKind(kind)
@@ -160,17 +163,17 @@ func (r *request) checkIdentity(written *unstructured.Unstructured, kind schema.
 }
 
 // checkPreconditions takes an empty uid or version as no demand.
-func (r *request) checkPreconditions(current agent.Resource, uid, version string) error {
+func (r *request) checkPreconditions(current agent.Resource, uid types.UID, version string) error {
 	var why string
 	switch {
-	case uid != "" && uid != string(current.GetUID()):
+	case uid != "" && uid != current.GetUID():
 		why = "the object has another uid, so it is not the one that was read; leave out metadata.uid to change it all the same"
 	case version != "" && version != current.GetResourceVersion():
 		why = "the object has been modified; please apply your changes to the latest version and try again"
 	default:
 		return nil
 	}
-	return apierrors.NewConflict(r.resource.groupResource(), current.GetName(), errors.New(why))
+	return apierrors.NewConflict(r.resource.GroupResource(), current.GetName(), errors.New(why))
 }
 
 func isDryRun(values []string) (bool, error) {
@@ -185,18 +188,18 @@ func isDryRun(values []string) (bool, error) {
 // writeNamespace stores nothing. Like a post, it lets a file with a Namespace in it apply.
 func (v *View) writeNamespace(r *request) error {
 	if r.verb == verbCreate {
-		written, err := r.object(namespaces.GroupVersionKind)
+		written, err := r.object(kinds.Namespace.GroupVersionKind)
 		if err != nil {
 			return err
 		}
 		r.name = written.GetName()
-		if err := r.checkIdentity(written, namespaces.GroupVersionKind); err != nil {
+		if err := r.checkIdentity(written, kinds.Namespace.GroupVersionKind); err != nil {
 			return err
 		}
 		r.warn(namespaceNote)
 		return sendJSON(r.reply, http.StatusCreated, written.Object)
 	}
-	current, err := v.find(namespaces, "", r.name)
+	current, err := v.find(kinds.Namespace, "", r.name)
 	if err != nil {
 		return err
 	}

@@ -4,38 +4,27 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"mime"
 	"net/http"
 
-	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"podagent/internal/kinds"
 )
 
 // protobufMagic comes before the envelope of a protobuf body.
 const protobufMagic = "k8s\x00"
 
-// message is an API type that can be read from protobuf.
-type message interface {
-	runtime.Object
-	Unmarshal([]byte) error
-}
-
 // blank stands in for a runtime.Scheme, which would link and register every type of each group.
-func blank(kind string) message {
-	return map[string]message{
-		"Pod": &corev1.Pod{}, "Service": &corev1.Service{}, "ReplicationController": &corev1.ReplicationController{},
-		"ConfigMap": &corev1.ConfigMap{}, "Secret": &corev1.Secret{}, "PersistentVolumeClaim": &corev1.PersistentVolumeClaim{},
-		"Namespace": &corev1.Namespace{}, "Deployment": &appsv1.Deployment{}, "ReplicaSet": &appsv1.ReplicaSet{},
-		"StatefulSet": &appsv1.StatefulSet{}, "DaemonSet": &appsv1.DaemonSet{}, "Job": &batchv1.Job{}, "CronJob": &batchv1.CronJob{},
-		"Scale": &autoscalingv1.Scale{},
-	}[kind]
+func blank(kind schema.GroupVersionKind) runtime.Object {
+	if kind == scaleKind {
+		return &autoscalingv1.Scale{}
+	}
+	return kinds.Named(kind.Kind).New()
 }
 
 func (r *request) mediaType() string {
@@ -46,7 +35,7 @@ func (r *request) mediaType() string {
 
 // object reads the body with no regard to its type, so that validation sees the fields that are unknown.
 func (r *request) object(kind schema.GroupVersionKind) (*unstructured.Unstructured, error) {
-	body, err := r.bodyAsJSON(kind.Kind, blank(kind.Kind))
+	body, err := r.bodyAsJSON(kind.Kind, blank(kind))
 	if err != nil {
 		return nil, err
 	}
@@ -54,14 +43,16 @@ func (r *request) object(kind schema.GroupVersionKind) (*unstructured.Unstructur
 }
 
 // bodyAsJSON reads protobuf by way of into.
-func (r *request) bodyAsJSON(kind string, into message) ([]byte, error) {
+func (r *request) bodyAsJSON(kind string, into runtime.Object) ([]byte, error) {
 	switch r.mediaType() {
 	case runtime.ContentTypeJSON:
 		return r.body, nil
 	case runtime.ContentTypeProtobuf:
+		// The types of other projects have no protobuf.
+		message, known := into.(interface{ Unmarshal([]byte) error })
 		var envelope runtime.Unknown
 		content, marked := bytes.CutPrefix(r.body, []byte(protobufMagic))
-		if !marked || envelope.Unmarshal(content) != nil || envelope.Kind != kind || into.Unmarshal(envelope.Raw) != nil {
+		if !known || !marked || envelope.Unmarshal(content) != nil || envelope.Kind != kind || message.Unmarshal(envelope.Raw) != nil {
 			return nil, badRequestf("the body is not a %s in protobuf", kind)
 		}
 		into.GetObjectKind().SetGroupVersionKind(envelope.GroupVersionKind())
@@ -77,12 +68,4 @@ func parseObject(body []byte) (*unstructured.Unstructured, error) {
 		return nil, badRequestf("cannot read the object: it must be one JSON object")
 	}
 	return &object, nil
-}
-
-func encodeObject(object runtime.Object) ([]byte, error) {
-	encoded, err := json.Marshal(object)
-	if err != nil {
-		return nil, fmt.Errorf("cannot encode the object: %w", err)
-	}
-	return encoded, nil
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"net/http"
@@ -9,43 +10,39 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"podagent/agent"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
 // delete serves one object and a collection alike.
 func (v *View) delete(r *request) error {
-	if err := r.checkReach(); err != nil {
+	if err := r.checkDeleteCollection(); err != nil {
 		return err
 	}
 	options, err := r.deleteOptions()
 	if err != nil {
 		return err
 	}
-	dryRun, err := isDryRun(options.DryRun)
-	if err != nil {
+	dryRun, dryRunErr := isDryRun(options.DryRun)
+	chosen, selectionErr := r.selection()
+	if err := cmp.Or(dryRunErr, selectionErr); err != nil {
 		return err
 	}
-	chosen, err := v.selection(r)
-	if err != nil {
-		return err
-	}
-	var uid, version string
-	if demands := options.Preconditions; demands != nil {
-		uid, version = string(valueOrZero(demands.UID)), valueOrZero(demands.ResourceVersion)
-	}
+	demands := ptr.Deref(options.Preconditions, metav1.Preconditions{})
 	removed, err := v.agent.Remove(r.Context(), agent.Removal{
 		Kind: manifests.Kind(r.resource.Kind), DryRun: dryRun, GraceSeconds: options.GracePeriodSeconds,
 		Select: func(object agent.Object) (bool, error) {
 			if chosen.pick(object.Value) == nil {
 				return false, nil
 			}
-			return true, r.checkPreconditions(object.Value, uid, version)
+			return true, r.checkPreconditions(object.Value, ptr.Deref(demands.UID, ""), ptr.Deref(demands.ResourceVersion, ""))
 		},
 	})
 	if err != nil {
-		return r.refusal(err)
+		return r.apiError(err)
 	}
 	r.warn(removed.Warnings...)
 	var objects []agent.Resource
@@ -56,23 +53,23 @@ func (v *View) delete(r *request) error {
 	case r.verb == verbDeleteCollection:
 		return sendJSON(r.reply, http.StatusOK, (&form{resource: r.resource}).many(metav1.ListMeta{}, objects))
 	case len(objects) == 0:
-		return apierrors.NewNotFound(r.resource.groupResource(), r.name)
-	case r.resource == pods:
+		return apierrors.NewNotFound(r.resource.GroupResource(), r.name)
+	case r.resource == kinds.Pod:
 		return sendJSON(r.reply, http.StatusOK, objects[0])
 	}
 	return sendJSON(r.reply, http.StatusOK, &metav1.Status{
 		TypeMeta: plainKind("Status"), Status: metav1.StatusSuccess,
-		Details: &metav1.StatusDetails{Group: r.resource.Group, Kind: r.resource.name, Name: r.name, UID: objects[0].GetUID()},
+		Details: &metav1.StatusDetails{Group: r.resource.Group, Kind: r.resource.Plural, Name: r.name, UID: objects[0].GetUID()},
 	})
 }
 
-// checkReach refuses the slips that would delete a whole collection in place of a part of it.
-func (r *request) checkReach() error {
+// checkDeleteCollection refuses the slips that would delete a whole collection in place of a part of it.
+func (r *request) checkDeleteCollection() error {
 	if r.verb != verbDeleteCollection {
 		return nil
 	}
 	if strings.HasSuffix(r.URL.Path, "/") {
-		return badRequestf("the name is missing, so nothing was deleted: give one, or leave out the last slash to delete all %s", r.resource.name)
+		return badRequestf("the name is missing, so nothing was deleted: give one, or leave out the last slash to delete all %s", r.resource.Plural)
 	}
 	known := []string{
 		"labelSelector", "fieldSelector", "dryRun", "gracePeriodSeconds", "propagationPolicy", "orphanDependents",
@@ -104,26 +101,18 @@ func (r *request) deleteOptions() (*metav1.DeleteOptions, error) {
 		}
 	}
 	options.DryRun = append(options.DryRun, r.query["dryRun"]...)
-	if grace := valueOrZero(options.GracePeriodSeconds); grace < 0 || grace > math.MaxInt32 {
+	if grace := ptr.Deref(options.GracePeriodSeconds, 0); grace < 0 || grace > math.MaxInt32 {
 		return nil, badRequestf("cannot use gracePeriodSeconds=%d: want 0 to %d", grace, math.MaxInt32)
 	}
 
-	hasPods := !slices.Contains([]*resource{pods, services, configMaps, secrets, claims}, r.resource)
-	switch policy := valueOrZero(options.PropagationPolicy); {
+	switch policy := ptr.Deref(options.PropagationPolicy, ""); {
 	case policy != "" && policy != metav1.DeletePropagationBackground && policy != metav1.DeletePropagationForeground && policy != metav1.DeletePropagationOrphan:
 		return nil, badRequestf("cannot use propagationPolicy=%q: want Background or Foreground", policy)
-	case !hasPods:
-	case policy == metav1.DeletePropagationOrphan, r.flag("orphanDependents"), valueOrZero(options.OrphanDependents): //nolint:staticcheck // Old clients still send it.
+	case !r.resource.IsWorkload():
+	case policy == metav1.DeletePropagationOrphan, r.flag("orphanDependents"), ptr.Deref(options.OrphanDependents, false): //nolint:staticcheck // Old clients still send it.
 		return nil, badRequestf("pods cannot outlive their %s here, so nothing was deleted: leave out --cascade=orphan", r.resource.Kind)
 	case policy == metav1.DeletePropagationForeground:
 		r.warn(manifests.Problem{Message: "it goes at once, and its pods stop afterwards: kubectl wait --for=delete can wait for them"})
 	}
 	return options, nil
-}
-
-func valueOrZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
 }

@@ -11,7 +11,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"podagent/agent"
-	"podagent/internal/safetext"
+	"podagent/internal/common/safetext"
 	"podagent/manifests"
 )
 
@@ -21,8 +21,8 @@ const (
 	longestWarning = 1024
 )
 
-// refusal words the agent's error as a Status.
-func (r *request) refusal(err error) error {
+// apiError converts the agent's error to a Status.
+func (r *request) apiError(err error) error {
 	if invalid, ok := errors.AsType[*agent.InvalidError](err); ok {
 		r.warn(invalid.Warnings...)
 		return r.invalid(invalid.Errors...)
@@ -30,9 +30,9 @@ func (r *request) refusal(err error) error {
 	switch {
 	case errors.Is(err, agent.ErrHeld):
 		// On a Conflict, clients would try again.
-		return apierrors.NewForbidden(r.resource.groupResource(), r.name, err)
+		return apierrors.NewForbidden(r.resource.GroupResource(), r.name, err)
 	case errors.Is(err, agent.ErrConflict):
-		return apierrors.NewConflict(r.resource.groupResource(), r.name, err)
+		return apierrors.NewConflict(r.resource.GroupResource(), r.name, err)
 	}
 	return err
 }

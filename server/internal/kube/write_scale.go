@@ -1,19 +1,18 @@
 package kube
 
 import (
+	"encoding/json"
 	"net/http"
 
-	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"podagent/agent"
+	"podagent/internal/kinds"
 )
 
-var scaleKind = v1Kind(autoscalingv1.GroupName, "Scale")
+var scaleKind = autoscalingv1.SchemeGroupVersion.WithKind("Scale")
 
 func (v *View) getScale(r *request) error {
 	found, err := v.find(r.resource, r.namespace, r.name)
@@ -28,11 +27,8 @@ func (v *View) setScale(r *request) error {
 	if err != nil {
 		return err
 	}
-	edited, err := v.edit(r, func(current *agent.Object) (*unstructured.Unstructured, error) {
-		if current == nil {
-			return nil, apierrors.NewNotFound(r.resource.groupResource(), r.name)
-		}
-		scale, err := revise(scaleOf(current.Value))
+	edited, err := v.revise(r, func(current agent.Resource) (*unstructured.Unstructured, error) {
+		scale, err := revise(scaleOf(current))
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +40,7 @@ func (v *View) setScale(r *request) error {
 		} else if replicas == nil {
 			replicas = int64(0)
 		}
-		encoded, err := encodeObject(current.Value)
+		encoded, err := json.Marshal(current)
 		if err != nil {
 			return nil, err
 		}
@@ -66,17 +62,7 @@ func scaleOf(workload agent.Resource) *autoscalingv1.Scale {
 		ResourceVersion: workload.GetResourceVersion(), CreationTimestamp: workload.GetCreationTimestamp(),
 	}}
 	scale.SetGroupVersionKind(scaleKind)
-	var selector *metav1.LabelSelector
-	switch w := workload.(type) {
-	case *appsv1.Deployment:
-		scale.Spec.Replicas, scale.Status.Replicas, selector = *w.Spec.Replicas, w.Status.Replicas, w.Spec.Selector
-	case *appsv1.ReplicaSet:
-		scale.Spec.Replicas, scale.Status.Replicas, selector = *w.Spec.Replicas, w.Status.Replicas, w.Spec.Selector
-	case *appsv1.StatefulSet:
-		scale.Spec.Replicas, scale.Status.Replicas, selector = *w.Spec.Replicas, w.Status.Replicas, w.Spec.Selector
-	case *corev1.ReplicationController:
-		scale.Spec.Replicas, scale.Status.Replicas, selector = *w.Spec.Replicas, w.Status.Replicas, &metav1.LabelSelector{MatchLabels: w.Spec.Selector}
-	}
-	scale.Status.Selector = metav1.FormatLabelSelector(selector)
+	replicas := kinds.Of(workload).Scale(workload)
+	scale.Spec.Replicas, scale.Status.Replicas, scale.Status.Selector = replicas.Wanted, replicas.Live, metav1.FormatLabelSelector(replicas.Selector)
 	return scale
 }

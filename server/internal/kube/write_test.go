@@ -21,7 +21,9 @@ import (
 	"podagent/agent"
 	"podagent/agent/container/fake"
 	"podagent/agent/source"
-	"podagent/internal/access"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
@@ -77,7 +79,7 @@ func atDesk(t *testing.T, test func(*desk)) {
 		running.Go(func() { d.agent.Run(ctx) })
 		defer running.Wait()
 		defer stop()
-		d.view = New(d.agent, func(pod *corev1.Pod) corev1.Pod { return *pod })
+		d.view = New(d.agent)
 		d.settle()
 		test(d)
 	})
@@ -93,9 +95,9 @@ func (d *desk) send(method, path, media, body string, code int, text string) str
 	d.Helper()
 	sent, reply := httptest.NewRequestWithContext(d.Context(), method, path, nil), httptest.NewRecorder()
 	sent.Header.Set("Content-Type", media)
-	call := d.view.Match(sent)
-	if method != http.MethodGet && (call.Level != access.Admin || call.Effect != Writes) {
-		d.Errorf("%s %s is served on the terms %+v", method, path, call.Terms)
+	call := route(d.view, sent)
+	if method != http.MethodGet && (call.Level != access.Admin || call.Effect != serving.Writes) {
+		d.Errorf("%s %s is served with the policy %+v", method, path, call.Policy)
 	}
 	if err := call.Serve(reply, access.Caller{Level: access.Admin}, []byte(body)); err != nil {
 		WriteError(reply, err, http.StatusInternalServerError)
@@ -148,7 +150,7 @@ func TestPatchesAndScale(t *testing.T) {
 			d.Helper()
 			d.settle()
 			got := fromJSON[appsv1.Deployment](t, d.read(path, ""))
-			if _, have := containersOf(got.Spec.Template); have != images || *got.Spec.Replicas != replicas || got.Status.AvailableReplicas != replicas {
+			if have := kinds.Deployment.Cells(got)[6]; have != images || *got.Spec.Replicas != replicas || got.Status.AvailableReplicas != replicas {
 				d.Errorf("got %s, %+v", have, got.Status)
 			}
 		}
@@ -183,8 +185,8 @@ func inProtobuf(t *testing.T, version, kind string, object interface{ Marshal() 
 }
 
 func TestEveryWritableKindReadsProtobuf(t *testing.T) {
-	for _, of := range append(declarable(), namespaces) {
-		if got := fmt.Sprintf("%T", blank(of.Kind)); got != "*v1."+of.Kind {
+	for _, of := range kinds.All {
+		if got := fmt.Sprintf("%T", blank(of.GroupVersionKind)); got != "*v1."+of.Kind {
 			t.Errorf("%s is read into %s", of.Kind, got)
 		}
 	}
@@ -301,10 +303,14 @@ func TestConcurrentPatchesLoseNothing(t *testing.T) {
 
 func TestOpenAPISaysThatTheServerValidates(t *testing.T) {
 	atDesk(t, func(d *desk) {
-		index := fromJSON[openAPIIndex](t, d.read("/openapi/v3", ""))
-		for _, of := range declarable() {
+		type link struct{ ServerRelativeURL string }
+		index := fromJSON[struct{ Paths map[string]link }](t, d.read("/openapi/v3", ""))
+		for _, of := range kinds.All {
+			if of.Derived {
+				continue
+			}
 			group := strings.Replace("apis/"+of.GroupVersion().String(), "apis/v1", "api/v1", 1)
-			d.read(index.Paths[group].URL, fmt.Sprintf(`"kind":%q},"parameters":[{"name":"dryRun","in":"query"},{"name":"fieldValidation"`, of.Kind))
+			d.read(index.Paths[group].ServerRelativeURL, fmt.Sprintf(`"kind":%q},"parameters":[{"name":"dryRun","in":"query"},{"name":"fieldValidation"`, of.Kind))
 		}
 	})
 }

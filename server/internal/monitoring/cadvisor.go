@@ -7,7 +7,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/usage"
-	"podagent/internal/promtext"
+	"podagent/internal/httpapi/promtext"
 )
 
 // sandboxImage is not empty because dashboards select a pod's network with image!="".

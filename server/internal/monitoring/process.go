@@ -1,16 +1,15 @@
 package monitoring
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/metrics"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"podagent/internal/promtext"
+	"podagent/internal/httpapi/promtext"
 )
 
 var started = time.Now()
@@ -22,9 +21,12 @@ func WriteProcess(w *promtext.Writer) {
 	if unix.Getrusage(unix.RUSAGE_SELF, &used) == nil {
 		w.Single("process_cpu_seconds_total", promtext.Counter, cpuHelp, time.Duration(used.Utime.Nano()+used.Stime.Nano()).Seconds())
 	}
-	if size, resident, known := memorySizes(); known {
-		w.Single("process_virtual_memory_bytes", promtext.Gauge, "The size of the address space.", size)
-		w.Single("process_resident_memory_bytes", promtext.Gauge, "Resident memory.", resident)
+	var size, resident int
+	statm, _ := os.ReadFile("/proc/self/statm")
+	if _, err := fmt.Sscan(string(statm), &size, &resident); err == nil {
+		page := float64(os.Getpagesize())
+		w.Single("process_virtual_memory_bytes", promtext.Gauge, "The size of the address space.", float64(size)*page)
+		w.Single("process_resident_memory_bytes", promtext.Gauge, "Resident memory.", float64(resident)*page)
 	}
 	if open, err := os.ReadDir("/proc/self/fd"); err == nil {
 		// The listing itself holds one.
@@ -35,18 +37,6 @@ func WriteProcess(w *promtext.Writer) {
 		w.Single("process_max_fds", promtext.Gauge, "The limit on open file descriptors.", float64(limit.Cur))
 	}
 	writeGo(w)
-}
-
-func memorySizes() (size, resident float64, known bool) {
-	content, _ := os.ReadFile("/proc/self/statm")
-	pages := strings.Fields(string(content))
-	if len(pages) < 2 {
-		return 0, 0, false
-	}
-	size, sizeErr := strconv.ParseFloat(pages[0], 64)
-	resident, residentErr := strconv.ParseFloat(pages[1], 64)
-	page := float64(os.Getpagesize())
-	return size * page, resident * page, sizeErr == nil && residentErr == nil
 }
 
 // writeGo uses runtime/metrics, which unlike ReadMemStats does not stop the world.

@@ -2,7 +2,7 @@ package monitoring
 
 import (
 	"podagent/agent/usage"
-	"podagent/internal/promtext"
+	"podagent/internal/httpapi/promtext"
 )
 
 // WriteResource writes /metrics/resource.

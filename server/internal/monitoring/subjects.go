@@ -1,8 +1,10 @@
 package monitoring
 
 import (
+	"slices"
+
 	"podagent/agent/usage"
-	"podagent/internal/promtext"
+	"podagent/internal/httpapi/promtext"
 )
 
 // subject is the machine, a pod or a container, with the labels of its series.
@@ -22,13 +24,8 @@ func (t *table) add(figures *usage.Figures, labels promtext.Labels) {
 }
 
 func (t table) where(holds func(*usage.Figures) bool) table {
-	kept := table{w: t.w, subjects: make([]subject, 0, len(t.subjects))}
-	for _, s := range t.subjects {
-		if holds(s.Figures) {
-			kept.subjects = append(kept.subjects, s)
-		}
-	}
-	return kept
+	t.subjects = slices.DeleteFunc(slices.Clone(t.subjects), func(s subject) bool { return !holds(s.Figures) })
+	return t
 }
 
 func (t table) rows(more promtext.Labels, value func(*usage.Figures) float64) {

@@ -3,13 +3,15 @@
 package page
 
 import (
+	"cmp"
 	"embed"
 	"net/http"
 	"path"
+
+	"podagent/internal/httpapi/serving"
 )
 
-// Index is the name of the page itself.
-const Index = "index.html"
+const index = "index.html"
 
 // policy allows the page's own files and calls, and no way from a string to markup or code.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -18,37 +20,26 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 //go:embed files
 var files embed.FS
 
-// File is one of the page's files.
-type File struct {
-	ContentType string
-	Content     []byte
+// contentTypes avoids package mime, which would load the host's table and keep it.
+var contentTypes = map[string]string{
+	".html": "text/html; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+	".svg":  "image/svg+xml",
 }
 
-// Open reports false if the page has no such file.
-func Open(name string) (File, bool) {
-	content, err := files.ReadFile("files/" + name)
-	return File{ContentType: contentType(name), Content: content}, err == nil
-}
-
-// contentType avoids package mime, which would load the host's table and keep it.
-func contentType(name string) string {
-	switch path.Ext(name) {
-	case ".html":
-		return "text/html; charset=utf-8"
-	case ".css":
-		return "text/css; charset=utf-8"
-	case ".js":
-		return "text/javascript; charset=utf-8"
-	case ".svg":
-		return "image/svg+xml"
+// Serve sends one of the page's files. name is empty for the page itself.
+func Serve(w http.ResponseWriter, name string) error {
+	file := cmp.Or(name, index)
+	content, err := files.ReadFile("files/" + file)
+	// Its links are relative, so the page itself works only at the root.
+	if err != nil || name == index {
+		return serving.Errorf(http.StatusNotFound, "no file %q: the status page is at /", name)
 	}
-	return "application/octet-stream"
-}
-
-// Protect sets the headers that every file must go out with.
-func Protect(header http.Header) {
-	header.Set("Content-Security-Policy", policy)
-	header.Set("Cross-Origin-Opener-Policy", "same-origin")
-	header.Set("Referrer-Policy", "no-referrer")
-	header.Set("X-Frame-Options", "DENY")
+	w.Header().Set("Content-Security-Policy", policy)
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	w.Header().Set("X-Frame-Options", "DENY")
+	serving.Send(w, http.StatusOK, cmp.Or(contentTypes[path.Ext(file)], "application/octet-stream"), content)
+	return nil
 }

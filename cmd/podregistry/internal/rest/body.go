@@ -36,6 +36,7 @@ func (c *call) parseBody(kind manifests.Kind) ([]manifests.Object, error) {
 	// Whether a machine runs privileged pods is for its agent to say.
 	options := manifests.Options{Origin: origin, Cluster: true, AllowPrivileged: true}
 	result := manifests.Parse(c.body, options)
+	c.parsed = result
 	c.warnings = slices.DeleteFunc(result.Warnings, func(p manifests.Problem) bool { return replyMember.MatchString(p.Field) })
 	switch {
 	case len(result.Errors) > 0:
@@ -61,6 +62,17 @@ func (c *call) parseBody(kind manifests.Kind) ([]manifests.Object, error) {
 		return nil, problems
 	}
 	return result.Objects, nil
+}
+
+// slips returns the fields of the body that would displace one of the stored object.
+func (c *call) slips(stored manifests.Object) invalidError {
+	found := c.parsed.Slips(func(key manifests.Key) manifests.InForce {
+		if key != stored.Key() {
+			return manifests.InForce{}
+		}
+		return manifests.InForce{Object: stored}
+	})
+	return slices.DeleteFunc(found, func(p manifests.Problem) bool { return replyMember.MatchString(p.Field) })
 }
 
 // unnamed finds the pods that Parse had to number: with a file's name to go by, it names them otherwise.

@@ -14,7 +14,8 @@ import (
 // maxUpdateTries bounds a PUT with no resource version that keeps meeting other writers.
 const maxUpdateTries = 20
 
-// collection serves a kind that users declare. T is what the registry stores of one.
+// collection serves a kind. T is what the registry stores of one. A kind that is
+// not declared in manifests has no create, update or declared.
 type collection[T any] struct {
 	kind           manifests.Kind
 	list           func(*registry.Registry, context.Context, registry.Query) ([]T, error)
@@ -23,6 +24,22 @@ type collection[T any] struct {
 	declared       func(T) manifests.Object
 	// show words objects for the caller, with their present state.
 	show func(*call, []T) ([]document, error)
+}
+
+// readOnly is the collection of a kind that has no labels, and shows as it is stored.
+func readOnly[T any](kind manifests.Kind, list func(*registry.Registry, context.Context) ([]T, error),
+	get func(*registry.Registry, context.Context, string) (T, error), show func(T) document,
+) collection[T] {
+	return collection[T]{
+		kind: kind, get: get,
+		list: func(r *registry.Registry, ctx context.Context, _ registry.Query) ([]T, error) { return list(r, ctx) },
+		show: func(_ *call, stored []T) (items []document, _ error) {
+			for _, each := range stored {
+				items = append(items, show(each))
+			}
+			return items, nil
+		},
+	}
 }
 
 func (k collection[T]) serveList(c *call) error {
@@ -145,6 +162,9 @@ func (k collection[T]) replace(c *call, edited manifests.Object) (updated T, err
 		if err != nil && version == tried {
 			// No other writer caused that conflict, so it would come again.
 			break
+		}
+		if slips := c.slips(stored); len(slips) > 0 {
+			return updated, slips
 		}
 		complete, restoreErr := manifests.Restore(edited, stored)
 		if restoreErr != nil {

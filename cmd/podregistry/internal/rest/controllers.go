@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/internal/podview"
+	"podagent/internal/httpapi/podview"
 	"podagent/manifests"
 	"podagent/registry"
 )
@@ -79,7 +79,7 @@ func countReplicas(rc *controller, all []registry.Pod, machines map[string]regis
 			continue
 		}
 		counts.Replicas++
-		if status := statusOf(pod, machines, false); isReady(&status) {
+		if status := statusOf(pod, machines, false); podview.IsReady(&status) {
 			counts.ReadyReplicas++
 		}
 	}

@@ -16,35 +16,17 @@ import (
 
 const kindEndpoints = "Endpoints"
 
+var allEndpoints = readOnly(kindEndpoints, (*registry.Registry).ListEndpoints, (*registry.Registry).GetEndpoints, showEndpoints)
+
 type endpoints struct {
 	typeMeta
 	registry.Endpoints
 	notes
 }
 
-func showEndpoints(stored registry.Endpoints) *endpoints {
+func showEndpoints(stored registry.Endpoints) document {
 	stored.Endpoints = append([]string{}, stored.Endpoints...)
 	return &endpoints{typeMeta: typeMeta{kindEndpoints, earlyVersion}, Endpoints: stored}
-}
-
-func listEndpoints(c *call) error {
-	stored, err := c.registry.ListEndpoints(c.ctx)
-	if err != nil {
-		return err
-	}
-	items := make([]document, len(stored))
-	for i := range stored {
-		items[i] = showEndpoints(stored[i])
-	}
-	return c.sendList(http.StatusOK, kindEndpoints, items)
-}
-
-func getEndpoints(c *call) error {
-	stored, err := c.registry.GetEndpoints(c.ctx, c.id)
-	if err != nil {
-		return err
-	}
-	return c.send(http.StatusOK, showEndpoints(stored))
 }
 
 func updateEndpoints(c *call) error {

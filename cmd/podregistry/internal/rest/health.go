@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/serving"
 	"podagent/registry"
 )
 
@@ -20,7 +20,7 @@ func healthz(c *call) error {
 	if _, err := c.registry.GetMachine(ctx, "healthz"); err != nil && !errors.Is(err, registry.ErrNotFound) {
 		return serving.Errorf(http.StatusServiceUnavailable, "cannot read from etcd: %v", err)
 	}
-	c.sendBytes(http.StatusOK, "text/plain; charset=utf-8", []byte("ok"))
+	serving.Send(c.reply, http.StatusOK, serving.PlainText, []byte("ok"))
 	return nil
 }
 

@@ -15,8 +15,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"podagent/internal/access"
 	"podagent/internal/cluster"
+	"podagent/internal/httpapi/access"
 	"podagent/internal/testkit/etcdtest"
 	"podagent/registry"
 )

@@ -3,7 +3,6 @@ package rest
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"podagent/internal/cluster"
@@ -12,6 +11,8 @@ import (
 )
 
 const kindMinion = "Minion"
+
+var minions = readOnly(kindMinion, (*registry.Registry).ListMachines, (*registry.Registry).GetMachine, showMinion)
 
 // minion is 2014's word for a machine.
 type minion struct {
@@ -28,32 +29,12 @@ type minion struct {
 	notes
 }
 
-func showMinion(machine registry.Machine) *minion {
+func showMinion(machine registry.Machine) document {
 	return &minion{
 		typeMeta: typeMeta{kindMinion, earlyVersion}, ID: machine.Name, HostIP: machine.Address, Alive: machine.Alive,
 		Capacity: machine.Capacity, Local: machine.Local, Unhealthy: machine.Unhealthy, Unserved: machine.Unserved,
 		AllowPrivileged: machine.AllowPrivileged, Version: machine.Version,
 	}
-}
-
-func listMinions(c *call) error {
-	machines, err := c.registry.ListMachines(c.ctx)
-	if err != nil {
-		return err
-	}
-	items := make([]document, len(machines))
-	for i := range machines {
-		items[i] = showMinion(machines[i])
-	}
-	return c.sendList(http.StatusOK, kindMinion, items)
-}
-
-func getMinion(c *call) error {
-	machine, err := c.registry.GetMachine(c.ctx, c.id)
-	if err != nil {
-		return err
-	}
-	return c.send(http.StatusOK, showMinion(machine))
 }
 
 func deleteMinion(c *call) error {

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podagent/internal/backoff"
-	"podagent/internal/podview"
+	"podagent/internal/common/backoff"
+	"podagent/internal/httpapi/podview"
 	"podagent/manifests"
 	"podagent/registry"
 )

@@ -45,6 +45,14 @@ func TestCurrentState(t *testing.T) {
 	s.want(200, "GET pods/web?apiVersion=v1", `"reason":"MachineSilent"`, `!"status":"True"`)
 }
 
+func TestPutDoesNotLoseAFieldToASlip(t *testing.T) {
+	s := serve(t)
+	const pod = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"web"},"spec":{"nodeName":"box","containers":[{"name":"c","image":"app","workingDir":"/tmp"}]}}`
+	s.want(201, "POST pods "+pod)
+	s.want(400, "PUT pods/web "+strings.Replace(pod, "workingDir", "workdir", 1), "workingDir is in force")
+	s.want(200, "GET pods/web", `"workingDir":"/tmp"`)
+}
+
 func TestPostWaitsForTheScheduler(t *testing.T) {
 	s := serve(t)
 	s.join("box")

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/internal/podview"
+	"podagent/internal/httpapi/podview"
 	"podagent/registry"
 )
 
@@ -27,7 +27,7 @@ func stateOf(pod *corev1.Pod) podState {
 	status := &pod.Status
 	state := podState{
 		Status: "Waiting", Host: pod.Spec.NodeName, HostIP: status.HostIP, PodIP: status.PodIP,
-		Ready: isReady(status), Message: status.Message, Info: podview.Info(status),
+		Ready: podview.IsReady(status), Message: status.Message, Info: podview.Info(status),
 	}
 	switch status.Phase {
 	case corev1.PodRunning:
@@ -36,12 +36,6 @@ func stateOf(pod *corev1.Pod) podState {
 		state.Status = "Terminated"
 	}
 	return state
-}
-
-func isReady(status *corev1.PodStatus) bool {
-	return slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // statusOf joins the agent's word on a pod with what the registry knows.
@@ -84,7 +78,7 @@ func statusOf(pod registry.Pod, machines map[string]registry.Machine, redact boo
 		if status.Reason, status.Message = "Refused", "its agent refuses it"; !redact {
 			status.Message += ": " + pod.Report.Refused
 		}
-	case status.Message == "" && !isReady(&status):
+	case status.Message == "" && !podview.IsReady(&status):
 		status.Message = cmp.Or(status.Reason, agentsReason(&status), unhealthy(machine))
 	}
 	return status

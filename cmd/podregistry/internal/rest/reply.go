@@ -1,18 +1,12 @@
 package rest
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
-	"podagent/internal/access"
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/serving"
 	"podagent/manifests"
 	"podagent/registry"
 )
@@ -51,26 +45,9 @@ type status struct {
 	notes
 }
 
-func (c *call) sendBytes(code int, contentType string, body []byte) {
-	// The handler may have used up the deadline. A client that has gone cannot be told of anything.
-	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(serving.DefaultTimeouts().Write))
-	c.status = code
-	c.writer.Header().Set("Content-Type", contentType)
-	c.writer.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	c.writer.WriteHeader(code)
-	_, _ = c.writer.Write(body)
-}
-
 func (c *call) send(code int, reply document) error {
 	reply.setWarnings(c.warnings)
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(reply); err != nil {
-		return fmt.Errorf("cannot encode the reply: %w", err)
-	}
-	c.sendBytes(code, "application/json", body.Bytes())
-	return nil
+	return c.reply.SendJSON(code, reply)
 }
 
 func (c *call) sendList(code int, kind string, items []document) error {
@@ -98,9 +75,6 @@ func (c *call) sendFailure(err error) {
 	if partial, ok := errors.AsType[*partialError](err); ok {
 		reply.Created = partial.created
 	}
-	if reply.Code == http.StatusUnauthorized {
-		c.writer.Header().Set("WWW-Authenticate", "Bearer")
-	}
 	// Strings and numbers always encode.
 	_ = c.send(reply.Code, reply)
 }
@@ -110,17 +84,9 @@ func badRequestf(format string, args ...any) error {
 }
 
 func classify(err error) (code int, reason string) {
-	var (
-		own     *serving.Error
-		refusal *access.Refusal
-		invalid invalidError
-	)
-	switch {
-	case errors.As(err, &own):
-		code = own.Status
-	case errors.As(err, &refusal):
-		code = refusal.Status
-	case errors.As(err, &invalid), errors.Is(err, registry.ErrInvalid):
+	switch code = serving.StatusOf(err); {
+	case code != 0:
+	case errors.As(err, new(invalidError)), errors.Is(err, registry.ErrInvalid):
 		return http.StatusBadRequest, "Invalid"
 	case errors.Is(err, registry.ErrAlreadyExists):
 		return http.StatusConflict, "AlreadyExists"

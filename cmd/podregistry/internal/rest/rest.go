@@ -3,12 +3,16 @@ package rest
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
-	"podagent/internal/access"
-	"podagent/internal/serving"
+	"github.com/gorilla/mux"
+
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
 	"podagent/manifests"
 	"podagent/registry"
 )
@@ -24,20 +28,20 @@ type Config struct {
 
 // Serve answers requests until ctx ends, then frees the port and returns nil.
 func Serve(ctx context.Context, gate *access.Gate, config Config) error {
-	a := &api{
-		config: config, gate: gate, router: newRouter(),
-		connections: serving.NewConnections(serving.MaxConnections), adminCalls: make(serving.Slots, serving.MaxAdminCalls),
+	a := &api{config: config, gate: gate, connections: serving.NewConnections(serving.MaxConnections, serving.MaxAdminCalls)}
+	a.router = serving.NewRouter(a.handler(&route{level: access.Open}))
+	for _, row := range routes() {
+		a.router.Add(row.path, a.handler(&row)).Methods(row.method)
 	}
-	return serving.Server{Gate: gate, Handler: a, Timeouts: serving.DefaultTimeouts(), Connections: a.connections}.Serve(ctx)
+	return serving.Server{Gate: gate, Handler: a.router, Timeouts: serving.DefaultTimeouts(), Connections: a.connections}.Serve(ctx)
 }
 
 // api takes each request through routing, access and its handler.
 type api struct {
 	config      Config
 	gate        *access.Gate
-	router      router
+	router      serving.Router
 	connections *serving.Connections
-	adminCalls  serving.Slots
 }
 
 // call is one request and its reply.
@@ -46,7 +50,7 @@ type call struct {
 	registry *registry.Registry
 	ctx      context.Context
 	request  *http.Request
-	writer   http.ResponseWriter
+	reply    *serving.Reply
 	route    *route
 	// id is the last segment of the path, on a route for one object.
 	id     string
@@ -56,48 +60,48 @@ type call struct {
 	v1       bool
 	body     []byte
 	warnings []manifests.Problem
-	status   int
+	// parsed is what parseBody made of the body.
+	parsed manifests.Result
 }
 
 // redacts reports whether the caller must not see what may be secret.
 func (c *call) redacts() bool { return c.caller.Level < access.Admin }
 
-func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start := time.Now()
-	serving.Protect(w.Header())
-	c := &call{Config: a.config, ctx: r.Context(), request: r, writer: w}
-	err := serving.Recovering(r.URL.Path, func() error { return a.dispatch(c) })
-	if err != nil {
-		c.sendFailure(err)
+func (a *api) handler(row *route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		start := time.Now()
+		c := &call{Config: a.config, ctx: r.Context(), request: r, reply: serving.NewReply(w, serving.DefaultTimeouts().Write), route: row, id: mux.Vars(r)["id"]}
+		err := serving.Recovering(r.URL.Path, func() error { return a.dispatch(c) })
+		if err != nil {
+			c.sendFailure(err)
+		}
+		record := serving.Record{
+			Request: r, Query: c.query, Parameters: slices.Collect(maps.Keys(c.query)),
+			Caller: c.caller, Status: c.reply.Status, Took: time.Since(start), Err: err,
+		}
+		if row.writes() {
+			record.Effect = serving.Writes
+		}
+		record.Log()
 	}
-	writes := c.route != nil && c.route.writes()
-	serving.Record{
-		Request: r, Caller: c.caller, Status: c.status, Took: time.Since(start),
-		Target:    (&url.URL{Path: r.URL.Path, RawQuery: c.query.Encode()}).RequestURI,
-		HasEffect: writes, Err: err, ErrMayQuote: writes && c.status < http.StatusInternalServerError,
-	}.Log()
 }
 
 func (a *api) dispatch(c *call) (err error) {
-	rule := access.Rule{Level: access.Open}
-	if c.route, c.id = a.router.match(c.request.Method, c.request.URL.Path); c.route != nil {
-		rule.Level = c.route.level
-	}
-	if c.caller, err = a.gate.Check(c.request, rule); err != nil {
+	if c.caller, err = a.gate.Check(c.request, access.Rule{Level: c.route.level}); err != nil {
 		return err
 	}
-	if c.route == nil {
-		return a.router.refuse(c)
+	if c.route.handle == nil {
+		return a.noRoute(c)
 	}
 	if err := c.parseQuery(); err != nil {
 		return err
 	}
 	if c.route.writes() {
-		if err := a.adminCalls.Take("writes"); err != nil {
+		release, err := a.connections.Trust(c.request, "writes")
+		if err != nil {
 			return err
 		}
-		defer a.adminCalls.Release()
-		a.connections.Trust(c.request)
+		defer release()
 	}
 	if c.body, err = serving.ReadBody(c.request, c.route.maxBody()); err != nil {
 		return err

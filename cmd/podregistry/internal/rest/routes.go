@@ -2,14 +2,11 @@ package rest
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/gorilla/mux"
-
-	"podagent/internal/access"
-	"podagent/internal/serving"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/httpapi/serving"
 	"podagent/manifests"
 )
 
@@ -29,7 +26,7 @@ const (
 type route struct {
 	method, path string
 	level        access.Level
-	// handle sends a reply, or returns an error for sendFailure.
+	// handle sends a reply, or returns an error for sendFailure. It is nil for the row that takes the requests with no route.
 	handle func(*call) error
 	// parameters are those of the query. Others are refused.
 	parameters []string
@@ -61,12 +58,12 @@ func routes() []route {
 		{put, servicesPath + byID, access.Admin, services.serveUpdate, version},
 		{remove, servicesPath + byID, access.Admin, deleteService, nil},
 
-		{get, endpointsPath, access.Read, listEndpoints, nil},
-		{get, endpointsPath + byID, access.Read, getEndpoints, nil},
+		{get, endpointsPath, access.Read, allEndpoints.serveList, nil},
+		{get, endpointsPath + byID, access.Read, allEndpoints.serveOne, nil},
 		{put, endpointsPath + byID, access.Admin, updateEndpoints, nil},
 
-		{get, minionsPath, access.Read, listMinions, nil},
-		{get, minionsPath + byID, access.Read, getMinion, nil},
+		{get, minionsPath, access.Read, minions.serveList, nil},
+		{get, minionsPath + byID, access.Read, minions.serveOne, nil},
 		{remove, minionsPath + byID, access.Admin, deleteMinion, nil},
 	}
 }
@@ -80,42 +77,14 @@ func (r *route) maxBody() int64 {
 	return 0
 }
 
-type router struct {
-	mux    *mux.Router
-	routes map[*mux.Route]*route
-}
-
-func newRouter() router {
-	r := router{mux.NewRouter(), map[*mux.Route]*route{}}
-	for _, row := range routes() {
-		r.routes[r.mux.Methods(row.method).Path(row.path)] = &row
+// noRoute says what to call in place of a route that does not exist.
+func (a *api) noRoute(c *call) error {
+	if err := a.router.RefuseMethod(c.reply, c.request); err != nil {
+		return err
 	}
-	return r
-}
-
-// match never redirects, as mux would: clients turn a redirected POST into a GET.
-func (r router) match(method, path string) (_ *route, id string) {
-	var found mux.RouteMatch
-	if !r.mux.Match(&http.Request{Method: method, URL: &url.URL{Path: strings.TrimSuffix(path, "/")}}, &found) {
-		return nil, ""
-	}
-	return r.routes[found.Route], found.Vars["id"]
-}
-
-// refuse says what to call in place of a route that does not exist.
-func (r router) refuse(c *call) error {
-	path := c.request.URL.Path
-	var allowed, paths []string
+	var paths []string
 	for _, row := range routes() {
-		if found, _ := r.match(row.method, path); found != nil && found.path == row.path {
-			allowed = append(allowed, row.method)
-		}
 		paths = append(paths, strings.TrimSuffix(row.path, byID))
 	}
-	if len(allowed) == 0 {
-		return serving.Errorf(http.StatusNotFound, "no route %q: try %s", path, strings.Join(slices.Compact(paths), ", "))
-	}
-	list := strings.Join(allowed, ", ")
-	c.writer.Header().Set("Allow", list)
-	return serving.Errorf(http.StatusMethodNotAllowed, "%q does not take %s: use %s", path, c.request.Method, list)
+	return serving.Errorf(http.StatusNotFound, "no route %q: try %s", c.request.URL.Path, strings.Join(slices.Compact(paths), ", "))
 }

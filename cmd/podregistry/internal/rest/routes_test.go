@@ -2,17 +2,28 @@ package rest
 
 import (
 	"context"
+	"flag"
 	"io"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
-	"podagent/internal/access"
 	"podagent/internal/cluster"
+	"podagent/internal/httpapi/access"
+	"podagent/internal/testkit/routetest"
 	"podagent/manifests"
 	"podagent/registry"
 )
+
+var update = flag.Bool("update", false, "rewrite the table in testdata")
+
+func TestRoutingKeepsToItsTable(t *testing.T) {
+	s := serve(t)
+	token, _, err := access.ReadToken(s.root, access.Read)
+	check(err)
+	routetest.API{URL: s.url, ReadToken: token}.Check(t, "testdata/routing.txt", *update)
+}
 
 func TestRouting(t *testing.T) {
 	s := serve(t)

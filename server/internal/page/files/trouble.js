@@ -41,7 +41,7 @@ function ofProblem(tone, word, problem, i, consequence) {
 }
 
 function ofManifest({ origin, state, errors }) {
-  if (state === 'pending' && errors.length === 0) return ofProblem('busy', 'Manifest pending', { origin, message: 'It has not been read yet.' }, 0);
+  if (state === 'pending' && errors.length === 0) return ofProblem('busy', 'Manifest pending', { origin, message: 'It has not been read yet, or a change waits for its source to get quiet.' }, 0);
   return errors.map((error, i) => ofProblem('bad', 'Manifest error', error, i, i === errors.length - 1 && consequences[state]));
 }
 

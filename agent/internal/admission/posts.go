@@ -1,0 +1,222 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/store"
+	"podagent/agent/source"
+	"podagent/internal/common/errclass"
+	"podagent/manifests"
+)
+
+// The holders of posted objects. They are stored.
+var (
+	merged   = store.Holder{Source: source.KindAPI, Origin: "/manifests"}
+	replaced = store.Holder{Source: source.KindAPI, Origin: "/containers"}
+)
+
+// Why a write is refused.
+var (
+	ErrConflict = errors.New("conflict")
+	ErrNotFound = errors.New("not found")
+)
+
+// Refusal is the error for a post that is valid by itself, and not as a change to what is in force.
+type Refusal struct{ Errors []manifests.Problem }
+
+func (r *Refusal) Error() string { return r.Errors[0].String() }
+
+// Write is a post that is not in force until it is committed. After an error it must not be.
+// Nothing else may change the store in between.
+type Write struct {
+	Created, Updated, Unchanged, Removed, Missing []Key
+	// Notes tells of consequences that the caller may not expect.
+	Notes []string
+
+	admission *Admission
+	before    *store.Snapshot
+	tx        *store.Tx
+	// preview is set for a write that is only looked at. It may also edit the objects of a file or URL.
+	preview bool
+}
+
+// Begin starts a write. A preview must not be committed.
+func (a *Admission) Begin(preview bool) *Write {
+	return &Write{admission: a, before: a.store.Snapshot(), tx: a.store.Begin(), preview: preview}
+}
+
+// Result is what the store would hold after the write.
+func (w *Write) Result() *store.Snapshot { return w.tx.Snapshot }
+
+// Commit stores the write and puts it in force. On failure nothing changes.
+func (w *Write) Commit() error {
+	return w.admission.store.Commit(w.tx, len(w.Removed) > 0 && len(w.Created)+len(w.Updated) == 0)
+}
+
+// Merge adds or updates the posted objects.
+func (w *Write) Merge(input manifests.Result) error {
+	if err := w.declare(merged, input); err != nil {
+		return err
+	}
+	return w.checkLimits(input)
+}
+
+// Replace is Merge, and removes the other objects that Replace declared before.
+func (w *Write) Replace(input manifests.Result) error {
+	kept := map[Key]bool{}
+	for _, object := range input.Objects {
+		kept[object.Key()] = true
+	}
+	for _, e := range w.before.ObjectsOf(replaced) {
+		if !kept[e.Key()] && !w.before.Controlled(e) {
+			w.drop(e.Key())
+		}
+	}
+	if err := w.declare(replaced, input); err != nil {
+		return err
+	}
+	return w.checkLimits(input)
+}
+
+// Put is Merge for one object, with kubectl's record of it. A posted object keeps its origin.
+func (w *Write) Put(input manifests.Result, applied string) error {
+	key, holder := input.Objects[0].Key(), merged
+	if old := w.before.Get(key); posted(old.Holder) {
+		holder = old.Holder
+	}
+	if err := w.declare(holder, input); err != nil {
+		return err
+	}
+	if e := w.tx.Get(key); e.Applied != applied {
+		e.Applied = applied
+		w.tx.Put(e)
+	}
+	return w.checkLimits(input)
+}
+
+// Delete removes objects, and lists as missing those that nothing declares.
+func (w *Write) Delete(keys ...Key) error {
+	for _, key := range keys {
+		switch e := w.before.Get(key); {
+		case !e.Exists() && w.dropOrphans(key):
+			w.Removed = append(w.Removed, key)
+		case !e.Exists(), e.IsGateway():
+			w.Missing = append(w.Missing, key)
+		case w.before.Controlled(e):
+			w.tx.Delete(key)
+			w.Removed, w.Notes = append(w.Removed, key), append(w.Notes, fmt.Sprintf("pod %s belongs to %s, which replaces it if it has work left", key, e.Owner))
+		case w.previews(e):
+			w.tx.Delete(key)
+			w.Removed = append(w.Removed, key)
+		case !w.postable(e):
+			return errclass.Errorf(ErrConflict, "%s is declared by %s: remove it there", store.Describe(key), e.HolderName())
+		default:
+			w.drop(key)
+		}
+	}
+	return nil
+}
+
+// SetGrace gives a pod that is being removed a grace period, unless it was given a shorter one.
+func (w *Write) SetGrace(uid types.UID, seconds int64) {
+	if pod, leaving := w.tx.Tombstone(uid); leaving && (pod.GraceSeconds == nil || seconds < *pod.GraceSeconds) {
+		pod.GraceSeconds = &seconds
+		w.tx.PutTombstone(pod)
+	}
+}
+
+// Restart asks for every container of a pod to be replaced.
+func (w *Write) Restart(key Key, pull bool) error {
+	e := w.before.Get(key)
+	if !e.Exists() || e.IsGateway() {
+		return errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
+	}
+	if e.Pod == nil {
+		return errclass.Errorf(ErrConflict, "pod %s has no stored declaration to start from: declare it again", key)
+	}
+	e.Restart, w.Updated = podspec.Restart{ID: uuid.NewString(), Pull: pull}, []Key{key}
+	w.tx.Put(e)
+	return nil
+}
+
+// postable reports whether the API may change an object.
+func (w *Write) postable(e store.Entry) bool {
+	return !w.before.Controlled(e) && w.before.HeldBy(e) == ""
+}
+
+// previews reports whether the write stands in for an edit of the file or URL that holds e, and notes that.
+func (w *Write) previews(e store.Entry) bool {
+	if !w.preview || w.postable(e) || w.before.Controlled(e) {
+		return false
+	}
+	note := fmt.Sprintf("this previews an edit of %s: make it there, since the API cannot change what that declares", e.HolderName())
+	if !slices.Contains(w.Notes, note) {
+		w.Notes = append(w.Notes, note)
+	}
+	return true
+}
+
+// dropOrphans removes the pods of an owner whose own record was lost, and reports whether it had any.
+func (w *Write) dropOrphans(owner Key) (found bool) {
+	orphans := w.tx.PodsOf(owner)
+	if owner.Kind == manifests.KindService {
+		orphans = append(orphans, w.tx.Get(store.GatewayKey(owner)))
+	}
+	for _, e := range orphans {
+		if e.Exists() && w.postable(e) {
+			w.tx.Delete(e.Key())
+			found = true
+		}
+	}
+	return found
+}
+
+func (w *Write) drop(key Key) {
+	if successor := w.admission.drop(w.tx, key); successor != nil {
+		w.Updated = append(w.Updated, key)
+		w.Notes = append(w.Notes, fmt.Sprintf("%s goes on, because %s declares it too", store.Describe(key), successor.Origin))
+		return
+	}
+	w.Removed = append(w.Removed, key)
+	if key.Kind == manifests.KindClaim {
+		w.Notes = append(w.Notes, fmt.Sprintf("the data of %s is kept: DELETE /claims/%s/%s deletes it", key, key.Namespace, key.Name))
+	}
+}
+
+func (w *Write) declare(holder store.Holder, input manifests.Result) error {
+	// A replacement has dropped what it leaves out.
+	if slips := slipsOf(w.before, &input, func(e store.Entry) bool { return !w.tx.Get(e.Key()).Exists() }); len(slips) > 0 {
+		return &Refusal{slips}
+	}
+	var conflicts []string
+	for _, object := range input.Objects {
+		key := object.Key()
+		if e := w.tx.Get(key); e.Exists() && !w.previews(e) && !w.postable(e) {
+			conflicts = append(conflicts, fmt.Sprintf("%s is declared by %s: edit it there, or choose another name", store.Describe(key), e.HolderName()))
+			continue
+		}
+		if _, conflict := obstacle(w.tx.Snapshot, object); conflict != "" {
+			conflicts = append(conflicts, conflict)
+			continue
+		}
+		switch w.tx.Declare(holder, object, warningsOf(&input, object)) {
+		case store.Created:
+			w.Created = append(w.Created, key)
+		case store.Updated:
+			w.Updated = append(w.Updated, key)
+		case store.Unchanged:
+			w.Unchanged = append(w.Unchanged, key)
+		}
+	}
+	if len(conflicts) > 0 {
+		return errclass.Errorf(ErrConflict, "%s", strings.Join(conflicts, "; "))
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package admission
+
+import (
+	"slices"
+
+	"podagent/agent/internal/store"
+	"podagent/manifests"
+)
+
+// slipsOf returns what an input would lose by accident. replaces tells the objects that go unless it declares them.
+func slipsOf(now *store.Snapshot, input *manifests.Result, replaces func(store.Entry) bool) []manifests.Problem {
+	return input.Slips(func(key Key) manifests.InForce {
+		e := now.Get(key)
+		if !e.Exists() || now.Controlled(e) {
+			return manifests.InForce{}
+		}
+		return manifests.InForce{Object: e.Object, Warnings: e.Warnings, Replaced: replaces(e)}
+	})
+}
+
+// refuseSlips refuses, whole, a unit that would lose something by accident. It
+// looks at what is stored, so the refusal outlasts a restart.
+func (p pass) refuseSlips(u *unit) {
+	if u.valid() {
+		if slips := slipsOf(p.Snapshot, u.Result, u.holds); len(slips) > 0 {
+			u.refusal = slips
+		}
+	}
+}
+
+// warningsOf returns the warnings on the lines of one of the input's objects. Those
+// before the first object count as its own.
+func warningsOf(input *manifests.Result, object manifests.Object) []manifests.Problem {
+	if len(input.Warnings) == 0 {
+		return nil
+	}
+	var own []manifests.Problem
+	// Objects on one line share its warnings, unless that would store thousands.
+	i, crowded := slices.Index(input.Objects, object), len(input.Objects)*len(input.Warnings) > 1000
+	for _, warning := range input.Warnings {
+		before := i > 0 && warning.Line < object.Line
+		after := i+1 < len(input.Objects) && warning.Line >= input.Objects[i+1].Line && (warning.Line > object.Line || crowded)
+		if !before && !after {
+			own = append(own, warning)
+		}
+	}
+	return own
+}

@@ -1,0 +1,148 @@
+package controllers
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/controllers/workloads"
+	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/store"
+)
+
+// firstNodePort begins the range that Kubernetes allocates from.
+const firstNodePort = 30000
+
+// stepServices gives each Service its node ports and its gateway.
+func stepServices(tx *store.Tx, keys []Key) {
+	for _, key := range keys {
+		if e := tx.Get(key); e.Service != nil && e.Controller.Service == nil {
+			if filled := WithNodePorts(tx.Snapshot, e); maps.Equal(filled.NodePorts, e.NodePorts) {
+				tx.PutStatus(filled)
+			} else {
+				tx.Put(filled)
+			}
+		}
+	}
+	for _, key := range keys {
+		e := tx.Get(key)
+		if e.Service == nil {
+			continue
+		}
+		ports, yielded := podspec.PublishedPorts(e.Controller.Service), []store.YieldedPort(nil)
+		if e.Peering != nil {
+			ports, yielded = yield(tx.Snapshot, append(ports, podspec.PeerPorts(e.Service, e.Peering)...))
+		}
+		if !slices.Equal(yielded, e.Controller.Yielded) {
+			e.Controller.Yielded = yielded
+			tx.PutStatus(e)
+		}
+		if e.Service.Spec.ClusterIP == corev1.ClusterIPNone {
+			tx.Delete(store.GatewayKey(key))
+		} else {
+			putPod(tx, e, workloads.Pod{Object: podspec.Gateway(e.Service, ports)})
+		}
+	}
+}
+
+// WithNodePorts returns a Service's entry with its node ports. It keeps each port's allocation through
+// edits. A port that is new takes over that of one which is gone, since it may only have been renumbered.
+func WithNodePorts(in *store.Snapshot, e store.Entry) store.Entry {
+	service, allocated := e.Service.DeepCopy(), map[string]int32{}
+	ports := service.Spec.Ports
+	name := func(port *corev1.ServicePort) string { return fmt.Sprintf("%d/%s", port.Port, port.Protocol) }
+	used := func(choice int32) bool {
+		return slices.ContainsFunc(ports, func(other corev1.ServicePort) bool { return other.NodePort == choice })
+	}
+	// fill gives each port that lacks one the first of its choices that the Service does not use.
+	fill := func(choices func(*corev1.ServicePort) []int32) {
+		for i := range ports {
+			if ports[i].NodePort != 0 {
+				continue
+			}
+			for _, choice := range choices(&ports[i]) {
+				if !used(choice) {
+					ports[i].NodePort, allocated[name(&ports[i])] = choice, choice
+					break
+				}
+			}
+		}
+	}
+	if service.Spec.Type == corev1.ServiceTypeNodePort {
+		fill(func(port *corev1.ServicePort) []int32 {
+			return []int32{e.NodePorts[name(port)], recoveredNodePort(in, e, port)}
+		})
+		fill(func(*corev1.ServicePort) []int32 { return slices.Sorted(maps.Values(e.NodePorts)) })
+		free := int32(firstNodePort)
+		fill(func(*corev1.ServicePort) []int32 {
+			for used(free) || in.WantHostPort(free) != nil {
+				free++
+			}
+			return []int32{free}
+		})
+	}
+	e.NodePorts, e.Controller.Service = allocated, service
+	return e
+}
+
+// recoveredNodePort is the one that a gateway still publishes though the
+// Service's record was lost, or zero.
+func recoveredNodePort(in *store.Snapshot, e store.Entry, port *corev1.ServicePort) int32 {
+	gateway := in.Get(store.GatewayKey(e.Key())).Pod
+	if gateway == nil || e.NodePorts != nil {
+		return 0
+	}
+	for _, published := range podspec.HostPorts(gateway) {
+		if published.ContainerPort == port.Port && published.Protocol == port.Protocol && published.HostPort >= firstNodePort {
+			return published.HostPort
+		}
+	}
+	return 0
+}
+
+// yield lets this machine's own pods and Services win a port from a Service of the
+// registry. That is on every machine, so a pod could go nowhere else.
+func yield(in *store.Snapshot, wanted []corev1.ContainerPort) (kept []corev1.ContainerPort, yielded []store.YieldedPort) {
+	for _, port := range wanted {
+		rivals := in.WantHostPort(port.HostPort)
+		if i := slices.IndexFunc(rivals, func(e store.Entry) bool { return slices.ContainsFunc(ownPorts(e), mappingOf(port).Overlaps) }); i >= 0 {
+			yielded = append(yielded, store.YieldedPort{ContainerPort: port, To: rivals[i].Key()})
+		} else {
+			kept = append(kept, port)
+		}
+	}
+	return kept, yielded
+}
+
+// ownPorts returns the host ports of a pod, or of a Service that is this machine's alone.
+func ownPorts(e store.Entry) (ports []container.PortMapping) {
+	switch {
+	case e.Pod != nil && !e.IsGateway():
+		return podspec.HostPorts(e.Pod)
+	case e.Controller.Service != nil && e.Peering == nil:
+		for _, port := range podspec.PublishedPorts(e.Controller.Service) {
+			ports = append(ports, mappingOf(port))
+		}
+	}
+	return ports
+}
+
+// yieldingTo returns the Services of the registry that want a host port which a change takes or frees.
+func yieldingTo(in *store.Snapshot, change store.Change) (services []Key) {
+	for _, port := range slices.Concat(change.Before.HostPorts(), change.After.HostPorts()) {
+		for _, e := range in.WantHostPort(port) {
+			if e.Peering != nil {
+				services = append(services, e.Key())
+			}
+		}
+	}
+	return services
+}
+
+func mappingOf(port corev1.ContainerPort) container.PortMapping {
+	return container.PortMapping{HostIP: port.HostIP, HostPort: port.HostPort, ContainerPort: port.ContainerPort, Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP)}
+}

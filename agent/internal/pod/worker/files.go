@@ -1,0 +1,102 @@
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"podagent/agent/container"
+	"podagent/agent/internal/network/dnsfiles"
+	"podagent/agent/internal/pod/plan"
+	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/pod/status"
+	"podagent/agent/internal/reason"
+	"podagent/agent/internal/storage/volumes"
+)
+
+// files keeps what running containers have mounted in line with the version in
+// force, and deletes what was made for containers that are gone.
+type files struct {
+	*pod
+	// current is the version that each run's files were last made from.
+	current map[container.ID]*podspec.Version
+	// aliases and names are what the hosts file was last given.
+	aliases []corev1.HostAlias
+	names   []dnsfiles.Host
+	kept    map[volumes.Key]bool
+	problem status.Problem
+}
+
+// refresh brings in the changes that need no restart.
+func (f *files) refresh(version *podspec.Version, observed plan.Observed) {
+	live := observed.LiveSandbox()
+	if version == nil || live.Hash != version.SandboxHash() || !observed.AnyRunning() {
+		f.problem = status.Problem{}
+		return
+	}
+	// A container that has just started may have written the hosts file from older names.
+	started := slices.ContainsFunc(observed.Runs, func(run plan.Run) bool { return run.Running() && f.current[run.ID] == nil })
+	failure := f.refreshHosts(version.Pod, live.IP, started)
+	current := map[container.ID]*podspec.Version{}
+	for _, run := range observed.Runs {
+		spec := version.Container(run.Name)
+		if !run.Running() || spec == nil || run.Hash != version.Hash(run.Name) {
+			continue
+		}
+		if f.current[run.ID] != version {
+			// Only the files matter here, and a version in force has them all.
+			request, _ := mountRequest(version, spec, f.facts(live))
+			request.MountLabel = live.MountLabel
+			if err := f.volumes.Refresh(request); err != nil {
+				failure = errors.Join(failure, err)
+				continue
+			}
+		}
+		current[run.ID] = version
+	}
+	if f.current, f.problem = current, failed(reason.FailedMount, failure); failure != nil {
+		f.events.Warningf(reason.FailedMount, "%v", failure)
+	}
+}
+
+func (f *files) refreshHosts(pod *corev1.Pod, podIP string, doubted bool) error {
+	names, known := f.Services.Hosts(pod.Namespace)
+	same := equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) && equality.Semantic.DeepEqual(f.names, names)
+	if !known || (same && (!doubted || len(names) == 0)) {
+		return nil
+	}
+	_, err := dnsfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), podIP, names)
+	if err == nil {
+		f.aliases, f.names = pod.Spec.HostAliases, names
+	}
+	return err
+}
+
+// sweep must not run beside an operation, which may be making files.
+func (f *files) sweep(observed plan.Observed, applied, target, fallback *podspec.Version) {
+	if applied == nil || target == nil {
+		return
+	}
+	keep := map[volumes.Key]bool{}
+	for _, version := range []*podspec.Version{applied, target, cmp.Or(fallback, applied)} {
+		for _, member := range version.Members {
+			keep[volumes.Key{Name: member.Name, Hash: version.Hash(member.Name)}] = true
+		}
+	}
+	for _, run := range observed.Runs {
+		if run.Running() || run.ShadowsData() {
+			keep[volumes.Key{Name: run.Name, Hash: run.Hash}] = true
+		}
+	}
+	if maps.Equal(keep, f.kept) {
+		return
+	}
+	f.kept = keep
+	if err := f.volumes.Sweep(keep); err != nil {
+		f.events.Warningf(reason.FilesLeft, "cannot delete the files of earlier containers: %v", err)
+	}
+}

@@ -1,0 +1,74 @@
+package critools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"podagent/agent/container"
+	"podagent/internal/common/errclass"
+	"podagent/internal/runtimes/containerdconfig"
+)
+
+// CheckNetwork describes the pod network, or says what keeps pods from having one.
+// The error is an errors.ErrUnsupported if pods can start, but the runtime tells too little for the check
+// or Services will not work.
+func (r *Runtime) CheckNetwork(ctx context.Context) (string, error) {
+	host, err := r.readConfig(ctx)
+	if err = cmp.Or(err, host.networkErr); err != nil {
+		return "", err
+	}
+	if host.network == nil {
+		return "the runtime reports its network as ready", nil
+	}
+	description := fmt.Sprintf("CNI network %q", host.network.Name)
+	if subnet := host.network.Subnet(); subnet.IsValid() {
+		description += " on " + subnet.String()
+	}
+	if len(host.cniBinDirs) == 0 {
+		return "", errclass.Errorf(errors.ErrUnsupported, "not checked: the runtime does not tell where the plugins of the %s are", description)
+	}
+	for _, network := range host.allNetworks {
+		if program := network.MissingProgram(host.cniBinDirs); program != "" {
+			return "", fmt.Errorf("the CNI plugin %s is not in %s; install the plugins, and run `podagent setup-containerd`", program, strings.Join(host.cniBinDirs, " or "))
+		}
+	}
+	if !host.network.PublishesPorts() {
+		description += ", which has no portmap plugin and so no host ports"
+	}
+	if host.network.IsRouted() {
+		return description, errclass.Errorf(errors.ErrUnsupported, "the %s is routed, so pods cannot reach the cluster IPs of Services; those need the bridge plugin", description)
+	}
+	return description, nil
+}
+
+// CheckSandboxImage names the runtime's sandbox image, or says how to get it.
+// The error is an errors.ErrUnsupported if the name cannot be found out.
+func (r *Runtime) CheckSandboxImage(ctx context.Context) (string, error) {
+	host, err := r.readConfig(ctx)
+	if err != nil {
+		return "", err
+	}
+	image := host.sandboxImage
+	if image == "" {
+		config, err := containerdconfig.OfDaemon(ctx, r.socket)
+		if image = config.SandboxImage; image == "" {
+			return "", errclass.Errorf(errors.ErrUnsupported, "not checked: the runtime does not name it, and %v", cmp.Or(err, errors.New("nor does its configuration")))
+		}
+	}
+	if _, err = r.ImageStatus(ctx, image); errors.Is(err, container.ErrNotFound) {
+		err = host.lacksSandboxImage(image, "until then, no pod starts unless the runtime can pull it")
+	}
+	return image, err
+}
+
+// CgroupDriver returns "systemd" or "cgroupfs". The error is an errors.ErrUnsupported if the runtime does not tell.
+func (r *Runtime) CgroupDriver(ctx context.Context) (string, error) {
+	host, err := r.readConfig(ctx)
+	if err == nil && host.cgroupDriver == "" {
+		err = errclass.Errorf(errors.ErrUnsupported, "not checked: the runtime does not tell its cgroup driver")
+	}
+	return host.cgroupDriver, err
+}

@@ -1,0 +1,94 @@
+package validate
+
+import (
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"podagent/internal/parse/report"
+)
+
+// What the resolver of the C library reads.
+const (
+	mostNameservers = 3
+	mostSearches    = 32
+	longestSearches = 2048
+)
+
+// network checks what goes into the pod's hostname, hosts and resolv.conf files.
+func (v *Validator) network(path *report.Path) {
+	v.OptionalName(path.Key("hostname"), v.spec.Hostname, ShortName)
+	if v.spec.HostNetwork {
+		v.Replaced("hostname", v.spec.Hostname, "with hostNetwork the pod has the host's name")
+	}
+	v.OptionalName(path.Key("subdomain"), v.spec.Subdomain, DNSLabel)
+	for i, alias := range v.spec.HostAliases {
+		at := path.Key("hostAliases").Index(i)
+		v.address(at.Key("ip"), alias.IP)
+		for j, name := range alias.Hostnames {
+			v.domain(at.Key("hostnames").Index(j), name)
+		}
+	}
+	policy, config := v.spec.DNSPolicy, v.spec.DNSConfig
+	OneOf(v, path.Key("dnsPolicy"), policy, corev1.DNSClusterFirst, corev1.DNSClusterFirstWithHostNet, corev1.DNSDefault, corev1.DNSNone)
+	if policy == corev1.DNSNone && (config == nil || len(config.Nameservers) == 0) {
+		v.Errorf(path.Key("dnsConfig", "nameservers"), "is required with dnsPolicy: None")
+	}
+	if config != nil {
+		v.dnsConfig(config, path.Key("dnsConfig"))
+	}
+}
+
+func (v *Validator) dnsConfig(config *corev1.PodDNSConfig, path *report.Path) {
+	if len(config.Nameservers) > mostNameservers {
+		v.Errorf(path.Key("nameservers"), "must list at most %d servers", mostNameservers)
+	}
+	for i, server := range config.Nameservers {
+		v.address(path.Key("nameservers").Index(i), server)
+	}
+	if len(config.Searches) > mostSearches || len(strings.Join(config.Searches, " ")) > longestSearches {
+		v.Errorf(path.Key("searches"), "must list at most %d domains, of %d characters in all", mostSearches, longestSearches)
+	}
+	for i, search := range config.Searches {
+		if search != "." {
+			v.domain(path.Key("searches").Index(i), search)
+		}
+	}
+	for i, option := range config.Options {
+		at := path.Key("options").Index(i)
+		v.required(at.Key("name"), option.Name)
+		v.oneWord(at.Key("name"), option.Name)
+		v.oneWord(at.Key("value"), ptr.Deref(option.Value, ""))
+	}
+}
+
+func (v *Validator) oneWord(path *report.Path, text string) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		v.Errorf(path, "must be printable ASCII without spaces")
+	}
+}
+
+func (v *Validator) address(path *report.Path, text string) netip.Addr {
+	address, err := netip.ParseAddr(text)
+	if err != nil || address.Zone() != "" {
+		v.Errorf(path, "must be an IP address, not %s", report.Quote(text))
+	}
+	return address
+}
+
+func (v *Validator) domain(path *report.Path, name string) {
+	if !isDomain(name) {
+		v.Errorf(path, "must be a host or domain name, not %s", report.Quote(name))
+	}
+}
+
+func isDomain(name string) bool {
+	for part := range strings.SplitSeq(strings.TrimSuffix(name, "."), ".") {
+		if !isLabel(strings.ReplaceAll(part, "_", "x")) {
+			return false
+		}
+	}
+	return len(name) <= 254
+}

@@ -1,0 +1,140 @@
+package decode
+
+import (
+	"slices"
+	"strings"
+
+	"podagent/internal/common/spelling"
+	"podagent/internal/parse/document"
+	"podagent/internal/parse/report"
+)
+
+// restrictions are the names of fields without which a pod runs looser. The
+// last row is what other tools call them.
+var restrictions = []string{
+	"readOnly", "recursiveReadOnly", "subPath", "subPathExpr", "sizeLimit", "defaultMode", "hostIP", "hostUsers",
+	"resources", "limits", "memory", "cpu", "activeDeadlineSeconds", "runtimeClassName",
+	"securityContext", "privileged", "capabilities", "drop", "runAsUser", "runAsGroup", "runAsNonRoot",
+	"readOnlyRootFilesystem", "allowPrivilegeEscalation", "procMount", "seccompProfile", "appArmorProfile",
+	"seLinuxOptions", "fsGroup", "supplementalGroups", "supplementalGroupsPolicy", "sysctls",
+	"loadBalancerSourceRanges",
+	"memLimit", "memoryLimit", "cpuLimit", "capDrop", "securityOpt", "readOnlyRootFS",
+}
+
+// HostIPAnnotation is a restriction too: without it a Service's ports are open on every address.
+const HostIPAnnotation = "podagent/host-ip"
+
+// otherNames are what people write for a field, from other tools or from a sibling type. The keys are folded.
+var otherNames = map[string]string{
+	"name": "secretName", "secretname": "name", "environment": "env", "entrypoint": "command", "cmd": "command",
+	"workdir": "workingDir", "cwd": "workingDir", "arguments": "args", "restart": "restartPolicy", "mounts": "volumeMounts",
+}
+
+func isRestriction(name string) bool {
+	return slices.ContainsFunc(restrictions, func(restriction string) bool { return strings.EqualFold(restriction, name) })
+}
+
+// unknown reports a field that the map parent, at path, should not have.
+func (w *walker) unknown(field document.Field, parent *document.Node, info *structInfo, path *report.Path) {
+	if refusal, refused := w.misnames(field, parent, info, path); refused && !w.mayBeValue(field, path) {
+		w.scope.Errorf(path.Key(field.Key), "%s", refusal)
+		return
+	}
+	noted := report.Unknown{Field: field, Parent: w.scope.Name(path), Name: w.scope.Name(path), Meant: meant(field.Key, info)}
+	defer func() { w.scope.NoteUnknown(noted) }()
+	if w.inSecret() && w.mayBeValue(field, path) {
+		noted.Advice = "; indent a Secret's keys under data or stringData"
+		w.scope.WarnOnLine(field.Line, path, "unknown field, ignored"+noted.Advice)
+		return
+	}
+	if w.mayBeValue(field, path) {
+		noted.Advice = `; put a space after each ":", and quote a value that contains ","`
+		w.scope.Warnf(path, "has an unknown field, which is ignored%s", noted.Advice)
+		return
+	}
+	advice, restricts := w.guess(field, info, path)
+	if field.Key == HostIPAnnotation {
+		advice, restricts = "; it belongs in metadata.annotations", true
+	}
+	noted.Name, noted.Advice = w.scope.Name(path.Key(field.Key)), advice
+	switch {
+	case restricts, field.Value.Has(HostIPAnnotation) && !field.Value.Anchored:
+		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because it looks like a restriction%s", advice)
+	case info.choice && !hasChosen(parent, info):
+		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because the default would be used in its place%s", advice)
+	default:
+		w.scope.Warnf(path.Key(field.Key), "unknown field, ignored%s", advice)
+	}
+}
+
+// noteSwallowed notes the entries of a map that may be fields of its parent, indented too much.
+func (w *walker) noteSwallowed(dictionary document.Field, parent *document.Node, info *structInfo, path *report.Path) {
+	for _, entry := range dictionary.Value.Fields {
+		if info.types[entry.Key] != nil && !parent.Has(entry.Key) {
+			w.scope.NoteUnknown(report.Unknown{
+				Field: entry, Parent: w.scope.Name(path), Name: w.scope.Name(path.Key(dictionary.Key, entry.Key)),
+				Advice: "; indent it as far as " + dictionary.Key, Swallowed: true,
+			})
+		}
+	}
+}
+
+func hasChosen(node *document.Node, info *structInfo) bool {
+	return slices.ContainsFunc(info.names, func(name string) bool {
+		field, found := node.Field(name)
+		return found && name != "name" && (field.Value.Kind != document.Null || field.Value.Blank())
+	})
+}
+
+// meant returns the field of a struct that name is probably a slip for, or "".
+func meant(name string, info *structInfo) string {
+	if other := otherNames[spelling.Fold(name)]; slices.Contains(info.names, other) {
+		return other
+	}
+	nearest, _ := spelling.Nearest(name, info.names)
+	return nearest
+}
+
+// guess says what was probably meant, and whether that is a restriction.
+func (w *walker) guess(field document.Field, info *structInfo, path *report.Path) (advice string, restricts bool) {
+	// "readOnly:true" in braces is one key.
+	name, _, _ := strings.Cut(field.Key, ":")
+	if strings.ContainsRune(name, '\u00a0') {
+		return "; it has a no-break space in it, so type the line's indentation again", isRestriction(strings.TrimSpace(name))
+	}
+	if sibling := meant(name, info); sibling != "" {
+		return report.DidYouMean(sibling), isRestriction(sibling) || isRestriction(name)
+	}
+	if w.inConfig() && path == nil && w.home(name, path) == "" {
+		return "; indent a ConfigMap's keys under data", false
+	}
+	restriction, restricts := spelling.Nearest(name, restrictions)
+	if home := w.home(name, path); home != "" {
+		// A name that is exact somewhere else is no slip for a restriction.
+		return "; it belongs at " + home, restricts && (spelling.Fold(name) == spelling.Fold(restriction) || restriction == "resources")
+	}
+	if !restricts {
+		restriction, restricts = heldRestriction(field)
+	}
+	if !restricts {
+		return "", false
+	}
+	if home := w.home(restriction, path); home != "" {
+		return "; did you mean " + home + "?", true
+	}
+	return "; this kind of manifest has no " + report.Quote(restriction), true
+}
+
+// heldRestriction finds a restriction directly inside an unknown field, unless
+// the field is only there to be referred to by aliases.
+func heldRestriction(field document.Field) (string, bool) {
+	if field.Value.Anchored || strings.HasPrefix(field.Key, "x-") {
+		return "", false
+	}
+	for _, child := range field.Value.Fields {
+		if isRestriction(child.Key) && !child.Value.Anchored {
+			return child.Key, true
+		}
+	}
+	return "", false
+}

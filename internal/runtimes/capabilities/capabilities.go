@@ -1,0 +1,39 @@
+// Package capabilities has the interfaces that a container.Runtime may implement besides.
+package capabilities
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podagent/agent/container"
+)
+
+// ImageHolder is a Runtime that may delete an image when its tag moves, unless the image is held.
+type ImageHolder interface {
+	// HoldImages keeps the images with those IDs whatever becomes of their tags.
+	// A missing one is no error. Holds outlast the agent, and show in no Image.
+	HoldImages(ctx context.Context, ids []string) error
+	// ReleaseImages ends every hold but those of the IDs in keep. An image that
+	// nothing else names may go with its hold.
+	ReleaseImages(ctx context.Context, keep []string) error
+}
+
+// InterruptionReporter is a Runtime that may ask a container to stop when the agent has not, as when it is itself stopped.
+type InterruptionReporter interface {
+	// Interrupted reports whether a container that has exited had been sent its stop signal. A missing one had not.
+	Interrupted(ctx context.Context, id container.ID) (bool, error)
+}
+
+// OwnerLister is a Runtime that several agents can share.
+type OwnerLister interface {
+	// ListOwnedPods is ListPods for every agent at once, this one included.
+	ListOwnedPods(ctx context.Context, uid types.UID) ([]OwnedPod, error)
+}
+
+// OwnedPod is what one agent has of a pod.
+type OwnedPod struct {
+	// Owner is the agent's root directory, as it was when they were made.
+	Owner string
+	container.Pod
+}

@@ -159,6 +159,31 @@ func TestHungListingIsUnhealthy(t *testing.T) {
 	})
 }
 
+// A cluster puts no pod on the machine until it hears that the listing is over.
+func TestEndOfAHungListingIsAChange(t *testing.T) {
+	scenario(t, func(w *world) {
+		released := make(chan struct{})
+		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
+			if call.Method == "ListPods" {
+				<-released
+			}
+			return nil
+		})
+		w.pass(time.Minute)
+		unhealthy, changed := w.Healthy(), w.Changed()
+		close(released)
+		w.pass(time.Millisecond)
+		if unhealthy == nil || w.Healthy() != nil {
+			w.Fatalf("health went from %v to %v", unhealthy, w.Healthy())
+		}
+		select {
+		case <-changed:
+		default:
+			w.Error("the agent is healthy again, and has told nobody")
+		}
+	})
+}
+
 func TestSlowWorkDelaysNothingElse(t *testing.T) {
 	scenario(t, func(w *world) {
 		hang(w, func(call fake.Call) bool {

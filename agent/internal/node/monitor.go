@@ -43,7 +43,7 @@ type Config struct {
 	// Listed is given each full listing, and PodChanged each pod that may differ from the cache.
 	Listed     func([]container.Pod)
 	PodChanged func(types.UID)
-	// Changed is called when the runtime comes or goes, and when the address changes.
+	// Changed is called when the runtime comes or goes, when a stuck relist ends, and when the address changes.
 	Changed func()
 }
 
@@ -116,6 +116,8 @@ func (m *Monitor) beginCheck() {
 func (m *Monitor) endCheck(err error) bool {
 	m.mu.Lock()
 	before, version, moved := m.err, m.version, m.moved
+	// Whoever was told that the loop is stuck must hear that it no longer is.
+	wasStuck := before == nil && time.Since(m.checking) > stuckAfter
 	m.err, m.checking, m.moved = err, time.Time{}, false
 	if (err == nil) != (before == nil) {
 		m.turned = time.Now()
@@ -127,7 +129,7 @@ func (m *Monitor) endCheck(err error) bool {
 	case err != nil && (before == nil || before.Error() != err.Error()):
 		m.config.Events.Warningf(reason.RuntimeUnavailable, "%v", err)
 	default:
-		return moved
+		return moved || wasStuck
 	}
 	return true
 }

@@ -87,12 +87,12 @@ func TestEveryWritingRoute(t *testing.T) {
 	post(200, "/manifests?dryRun=true", n.simple("kept"), `"created":["default/kept"]`)
 	n.Call(http.StatusNotFound, "GET", "/pods/default/kept", "")
 	n.Apply(n.simple("kept"))
-	post(200, "/containers?wait=90s", "["+manifest+","+manifest+"]", `"created":["default/1","default/2"]`)
+	post(200, "/containers?wait=3m", "["+manifest+","+manifest+"]", `"created":["default/1","default/2"]`)
 	post(400, "/manifests", n.simple("fourth"), "-max_pods")
-	post(200, "/container/?wait=90s", manifest, `"unchanged":["default/1"]`, `"removed":["default/2"]`)
+	post(200, "/container/?wait=3m", manifest, `"unchanged":["default/1"]`, `"removed":["default/2"]`)
 	post(400, "/containers", "")
 	post(400, "/manifests", "pod.yaml", "@pod.yaml")
-	post(200, "/containers?wait=90s", "[]", `"removed":["default/1"]`)
+	post(200, "/containers?wait=3m", "[]", `"removed":["default/1"]`)
 
 	post(400, "/manifests", n.simple("ok")+n.simple("bad", "ports: [{containerPort: 0}]"), `"line":10`, "containerPort")
 	post(400, "/manifests", strings.ReplaceAll(n.simple("flat")[4:], "\n", ""), "--data-binary")
@@ -104,7 +104,7 @@ func TestEveryWritingRoute(t *testing.T) {
 	post(504, "/manifests?wait=90s", n.pod("fails", spec("restartPolicy: Never", containers(doomed))), "exited with code 4")
 	post(200, "/manifests", n.simple("kept", "imagePulPolicy: Never"), `"unchanged":["default/kept"]`, "imagePullPolicy")
 
-	n.Call(http.StatusOK, "DELETE", "/manifests?wait=90s", n.simple("kept")+n.simple("fails"))
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", n.simple("kept")+n.simple("fails"))
 	if left := n.containers(); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}

@@ -38,7 +38,7 @@ func TestClaimsOutliveEverythingButTheirDeletion(t *testing.T) {
 	expect(n, "claims", n.claims(), "default/data declared=true [default/web]\ndefault/extra declared=false [default/web]")
 	n.contains(n.Call(http.StatusConflict, "DELETE", "/claims/default/data", ""), "default/web")
 
-	n.Call(http.StatusOK, "DELETE", "/manifests?wait=60s", declaration+web)
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", declaration+web)
 	n.crashAndStart()
 	expect(n, "claims", n.claims(), "default/data declared=false []\ndefault/extra declared=false []")
 	expect(n, "on the host", stored.read("default/data/db")+stored.read("default/extra/db"), "rows\nmore\n")

@@ -62,9 +62,9 @@ func TestEarlyManifests(t *testing.T) {
 		n.Must(os.Remove(filepath.Join(n.Config, name)))
 		n.AwaitBody("/pods", `"items":[]`)
 
-		n.Call(http.StatusOK, "POST", "/containers?wait=90s", text)
+		n.Call(http.StatusOK, "POST", "/containers?wait=3m", text)
 		n.expectAllRunning(name)
-		n.Call(http.StatusOK, "POST", "/containers?wait=90s", "[]")
+		n.Call(http.StatusOK, "POST", "/containers?wait=3m", "[]")
 	}
 }
 

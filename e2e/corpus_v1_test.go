@@ -49,7 +49,7 @@ func TestTodaysManifests(t *testing.T) {
 			}
 			s.expectAppsRunning()
 		}
-		n.Call(http.StatusOK, "DELETE", "/manifests?wait=90s", body)
+		n.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", body)
 	}
 	expect(n, "containers left", len(n.containers()), 0)
 	n.expectNoMounts()

@@ -71,7 +71,7 @@ func (n *node) refuses(body string, parts ...string) {
 
 func (n *node) deletePod(name string) {
 	n.Helper()
-	n.Call(http.StatusOK, "DELETE", "/pods/default/"+name+"?wait=60s", "")
+	n.Call(http.StatusOK, "DELETE", "/pods/default/"+name+"?wait=3m", "")
 }
 
 func (n *node) crashAndStart() {

@@ -43,7 +43,7 @@ func TestImageGCRemovesOnlyWhatWasPulledAndIsUnused(t *testing.T) {
 	n.Call(http.StatusOK, "POST", "/manifests", waiting("IfNotPresent", unused, needed))
 	n.AwaitBody("/events", `pulled image \"`+unused)
 	n.AwaitBody("/events", `pulled image \"`+needed)
-	n.Call(http.StatusOK, "DELETE", "/pods/default/p?wait=90s", "")
+	n.Call(http.StatusOK, "DELETE", "/pods/default/p?wait=3m", "")
 	n.Apply("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: idle}\nspec: {replicas: 0, selector: {matchLabels: {a: b}}, " +
 		"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: '" + needed + "'}]}}}")
 

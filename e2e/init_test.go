@@ -67,7 +67,7 @@ func TestInitContainersRunInOrderInEachSandbox(t *testing.T) {
 	host.awaitInOrder("main")
 	expect(n, "in a new sandbox", host.order(), "first edited main")
 
-	n.Call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s", "")
+	n.Call(http.StatusOK, "POST", "/pods/default/web/restart?wait=3m", "")
 	host.awaitInOrder("main")
 	expect(n, "after a restart", host.order(), "first edited main")
 }

@@ -72,7 +72,7 @@ func TestCronJobFires(t *testing.T) {
 	}
 	declared := time.Now()
 	n.Apply(cron("paused", "suspend: true") + cron("tick", "timeZone: Asia/Kathmandu"))
-	testkit.Within(t, 2*time.Minute, "the CronJob fires", func() bool { return host.runs("tick") > 0 })
+	testkit.Eventually(t, "the CronJob fires", func() bool { return host.runs("tick") > 0 })
 
 	pod := n.awaitWorkloadPhase("tick", "Scheduled").podNames()[0]
 	n.awaitPhase(pod, corev1.PodSucceeded)

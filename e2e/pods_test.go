@@ -42,7 +42,7 @@ func TestPodIsWhatItsManifestSays(t *testing.T) {
 	n.contains(n.run("web/b", "cat", "/etc/hosts"), status.PodIP+"\tweb")
 	expect(n, "limits", n.engine.settings(instanceID(status.ContainerStatuses[0])).limits, limits{memory: 64 << 20, memoryAndSwap: 64 << 20, cpuShares: 256})
 
-	n.Call(http.StatusOK, "DELETE", "/pods/default/web?wait=60s", "")
+	n.Call(http.StatusOK, "DELETE", "/pods/default/web?wait=3m", "")
 	dirs, err := os.ReadDir(filepath.Join(n.Root, "pods"))
 	n.Must(err)
 	if left := n.containers(); len(left)+len(dirs) > 0 {
@@ -174,7 +174,7 @@ func TestRestartTakesUpAMovedTagOnlyWithPull(t *testing.T) {
 
 	moved := n.engine.deriveImage(tag, "sleep")
 	for i, test := range []struct{ query, want string }{{"", first.ImageID}, {"&pull=true", moved}} {
-		reply := n.Call(http.StatusOK, "POST", "/pods/default/web/restart?wait=90s"+test.query, "")
+		reply := n.Call(http.StatusOK, "POST", "/pods/default/web/restart?wait=3m"+test.query, "")
 		if warned := strings.Contains(reply, "using the local copy"); warned != (test.query != "") {
 			t.Errorf("restart%s: %s", test.query, reply)
 		}

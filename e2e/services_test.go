@@ -75,7 +75,7 @@ func TestServiceNames(t *testing.T) {
 	n.lacks("the environment without links", n.run("unlinked/c", "env"), "DB_")
 
 	running = n.instances("late")
-	n.Call(http.StatusOK, "DELETE", "/manifests?wait=60s", db)
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", db)
 	n.AwaitBody("/run/late/c?cmd=/demo+resolve+db", "not in the hosts file")
 	expect(n, "a container that had its variables", n.instances("late"), running)
 }

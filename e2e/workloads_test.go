@@ -60,7 +60,7 @@ func TestOtherWorkloadKinds(t *testing.T) {
 	n.Apply(daemon("v2"))
 	n.expectEnvironment(n.awaitPods("daemon", 1)[0]+"/c", map[string]string{"VERSION": "v2"})
 
-	n.Call(http.StatusOK, "DELETE", "/manifests?wait=60s", daemon("v2")+others)
+	n.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", daemon("v2")+others)
 	expect(n, "workloads left", len(n.workloads()), 0)
 	expect(n, "containers left", len(n.containers()), 0)
 }

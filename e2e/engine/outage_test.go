@@ -48,7 +48,7 @@ func (r *rig) withProbedPod(fault func()) {
 	if status := r.AwaitReady("probed").ContainerStatuses[0]; !strings.HasSuffix(status.ContainerID, before) {
 		r.Fatalf("the pod was restarted for the engine's fault: %+v", status)
 	}
-	r.Call(http.StatusOK, "DELETE", "/pods/default/probed?wait=60s", "")
+	r.Call(http.StatusOK, "DELETE", "/pods/default/probed?wait=3m", "")
 }
 
 func (r *rig) awaitMoreProbes(count int) {

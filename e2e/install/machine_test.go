@@ -13,7 +13,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"podagent/internal/testkit"
 	"podagent/internal/testkit/isolate"
@@ -198,7 +197,7 @@ func (s *service) listen(socket net.PacketConn) {
 // hear waits for a notice that came after the last one heard.
 func (s *service) hear(prefix string) {
 	s.Helper()
-	testkit.Within(s, 2*time.Minute, "the agent sends "+prefix, func() (heard bool) {
+	testkit.Eventually(s, "the agent sends "+prefix, func() (heard bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for !heard && len(s.notices) > 0 {

@@ -40,7 +40,7 @@ func (u *user) apply(manifests string, patterns ...string) {
 // run declares manifests and waits for their pods, without the view's writes.
 func (u *user) run(manifests string) {
 	u.Helper()
-	got, err := u.agent.Fetch("POST", u.agent.URL+"/manifests?wait=90s", manifests)
+	got, err := u.agent.Fetch("POST", u.agent.URL+"/manifests?wait=3m", manifests)
 	if err != nil || got.Status != 200 {
 		u.Fatalf("cannot run the pods: %v, %v", got, err)
 	}

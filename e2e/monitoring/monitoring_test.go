@@ -94,7 +94,7 @@ func TestPrometheusScrapesTheAgent(t *testing.T) {
 		plain.await(query, want[0], want[1])
 	}
 
-	n.Call(http.StatusOK, "DELETE", "/pods/default/busy?wait=60s", "")
+	n.Call(http.StatusOK, "DELETE", "/pods/default/busy?wait=3m", "")
 	plain.awaitValue(`absent({pod="busy"})`, 1)
 }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"podagent/internal/testkit"
 )
@@ -136,10 +135,9 @@ func (p *tab) text(selector string) string {
 	return p.eval(find(selector) + "?.checkVisibility() ? " + find(selector) + ".innerText : ''")
 }
 
-// eventually is patient, as a condition may wait for several pods on a busy machine.
 func (p *tab) eventually(what string, condition func() bool) {
 	p.Helper()
-	testkit.Within(p, 3*time.Minute, what, condition)
+	testkit.Eventually(p, what, condition)
 }
 
 func (p *tab) await(selector string, parts ...string) {

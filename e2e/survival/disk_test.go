@@ -81,7 +81,7 @@ func TestFullDisk(t *testing.T) {
 			// Deletes are stored even though another program takes all that they free.
 			for _, object := range []string{configMap("settings", ""), r.pod("crasher", "")} {
 				r.fill(inodes)
-				r.Call(http.StatusOK, "DELETE", "/manifests?wait=60s", object)
+				r.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", object)
 			}
 			refused()
 			r.Call(http.StatusOK, "DELETE", "/pods/default/hog", "")

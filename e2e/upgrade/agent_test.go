@@ -12,11 +12,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/internal/testkit"
 	"podagent/internal/testkit/node"
 )
 
@@ -108,7 +106,7 @@ func (r *rig) makeHistory() {
 	r.AwaitBody("/manifests", `"stale"`)
 	r.awaitWorkload("expired", "has no pod", func(w workload) bool { return len(w.Pods) == 0 })
 
-	testkit.Within(r.TB, 2*time.Minute, "the CronJob runs", func() bool { return slices.Contains(r.starts(), "cron") })
+	r.Eventually("the CronJob runs", func() bool { return slices.Contains(r.starts(), "cron") })
 	r.Post(r.manifest("posts/cron.yaml", "* * * * *", "0 0 29 2 *"))
 	r.awaitWorkload("cron", "has finished its jobs", func(w workload) bool { return w.Succeeded > 0 && w.Active == 0 })
 	if !r.onDisk(spareValue) {
@@ -125,7 +123,7 @@ func (r *rig) editAndDelete() {
 	}
 
 	// The new pod is made of the stored template and config, on the old claim.
-	r.Call(http.StatusOK, "DELETE", "/pods/default/db-0?wait=90s", "")
+	r.Call(http.StatusOK, "DELETE", "/pods/default/db-0?wait=3m", "")
 	db := "http://" + r.AwaitReady("db-0").PodIP + ":8080/files/"
 	for file, content := range map[string]string{
 		"data/starts": "db\ndb\n", "login/password": "open sesame", "settings/text": "größe: <1>", "settings/bytes": "\x00\xff",
@@ -137,7 +135,7 @@ func (r *rig) editAndDelete() {
 	r.awaitWorkload("unfinished", "completes", func(w workload) bool { return w.Phase == "Complete" })
 	r.Apply(r.manifest("posts/later.yaml"))
 
-	r.Call(http.StatusOK, "DELETE", "/manifests?wait=90s", r.manifest("posts/held.yaml"))
+	r.Call(http.StatusOK, "DELETE", "/manifests?wait=3m", r.manifest("posts/held.yaml"))
 	// A broken file holds up the removal of others.
 	r.WriteFile("crashed.yaml", r.manifest("files/crashed.yaml"))
 	r.Must(os.Remove(filepath.Join(r.Config, "early.yaml")))

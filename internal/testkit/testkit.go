@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	patience     = 60 * time.Second
+	// patience costs only a test that fails. Beside other suites, an engine's first pod can take a minute.
+	patience     = 3 * time.Minute
 	pollInterval = 20 * time.Millisecond
 )
 
-// Eventually polls until condition holds, and fails the test after a minute.
+// Eventually polls until condition holds, and fails the test after three minutes.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	Within(t, patience, what, condition)

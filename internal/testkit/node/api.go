@@ -73,7 +73,7 @@ func (n *Node) Post(manifests string) string {
 // Apply declares manifests and waits until their pods are ready.
 func (n *Node) Apply(manifests string) {
 	n.Helper()
-	n.Call(http.StatusOK, "POST", "/manifests?wait=90s", manifests)
+	n.Call(http.StatusOK, "POST", "/manifests?wait=3m", manifests)
 }
 
 // Status returns the status of a pod in the default namespace, which is empty if there is no such pod.

@@ -20,7 +20,7 @@ import (
 )
 
 // requestLimit outlasts the longest ?wait= that is sent.
-const requestLimit = 2 * time.Minute
+const requestLimit = 4 * time.Minute
 
 // Machine is a set of namespaces for an agent to run in.
 type Machine interface {

@@ -10,8 +10,8 @@ import (
 	"github.com/golang/glog"
 
 	"podagent/agent/container"
-	"podagent/critools/internal/pidwait"
 	"podagent/internal/common/backoff"
+	"podagent/internal/host/pidwait"
 	"podagent/internal/runtimes/execkill"
 )
 

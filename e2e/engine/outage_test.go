@@ -77,6 +77,16 @@ func TestOutagesThatContainersOutlive(t *testing.T) {
 			r.restartEngine(syscall.SIGTERM, func() { r.onMachine("sh", "-c", `kill -9 "$0"`, pid) })
 		})
 	})
+	r.step("a pod leaves its Service before the engine tells of its exit", func() {
+		pid, leaving := r.docker("inspect", "--format={{.State.Pid}}", r.running("b", "c").ID), r.Status("b").PodIP+":8080"
+		r.survives(r.runningIDs("b"), func() {
+			r.AwaitBody("/services", leaving)
+			r.Must(r.engine.Signal(syscall.SIGSTOP))
+			r.onMachine("sh", "-c", `kill -9 "$0"`, pid)
+			r.Eventually("the Service drops the pod", func() bool { return !strings.Contains(r.Get("/services"), leaving) })
+			r.Must(r.engine.Signal(syscall.SIGCONT))
+		})
+	})
 	r.step("SIGSTOP", func() {
 		r.survives(r.runningIDs(), func() {
 			r.withProbedPod(func() {

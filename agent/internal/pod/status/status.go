@@ -109,7 +109,8 @@ type Report struct {
 	Owner   manifests.Key
 	// UpToDate is set when the version in force is the declared one, and no older container runs.
 	UpToDate bool
-	// Ready is as last seen, also while the pod cannot be seen or is being removed.
+	// Ready is what Services go by. It is as last seen, also while the pod cannot be seen or
+	// is being removed, and ends with a container's process, before the runtime tells of that.
 	Ready bool
 	// Outgoing is set while it is being removed, or is about to be.
 	Outgoing bool

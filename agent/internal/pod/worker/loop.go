@@ -67,6 +67,8 @@ type loop struct {
 	superseded []*podspec.Version
 	// warned holds the runs whose shadows have had their warning.
 	warned []container.ID
+	// watched holds what watchProcesses has seen to.
+	watched []process
 	// unrecorded is set until a pod that has no record is first observed.
 	unrecorded bool
 	// firstMiss is when a runtime that answers first failed to show the pod.
@@ -157,6 +159,8 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	freedPorts := l.settlePorts(removed)
 	l.publish(host, nil)
 	l.worker.markSynced()
+	// After the report, so that one has each run whose end is told.
+	l.watchProcesses(ctx)
 
 	if removed && l.stopped() && l.worker.stage.CompareAndSwap(synced, terminated) || freedPorts {
 		l.PortsFreed()

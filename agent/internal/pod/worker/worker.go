@@ -86,6 +86,8 @@ type Worker struct {
 	mu        sync.Mutex
 	declared  podspec.Declaration
 	removedAt time.Time
+	// ended holds what the kernel has seen end, until the runtime has too.
+	ended []process
 }
 
 // New returns a worker that reports on its pod at once, and acts once it runs.
@@ -220,5 +222,8 @@ func (w *Worker) publish(facts status.Facts) {
 
 func (w *Worker) rebuildReport(facts status.Facts) {
 	report := status.Build(w.declared, w.removedAt, facts)
+	if w.hasUnseenExit(facts.Observed) {
+		report.Ready = false
+	}
 	w.shared.Reported(cmp.Or(w.report.Swap(report), report), report)
 }

@@ -42,6 +42,9 @@ linters:
         text: "^exported:"
       - linters: [revive]
         text: "^exported: comment on .* should be of the form"
+      # People still write this kind by hand.
+      - linters: [staticcheck]
+        text: "SA1019: corev1.Endpoint(s|Subset|Address|Port) is deprecated"
   settings:
     forbidigo:
       forbid:

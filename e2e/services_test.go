@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
@@ -252,4 +253,23 @@ func TestServiceOfAPodOnTheHostNetwork(t *testing.T) {
 		n.awaitName(target, "web", web.ClusterIP)
 		n.contains(n.run(target, "get", "http://web"), "Hello from ")
 	}
+}
+
+func TestServiceOfAServerOutsideThePods(t *testing.T) {
+	n := startNode(t)
+	n.Apply(n.client("client"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(n.Status("client").HostIP, fmt.Sprint(testkit.FreePort(t))))
+	n.Must(err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "Hello from outside")
+	})}}
+	server.Start()
+	defer server.Close()
+	at := listener.Addr().(*net.TCPAddr)
+	if !n.applyWithService("db", resource("v1", "Service", "db", "ports: [{port: 80}]")+
+		object("Endpoints", "db", fmt.Sprintf("subsets: [{addresses: [{ip: %s}], ports: [{port: %d}]}]", at.IP, at.Port))) {
+		return
+	}
+	n.awaitName("client/c", "db", n.awaitEndpoints("db", 1).ClusterIP)
+	n.prints("client/c", "get http://db", "Hello from outside")
 }

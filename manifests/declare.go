@@ -77,6 +77,9 @@ func (p *parser) declare(scope *report.Scope, object Object) {
 	}
 	p.doubtObject(scope, object)
 	p.objects = append(p.objects, object)
+	if service := object.Service; service != nil && len(service.Spec.Selector) == 0 && service.Spec.Type != corev1.ServiceTypeExternalName {
+		p.selectorless = append(p.selectorless, selectorless{object.Key(), scope})
+	}
 	identity := object.Key().String()
 	if object.Pod != nil {
 		identity = "pod " + identity

@@ -80,7 +80,7 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 func (p *parser) grouped(scope *report.Scope, kind, version string) {
 	isEarly := !hasV1Shape(scope.Root()) && (version == "" || early.IsVersion(version))
 	switch row := rowOf(kind); {
-	case row.Derived || isExtension(version) && version != row.APIVersion():
+	case row.Derived || isExtension(version) && version != row.APIVersion() || p.skipsEndpoints(scope.Root(), row, isEarly):
 		p.other(scope, kind, version)
 	case kind != row.Kind:
 		p.list(scope, header{row.Kind, version})
@@ -113,6 +113,8 @@ func requireVersion(scope *report.Scope, kind *kinds.Kind, version string) {
 		scope.Errorf(path, "is required; write apiVersion: %s", want)
 	case kind == kinds.CronJob && version == "batch/v1beta1", want == "apps/v1" && version == "apps/v1beta2":
 		// These have the same fields and the same defaults.
+	case kind == kinds.EndpointSlice && version == "discovery.k8s.io/v1beta1":
+		// This only has a topology besides.
 	case want == "apps/v1" && (version == "extensions/v1beta1" || version == "apps/v1beta1"):
 		scope.Errorf(path, "%s had other defaults and is not read; write apps/v1, which requires spec.selector", version)
 	default:

@@ -73,6 +73,7 @@ func (r Result) Pods() []*corev1.Pod {
 func Parse(data []byte, options Options) Result {
 	p := parser{options: options, lines: map[string]int{}, doubts: doubts{origin: options.Origin, scopes: map[int]*report.Scope{}}}
 	p.input(data)
+	p.warnOfMissingSelectors()
 	result := Result{
 		Skipped:  p.skipped,
 		Errors:   problems(options.Origin, p.log.Errors()),
@@ -102,8 +103,9 @@ type parser struct {
 	// unnamed counts the manifests that have no id.
 	unnamed int
 	// lines says where each identity was first declared.
-	lines  map[string]int
-	doubts doubts
+	lines        map[string]int
+	selectorless []selectorless
+	doubts       doubts
 }
 
 func (p *parser) input(data []byte) {

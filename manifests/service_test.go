@@ -37,7 +37,7 @@ func TestServiceDefaults(t *testing.T) {
 func TestServiceProblems(t *testing.T) {
 	checkProblems(t, fromFile,
 		expect("no ports", serviceOf(""), "E:4: spec.ports: must list at least one port, unless clusterIP is None"),
-		expect("no selector", edit(serviceOf(onePort), "{app: a}", "{}"), "W:7: spec.selector: is missing, so the Service has no endpoints"),
+		expect("no selector", edit(serviceOf(onePort), "{app: a}", "{}"), "W:7: spec.selector: is missing, so the Service has no endpoints unless an Endpoints or an EndpointSlice lists them"),
 		expect("name", edit(serviceOf(onePort), "web", "my.web"),
 			`E:3: metadata.name: "my.web" must be lower-case letters, digits and "-", with a letter or digit at each end`),
 		expect("unnamed", serviceOf("ports: [{port: 80}, {name: b, port: 81}]"), "E:5: spec.ports[0].name: is required when a Service has several ports"),

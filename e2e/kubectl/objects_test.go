@@ -61,6 +61,7 @@ func everyKind(u *user) {
 		u.kubectl("describe "+kind+" "+kind, want.described)
 	}
 	u.kubectl("get all", `^pod/statefulset-0 `, `^service/service `, `^cronjob.batch/cronjob `)
+	u.kubectl("get endpoints service", `^service +[\d.]+:8080 `)
 	u.prints("logs job/job", "done\n")
 	u.kubectl("exec deploy/deployment -- /demo hostname", "^deployment-")
 	u.begin(u.command("port-forward --address 127.0.0.1 service/service :80")).await("-> 8080")

@@ -55,3 +55,11 @@ func containerNames(spec *corev1.PodSpec) []string {
 	}
 	return names
 }
+
+// numbered names the parts that have no names of their own.
+func numbered(noun string, count int) (parts []string) {
+	for i := range count {
+		parts = append(parts, noun+" "+decimal(i))
+	}
+	return parts
+}

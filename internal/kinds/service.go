@@ -83,9 +83,6 @@ func checkService(service *corev1.Service, v *validate.Validator) {
 	}
 	validate.OneOf(v, path.Key("type"), spec.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer)
 	checkClusterIP(v, path.Key("clusterIP"))
-	if len(spec.Selector) == 0 {
-		v.Warnf(path.Key("selector"), "is missing, so the Service has no endpoints")
-	}
 	v.Labels(path.Key("selector"), spec.Selector)
 	if len(spec.Ports) == 0 && spec.ClusterIP != corev1.ClusterIPNone {
 		v.Errorf(path.Key("ports"), "must list at least one port, unless clusterIP is None")
@@ -159,14 +156,7 @@ func uniquePort(v *validate.Validator, path *report.Path, port portKey, taken ma
 
 // serviceParts only numbers them: a port need have no name, so one that is changed cannot be told from another.
 func serviceParts(service *corev1.Service) []string {
-	var parts []string
-	for i := range service.Spec.Ports {
-		parts = append(parts, "port "+decimal(i))
-	}
-	for i := range len(service.Spec.Selector) {
-		parts = append(parts, "label "+decimal(i))
-	}
-	return parts
+	return slices.Concat(numbered("port", len(service.Spec.Ports)), numbered("label", len(service.Spec.Selector)))
 }
 
 func serviceCells(s *corev1.Service) []string {

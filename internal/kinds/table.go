@@ -27,6 +27,7 @@ var All = []*Kind{
 	Event,
 	Node,
 	Namespace,
+	Endpoints,
 	EndpointSlice,
 }
 

@@ -54,7 +54,7 @@ func serving(service *corev1.Service, pods []Backend) []Backend {
 func whyUnserved(service *corev1.Service, pods []Backend) string {
 	switch {
 	case len(service.Spec.Selector) == 0:
-		return "the Service has no selector"
+		return "the Service has no selector, and no Endpoints or EndpointSlice lists a ready address for it"
 	case slices.ContainsFunc(pods, func(pod Backend) bool { return !pod.Leaving && selects(service, pod.Object) }):
 		return "none of the pods that the Service selects is ready"
 	}

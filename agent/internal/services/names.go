@@ -28,14 +28,23 @@ func (e *entry) records() []record {
 	if clusterIP := e.wanted.ClusterIP; clusterIP.IsValid() && !e.unsupported {
 		records = append(records, record{namespace, name, clusterIP})
 	}
-	for _, pod := range e.pods {
-		address := addressOf(pod.Sandbox.IP)
+	addMember := func(address netip.Addr, hostname string) {
 		if !hasGateway(e.Object) || e.unsupported {
 			records = append(records, record{namespace, name, address})
 		}
-		if spec := &pod.Object.Spec; spec.Subdomain == name && spec.Hostname != "" {
-			records = append(records, record{namespace, spec.Hostname + "." + name, address})
+		if hostname != "" {
+			records = append(records, record{namespace, hostname + "." + name, address})
 		}
+	}
+	for _, pod := range e.pods {
+		hostname := ""
+		if spec := &pod.Object.Spec; spec.Subdomain == name {
+			hostname = spec.Hostname
+		}
+		addMember(addressOf(pod.Sandbox.IP), hostname)
+	}
+	for _, one := range e.Listed {
+		addMember(one.Address, one.Hostname)
 	}
 	return records
 }

@@ -140,7 +140,7 @@ func (m *Manager) takeIn(world World) {
 			m.subnetChecked = m.subnetChecked && len(m.book.Addresses) > 0
 		}
 		if world.Stale {
-			e.Object, e.Peering, e.Unpublished = service.Object, service.Peering, service.Unpublished
+			e.Object, e.Peering, e.Unpublished, e.Listed = service.Object, service.Peering, service.Unpublished, service.Listed
 			continue
 		}
 		if !sameSandbox(e.Gateway, service.Gateway) {

@@ -164,11 +164,11 @@ func declares(pod *corev1.Pod, port corev1.ServicePort) bool {
 func (e *entry) routes() []Route {
 	var all []Route
 	for _, port := range e.Object.Spec.Ports {
-		all = append(all, route(port, e.pods, e.target))
+		all = append(all, route(port, e.pods, e.target).with(e.Listed, port))
 	}
 	all = withPeers(all, e.Peering)
 	for _, port := range e.Published {
-		old := route(port, e.pods, targetPort)
+		old := route(port, e.pods, targetPort).with(e.Listed, port)
 		if !slices.ContainsFunc(all, func(r Route) bool { return r.Port == old.Port && r.Protocol == old.Protocol }) {
 			all = append(all, old)
 		}

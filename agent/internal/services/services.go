@@ -28,6 +28,8 @@ type Service struct {
 	// Peering is set for a Service of the registry, and Unpublished holds the host ports that it leaves to others.
 	Peering     source.Peering
 	Unpublished []corev1.ContainerPort
+	// Listed holds what Endpoints and EndpointSlices declare for it.
+	Listed []Listed
 	// Gateway is zero unless that sandbox runs. One that is headless has none.
 	Gateway container.SandboxStatus
 	// Published holds the ports of the version that the gateway is still for, while an edit of them waits.

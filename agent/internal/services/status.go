@@ -84,6 +84,8 @@ func (m *Manager) status(e *entry) Status {
 		})
 		switch {
 		case len(status.Ports[i].Endpoints) > 0:
+		case len(e.pods) == 0 && len(e.Listed) > 0:
+			status.Ports[i].Message = fmt.Sprintf("no listed address has a %s port named %q, and the names must be the same", protocol(port.Protocol), port.Name)
 		case len(e.pods) == 0:
 			status.Ports[i].Message = e.unserved
 		default:

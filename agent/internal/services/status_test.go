@@ -15,11 +15,11 @@ func TestAPortSaysWhyItHasNoEndpoints(t *testing.T) {
 		named.Object.Spec.Ports[0].TargetPort, bare.Object.Spec.Selector = intstr.FromString("http"), nil
 		other := func(b *services.Backend) { b.Object.Labels = map[string]string{"app": "wbe"} }
 		for want, world := range map[string]services.World{
-			"":                            one(named, pod("10.0.0.3", listens(corev1.ContainerPort{Name: "http", ContainerPort: 80}))),
-			"the Service has no selector": one(bare, pod("10.0.0.3")),
-			"no running pod in the namespace default has the labels app=web": one(named, pod("10.0.0.3", other), pod("10.0.0.4", leaving)),
-			"none of the pods that the Service selects is ready":             one(named, pod("10.0.0.3", unready)),
-			`no ready pod has a TCP port named "http"`:                       one(named, pod("10.0.0.3")),
+			"": one(named, pod("10.0.0.3", listens(corev1.ContainerPort{Name: "http", ContainerPort: 80}))),
+			"the Service has no selector, and no Endpoints or EndpointSlice lists a ready address for it": one(bare, pod("10.0.0.3")),
+			"no running pod in the namespace default has the labels app=web":                              one(named, pod("10.0.0.3", other), pod("10.0.0.4", leaving)),
+			"none of the pods that the Service selects is ready":                                          one(named, pod("10.0.0.3", unready)),
+			`no ready pod has a TCP port named "http"`:                                                    one(named, pod("10.0.0.3")),
 		} {
 			r.show(world)
 			expect(r, "the port's message", r.status("web").Ports[0].Message, want)

@@ -20,11 +20,12 @@ import (
 	"podagent/manifests"
 )
 
-// The kinds that no manifest declares.
+// The kinds that the view makes.
 const (
 	KindNode          manifests.Kind = "Node"
 	KindNamespace     manifests.Kind = "Namespace"
 	KindEvent         manifests.Kind = "Event"
+	KindEndpoints     manifests.Kind = "Endpoints"
 	KindEndpointSlice manifests.Kind = "EndpointSlice"
 )
 
@@ -53,6 +54,7 @@ var derivers = map[*kinds.Kind]func(*World) []Object{
 	kinds.Node:                  (*World).nodes,
 	kinds.Namespace:             (*World).namespaces,
 	kinds.Event:                 (*World).events,
+	kinds.Endpoints:             (*World).endpoints,
 	kinds.EndpointSlice:         (*World).endpointSlices,
 	kinds.Job:                   (*World).cronRuns,
 	kinds.PersistentVolumeClaim: (*World).templateClaims,

@@ -39,9 +39,10 @@ func (t *Tracker) World() services.World {
 	if now.HasKind(manifests.KindService) {
 		now = t.Pods.Each(func(w *worker.Worker) { addPod(&world, gateways, w) })
 	}
-	declared, edited := []*corev1.Service(nil), false
+	declared, edited, listed := []*corev1.Service(nil), false, listedAddresses(now)
 	for e := range now.OfKind(manifests.KindService) {
 		service := withGateway(e, gateways[store.GatewayKey(e.Key())])
+		service.Listed = listed[e.Key()]
 		if earlier := t.Services.Earlier(service.Object); earlier != nil {
 			edited = true
 			addSuccessors(&service, earlier, now)
@@ -57,7 +58,7 @@ func (t *Tracker) World() services.World {
 // StoreChanged wakes the Services if changes concern them.
 func (t *Tracker) StoreChanged(now *store.Snapshot, changes store.Changes) {
 	for change := range changes.In(now) {
-		if change.Key.Kind == manifests.KindService || t.selecting.Load() == nil {
+		if kind := change.Key.Kind; kind == manifests.KindService || kind == kindEndpoints || kind == kindEndpointSlice || t.selecting.Load() == nil {
 			t.Services.Wake()
 			return
 		}

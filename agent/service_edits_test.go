@@ -139,3 +139,21 @@ func TestEndpointSlicesShowThePodsThatStandIn(t *testing.T) {
 		})
 	}
 }
+
+func TestAffinityFollowsEdits(t *testing.T) {
+	scenario(t, func(w *world) {
+		for _, edit := range []struct {
+			members []string
+			want    time.Duration
+		}{
+			{[]string{"sessionAffinity: ClientIP"}, 3 * time.Hour},
+			{[]string{"sessionAffinity: ClientIP", "sessionAffinityConfig: {clientIP: {timeoutSeconds: 5}}"}, 5 * time.Second},
+			{nil, 0},
+		} {
+			w.wait(w.post(service("web", edit.members...)))
+			if got := w.path.Rules(w.gateway("web")).Affinity; got != edit.want {
+				w.Errorf("with %q the affinity lasts %v; want %v", edit.members, got, edit.want)
+			}
+		}
+	})
+}

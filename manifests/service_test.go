@@ -20,6 +20,8 @@ func TestServiceDefaults(t *testing.T) {
 		serviceOf("clusterIPs: [None]"):                                    plain + "clusterIP: None",
 		serviceOf("clusterIP: 10.0.0.1\nclusterIPs: [10.0.0.1]" + onePort): plain + "ports: [{port: 80, targetPort: 80, protocol: TCP}]",
 
+		serviceOf("sessionAffinity: ClientIP\nclusterIP: None"): "type: ClusterIP, clusterIP: None, sessionAffinity: ClientIP, sessionAffinityConfig: {clientIP: {timeoutSeconds: 10800}}",
+
 		// A target of 0 is the pod's first port.
 		"{id: web, port: 80, labels: {app: a}}":                                                          early + "ports: [{port: 80, targetPort: 0, protocol: TCP}]",
 		"{id: web, port: 53, protocol: udp, containerPort: dns, selector: {app: a}, labels: {app: b}}":   early + "ports: [{port: 53, targetPort: dns, protocol: UDP}]",
@@ -54,8 +56,11 @@ func TestServiceProblems(t *testing.T) {
 			"W:5: spec.clusterIP: not supported, ignored: the agent chooses the address; reach the Service by its name"),
 		expect("alias", serviceOf("type: ExternalName\nexternalName: db.example"),
 			"E:5: spec.type: not supported: a Service cannot stand for another name; give the pods that name, or use hostAliases"),
-		expect("affinity", serviceOf("sessionAffinity: ClientIP"+onePort),
-			"E:5: spec.sessionAffinity: not supported yet: a client's connections would be spread over all the pods"),
+		expect("affinity", serviceOf("sessionAffinity: clientIP"+onePort), `E:5: spec.sessionAffinity: must be None or ClientIP, not "clientIP"`),
+		expect("endless affinity", serviceOf("sessionAffinityConfig: {clientIP: {timeoutSeconds: 0}}\nsessionAffinity: ClientIP"+onePort),
+			"E:5: spec.sessionAffinityConfig.clientIP.timeoutSeconds: must be from 1 to 86400, not 0"),
+		expect("only its time", serviceOf("sessionAffinityConfig: {clientIP: {timeoutSeconds: 5}}"+onePort),
+			"W:5: spec.sessionAffinityConfig: has no effect without sessionAffinity: ClientIP"),
 		expect("ranges", serviceOf("loadBalancerSourceRanges: [10.0.0.0/8]"+onePort), "E:5: spec.loadBalancerSourceRanges: not supported: "+
 			"the port would be open to every client; restrict it in the host's firewall, or with the annotation podagent/host-ip"),
 		expect("2014 spelling", "id: web\nport: 0\ncontainerPort: 80800\nselector: {a: b}",

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"podagent/internal/kinds/defaults"
 	"podagent/internal/kinds/validate"
 	"podagent/internal/parse/report"
 )
@@ -21,19 +22,19 @@ var Service = define(Kind{
 	Columns:          "Name,Type,Cluster-IP,External-IP,Port(s),Age,+Selector",
 	Rules: validate.Rules{
 		"ServiceSpec": {
-			validate.Works("type selector ports clusterIP publishNotReadyAddresses"),
+			validate.Works("type selector ports clusterIP publishNotReadyAddresses sessionAffinity sessionAffinityConfig"),
 			validate.Harmless("clusterIPs", ownAddress),
 			validate.Harmless(`loadBalancerIP loadBalancerClass healthCheckNodePort allocateLoadBalancerNodePorts=true|false`,
 				"the ports are published on the host; choose its address with the annotation "+validate.HostIP),
 			validate.Harmless(`ipFamilies=["IPv4"] ipFamilyPolicy="SingleStack"|"PreferDualStack"`, "a Service has one IPv4 address"),
 			validate.Harmless(`externalTrafficPolicy="Cluster" internalTrafficPolicy="Cluster" trafficDistribution`, "every pod is on this machine, and all traffic takes the same way"),
-			validate.Harmless("sessionAffinityConfig={}", "there is no session affinity"),
-			validate.Pending(`sessionAffinity="None"`, "a client's connections would be spread over all the pods"),
 			validate.Refused("externalName", noAliases),
 			validate.Refused("externalIPs", "use type LoadBalancer, and name the host's address in the annotation "+validate.HostIP),
 			validate.Refused("loadBalancerSourceRanges", validate.OpenToAll),
 		},
-		"ServicePort": {validate.Works("name port targetPort nodePort protocol"), validate.Unused("appProtocol")},
+		"SessionAffinityConfig": {validate.Works("clientIP")},
+		"ClientIPConfig":        {validate.Works("timeoutSeconds")},
+		"ServicePort":           {validate.Works("name port targetPort nodePort protocol"), validate.Unused("appProtocol")},
 	},
 }, funcs[*corev1.Service]{
 	setDefaults: defaultService,
@@ -54,6 +55,11 @@ func defaultService(service *corev1.Service) {
 	spec := &service.Spec
 	spec.Type = cmp.Or(spec.Type, corev1.ServiceTypeClusterIP)
 	spec.SessionAffinity = cmp.Or(spec.SessionAffinity, corev1.ServiceAffinityNone)
+	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+		defaults.Fill(&spec.SessionAffinityConfig, corev1.SessionAffinityConfig{})
+		defaults.Fill(&spec.SessionAffinityConfig.ClientIP, corev1.ClientIPConfig{})
+		defaults.Fill(&spec.SessionAffinityConfig.ClientIP.TimeoutSeconds, corev1.DefaultClientIPServiceAffinitySeconds)
+	}
 	// An export says the same twice.
 	if slices.Equal(spec.ClusterIPs, []string{cmp.Or(spec.ClusterIP, corev1.ClusterIPNone)}) {
 		spec.ClusterIP, spec.ClusterIPs = spec.ClusterIPs[0], nil
@@ -88,6 +94,7 @@ func checkService(service *corev1.Service, v *validate.Validator) {
 		v.Errorf(path.Key("ports"), "must list at least one port, unless clusterIP is None")
 	}
 	checkServicePorts(v, path.Key("ports"))
+	checkAffinity(v, path)
 	v.Support(service)
 	if spec.ClusterIP != corev1.ClusterIPNone {
 		spec.ClusterIP = ""
@@ -105,6 +112,18 @@ func checkClusterIP(v *validate.Validator, path *report.Path) {
 		v.Errorf(path, "must be None or left out, not %s", report.Quote(spec.ClusterIP))
 	case spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeLoadBalancer:
 		v.Errorf(path, "cannot be None with type: %s", spec.Type)
+	}
+}
+
+func checkAffinity(v *validate.Validator, spec *report.Path) {
+	const oneDay = 24 * 60 * 60
+	affinity, config := v.Service.SessionAffinity, v.Service.SessionAffinityConfig
+	validate.OneOf(v, spec.Key("sessionAffinity"), affinity, corev1.ServiceAffinityNone, corev1.ServiceAffinityClientIP)
+	switch {
+	case affinity == corev1.ServiceAffinityClientIP:
+		v.Between(spec.Key("sessionAffinityConfig", "clientIP", "timeoutSeconds"), int64(*config.ClientIP.TimeoutSeconds), 1, oneDay)
+	case config != nil && config.ClientIP != nil:
+		v.Warnf(spec.Key("sessionAffinityConfig"), "has no effect without sessionAffinity: ClientIP")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,8 @@ type Rules struct {
 	// ClusterIP is invalid if none is free. Published ports work without it.
 	ClusterIP netip.Addr
 	Routes    []Route
+	// Affinity, unless zero, is how long after its last connection a client keeps its endpoint.
+	Affinity time.Duration
 }
 
 // Route spreads one port over its endpoints, which are sorted. One that is repeated gets a larger share.
@@ -40,7 +43,7 @@ type Route struct {
 }
 
 func (r Rules) equal(other Rules) bool {
-	return r.ClusterIP == other.ClusterIP && slices.EqualFunc(r.Routes, other.Routes, func(a, b Route) bool {
+	return r.ClusterIP == other.ClusterIP && r.Affinity == other.Affinity && slices.EqualFunc(r.Routes, other.Routes, func(a, b Route) bool {
 		return a.Protocol == b.Protocol && a.Port == b.Port && slices.Equal(a.Endpoints, b.Endpoints)
 	})
 }

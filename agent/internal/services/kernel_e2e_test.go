@@ -138,6 +138,7 @@ func TestKernel(t *testing.T) {
 		run  func(*bench)
 	}{
 		{"spread", testSpread}, {"no endpoints", testNoEndpoints}, {"hairpin", testHairpin}, {"UDP", testUDP},
+		{"affinity", testAffinity}, {"affinity ends", testAffinityEnds},
 		{"connections", testConnections}, {"changes under load", testChangesUnderLoad}, {"many endpoints", testManyEndpoints},
 		{"another's process", testAnothersProcess}, {"new address", testNewAddress}, {"new gateway", testNewGateway},
 		{"the host is untouched", testHostUntouched},
@@ -190,6 +191,53 @@ func testUDP(b *bench) {
 		if string(answer[:n]) != step.want || step.want == "" && !errors.Is(err, unix.ECONNREFUSED) {
 			b.Errorf("with %q: got %q, %v; want %q", step.pods, answer[:n], err, step.want)
 		}
+	}
+}
+
+func (b *bench) programWithAffinity(pods string, affinity time.Duration) {
+	b.Helper()
+	rules := b.rules(pods)
+	rules.Affinity = affinity
+	b.must(kernel{}.Program(b.gateway, rules))
+}
+
+func (b *bench) answer() string {
+	b.Helper()
+	answer, err := get(b.clusterIP.String())
+	b.must(err)
+	return answer
+}
+
+func testAffinity(b *bench) {
+	b.programWithAffinity("ab", time.Hour)
+	b.wantSpread(b.clusterIP.String(), "aa")
+	if got := testkit.Docker(b, "exec", string(b.pods['c'].ID), "/demo", "get", "http://"+b.clusterIP.String()); got != "Hello from b" {
+		b.Errorf("a second client got %q", got)
+	}
+	// A new client would get the first of each list.
+	for _, step := range []struct{ pods, want string }{{"cba", "a"}, {"cb", "c"}, {"abc", "c"}, {strings.Repeat("abc", 300), "c"}} {
+		b.programWithAffinity(step.pods, time.Hour)
+		b.wantSpread(b.clusterIP.String(), step.want+step.want)
+	}
+	b.program("abc")
+	b.wantSpread(b.clusterIP.String(), "abc")
+}
+
+func testAffinityEnds(b *bench) {
+	b.programWithAffinity("ab", time.Second)
+	first := b.answer()
+	testkit.Eventually(b, "the kernel forgets the client", func() bool {
+		var clients []nftables.SetElement
+		b.must(inGateway(b.gateway, func(*net.Interface) (err error) {
+			route := b.rules(first).Routes[0]
+			table := &nftables.Table{Family: nftables.TableFamilyIPv4, Name: tableName}
+			clients, err = new(nftables.Conn).GetSetElements(&nftables.Set{Table: table, Name: clientsOf(route, route.Endpoints[0]), KeyType: nftables.TypeIPAddr})
+			return err
+		}))
+		return len(clients) == 0
+	})
+	if next := b.answer(); next == first {
+		b.Errorf("the client is still with %s", first)
 	}
 }
 

@@ -103,7 +103,7 @@ func (m *Manager) reconcile(ctx context.Context, world World) (retryAt time.Time
 	needed := len(m.book.Addresses) > 0
 	entries := m.sortedEntries()
 	for _, e := range entries {
-		e.wanted = Rules{Routes: e.routes()}
+		e.wanted = Rules{Routes: e.routes(), Affinity: affinityOf(e.Object)}
 		if hasGateway(e.Object) {
 			k := keyOf(e.Object.Namespace, e.Object.Name)
 			m.book.assign(k, sandboxes)

@@ -18,17 +18,16 @@ const (
 	// bufferPerRule is socket buffer for a rule, its echo and its acknowledgement.
 	bufferPerRule = 8 << 10
 	// Offsets in the IPv4 header, and in that of TCP or UDP.
-	destinationAddress, destinationPort = 16, 2
+	sourceAddress, destinationAddress, destinationPort = 12, 16, 2
 )
 
-// replaceRules swaps the rules in one transaction. The chains stay and there are
-// no sets, as a packet can see either of those half changed. A connection that
+// replaceRules swaps the rules in one transaction. The chains stay and no set holds
+// endpoints, as a packet can see either of those half changed. A connection that
 // no rule takes reaches the gateway itself, which refuses it.
 func replaceRules(own netip.Addr, rules Rules) error {
-	buffer := 32 * bufferPerRule
-	for _, route := range rules.Routes {
-		buffer += len(route.Endpoints) * bufferPerRule
-	}
+	spreading := spreadRules(rules)
+	// There is a set for at most every third rule.
+	buffer := (32 + len(spreading)*4/3) * bufferPerRule
 	conn, err := nftables.New(nftables.WithSockOptions(func(socket *netlink.Conn) error {
 		return errors.Join(socket.SetReadBuffer(buffer), socket.SetWriteBuffer(buffer))
 	}))
@@ -44,6 +43,9 @@ func replaceRules(own netip.Addr, rules Rules) error {
 	input := hook("input", nftables.ChainTypeFilter, nftables.ChainHookInput, nftables.ChainPriorityFilter)
 	spread := conn.AddChain(&nftables.Chain{Table: table, Name: "spread"})
 	conn.FlushTable(table)
+	if err := keepClientSets(conn, table, rules); err != nil {
+		return err
+	}
 	add := func(chain *nftables.Chain, expressions ...expr.Any) {
 		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: expressions})
 	}
@@ -52,14 +54,10 @@ func replaceRules(own netip.Addr, rules Rules) error {
 		if !local.IsValid() {
 			continue
 		}
-		add(prerouting,
-			&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: destinationAddress, Len: 4}, equals(local.AsSlice()),
-			&expr.Verdict{Kind: expr.VerdictJump, Chain: spread.Name})
+		add(prerouting, loadAddress(destinationAddress), equals(local.AsSlice()), &expr.Verdict{Kind: expr.VerdictJump, Chain: spread.Name})
 	}
-	for _, route := range rules.Routes {
-		for i, endpoint := range route.Endpoints {
-			add(spread, slices.Concat(matchPort(route), oneIn(len(route.Endpoints)-i), sendTo(endpoint))...)
-		}
+	for _, rule := range spreading {
+		add(spread, rule...)
 	}
 	// Replies must come back this way, though client and pod share a bridge.
 	add(postrouting, &expr.Masq{FullyRandom: true})
@@ -72,6 +70,22 @@ func replaceRules(own netip.Addr, rules Rules) error {
 		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: none},
 		&expr.Verdict{Kind: expr.VerdictDrop})
 	return conn.Flush()
+}
+
+func spreadRules(rules Rules) (all [][]expr.Any) {
+	for _, route := range rules.Routes {
+		if rules.Affinity > 0 {
+			all = append(all, affinityRules(route, rules.Affinity)...)
+		}
+		for i, endpoint := range route.Endpoints {
+			all = append(all, slices.Concat(matchPort(route), oneIn(len(route.Endpoints)-i), sendTo(endpoint)))
+		}
+	}
+	return all
+}
+
+func loadAddress(offset uint32) expr.Any {
+	return &expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4}
 }
 
 func equals(data []byte) expr.Any { return &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: data} }

@@ -44,7 +44,7 @@ linters:
         text: "^exported: comment on .* should be of the form"
       # People still write this kind by hand.
       - linters: [staticcheck]
-        text: "SA1019: corev1.Endpoint(s|Subset|Address|Port) is deprecated"
+        text: "SA1019: k8s.io/api/core/v1.Endpoint(s|Subset|Address|Port) is deprecated"
   settings:
     forbidigo:
       forbid:

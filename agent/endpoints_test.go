@@ -53,6 +53,7 @@ func TestAServiceLeadsToWhatIsListedForIt(t *testing.T) {
 		for subsets, want := range map[string]string{
 			"{addresses: [{ip: 192.0.2.1}], ports: [{port: 1}]}":                           `no listed address has a TCP port named "sql"`,
 			"{addresses: [{ip: 192.0.2.1}], ports: [{name: sql, port: 1, protocol: UDP}]}": `no listed address has a TCP port named "sql"`,
+			"{addresses: [{ip: 192.0.2.1}], ports: [{name: sql}]}":                         `no listed address has a TCP port named "sql"`,
 			"{notReadyAddresses: [{ip: 192.0.2.1}], ports: [{name: sql, port: 1}]}":        "no Endpoints or EndpointSlice lists a ready address",
 		} {
 			w.wait(w.post(endpoints("db", subsets)))
@@ -98,6 +99,17 @@ func TestEndpointsAreShownInBothForms(t *testing.T) {
 		}
 		if got, want := strings.Join(mirrored, ", "), "[192.0.2.1] true, [192.0.2.9] false"; got != want {
 			w.Errorf("the slice of db has %s; want %s", got, want)
+		}
+	})
+}
+
+func TestListedEndpointsAreBoundedTogether(t *testing.T) {
+	scenario(t, func(w *world) {
+		thousand := "{addresses: [" + strings.Repeat("{ip: 192.0.2.1},", 500) + "], ports: [{name: a, port: 1}, {name: b, port: 2}]}"
+		w.post(endpoints("a", thousand) + endpoints("b", thousand))
+		_, err := w.try(agent.Merge, endpoints("c", thousand))
+		if want := "3000 pairs of an address and a port in Endpoints and EndpointSlices, and the limit is 2500"; err == nil || !strings.Contains(err.Error(), want) {
+			w.Errorf("got %v; want %q", err, want)
 		}
 	})
 }

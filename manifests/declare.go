@@ -76,10 +76,10 @@ func (p *parser) declare(scope *report.Scope, object Object) {
 		object.takeClusterFields(scope.Root())
 	}
 	p.doubtObject(scope, object)
-	p.objects = append(p.objects, object)
-	if service := object.Service; service != nil && len(service.Spec.Selector) == 0 && service.Spec.Type != corev1.ServiceTypeExternalName {
-		p.selectorless = append(p.selectorless, selectorless{object.Key(), scope})
+	if object.Service != nil {
+		p.serviceScopes[len(p.objects)] = scope
 	}
+	p.objects = append(p.objects, object)
 	identity := object.Key().String()
 	if object.Pod != nil {
 		identity = "pod " + identity

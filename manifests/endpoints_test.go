@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -50,9 +51,13 @@ func TestEndpointsProblems(t *testing.T) {
 		expect("no Service", edit(handSlice, "kubernetes.io/service-name", "app"),
 			"W:3: metadata.labels: lacks kubernetes.io/service-name, so no Service leads to these endpoints"),
 		expect("unnamed", edit(handSlice, "{port: 5432}", "{port: 1}, {name: b, port: 2}"), "E:6: ports[0].name: is required when there are several ports"),
-		expect("no number", edit(handSlice, "port: 5432", "name: a"), "E:6: ports[0].port: is required, from 1 to 65535"),
-		expect("too many", edit(handEndpoints, "{ip: 192.0.2.7}", strings.Repeat("{ip: 192.0.2.7},", 1001)),
-			"E:4: subsets: has 1001 pairs of an address and a port, and may have 1000"),
+		expect("no number", edit(handSlice, "port: 5432", "name: a"), "W:6: ports[0].port: is missing, so no Service leads to this port"),
+		expect("SCTP", edit(handEndpoints, "5432", "5432, protocol: SCTP"), "W:6: subsets[0].ports[0].protocol: not supported, ignored: a Service's ports are TCP or UDP"),
+		expect("with a selector", edit(bareService, "spec: {", "spec: {selector: {a: b}, ")+handEndpoints,
+			"W:4: spec.selector: overrules the Endpoints of this name, which has no effect: remove one of the two"),
+		expect("an older export", edit(handEndpoints, "name: db", "name: db, annotations: {endpoints.kubernetes.io/last-change-trigger-time: x}"),
+			"W:2: kind: Endpoints is not supported, skipped: only one of v1 "+made),
+		expect("another's label", edit(handEndpoints, "name: db", "name: db, labels: {endpoints.kubernetes.io/managed-by: me}")),
 		expect("version", edit(handSlice, "discovery.k8s.io/v1", "v1"), `E:1: apiVersion: must be discovery.k8s.io/v1, not "v1"`),
 		expect("an exported slice", edit(handSlice, "labels: {", "labels: {endpointslice.kubernetes.io/managed-by: endpointslice-controller.k8s.io, "),
 			"W:2: kind: EndpointSlice is not supported, skipped: only one "+made),
@@ -62,4 +67,24 @@ func TestEndpointsProblems(t *testing.T) {
 			"W:1: kind: Endpoints is not supported, skipped: only one of v1 "+made),
 	)
 	checkProblems(t, Options{Cluster: true}, expect("the registry", handSlice, "W:2: kind: EndpointSlice is not supported, skipped: only one "+made))
+}
+
+func TestSlipsThatWouldTakeEndpointsAway(t *testing.T) {
+	for _, test := range []struct{ inForce, old, with, want string }{
+		{handSlice, "k8s.io/v1", "k8.io/v1", "1: apiVersion: \"discovery.k8.io/v1\" is skipped, so endpointslice/default/db-1 would be removed"},
+		{handSlice, "service-name", "servicename", "1: metadata.labels: has lost kubernetes.io/service-name, so the Service db would lose"},
+		{handEndpoints, "name: db", "name: db, labels: {endpoints.kubernetes.io/managed-by: podagent}", "says that a controller made this"},
+		{handSlice, "service-name: db", "service-name: other", ""},
+	} {
+		inForce := parseOne(t, test.inForce)
+		slips := Parse([]byte(edit(test.inForce, test.old, test.with)), fromFile).Slips(func(key Key) InForce {
+			if key != inForce.Key() {
+				return InForce{}
+			}
+			return InForce{Object: inForce, Replaced: true}
+		})
+		if got := fmt.Sprint(slips); !strings.Contains(got, test.want) || (test.want == "") != (len(slips) == 0) {
+			t.Errorf("with %s: got %s; want %q", test.with, got, test.want)
+		}
+	}
 }

@@ -71,9 +71,9 @@ func (r Result) Pods() []*corev1.Pod {
 
 // Parse decodes, converts, defaults and validates every document in data.
 func Parse(data []byte, options Options) Result {
-	p := parser{options: options, lines: map[string]int{}, doubts: doubts{origin: options.Origin, scopes: map[int]*report.Scope{}}}
+	p := parser{options: options, lines: map[string]int{}, serviceScopes: map[int]*report.Scope{}, doubts: doubts{origin: options.Origin, scopes: map[int]*report.Scope{}}}
 	p.input(data)
-	p.warnOfMissingSelectors()
+	p.warnOfUnmatchedEndpoints()
 	result := Result{
 		Skipped:  p.skipped,
 		Errors:   problems(options.Origin, p.log.Errors()),
@@ -103,9 +103,10 @@ type parser struct {
 	// unnamed counts the manifests that have no id.
 	unnamed int
 	// lines says where each identity was first declared.
-	lines        map[string]int
-	selectorless []selectorless
-	doubts       doubts
+	lines map[string]int
+	// serviceScopes has those of the Services, by their index in objects.
+	serviceScopes map[int]*report.Scope
+	doubts        doubts
 }
 
 func (p *parser) input(data []byte) {

@@ -44,6 +44,11 @@ func (d doubts) Equal(other doubts) bool { return slices.Equal(d.suspects, other
 func (r Result) Slips(find func(Key) InForce) []Problem {
 	var errors []report.Entry
 	for i, object := range r.Objects {
+		if kinds.Of(object.Other.Value) == kinds.EndpointSlice {
+			if loss, lost := lostService(find(object.Key()).Object, object); lost {
+				errors = append(errors, loss)
+			}
+		}
 		scope := r.doubts.scopes[i]
 		if scope == nil {
 			continue
@@ -89,13 +94,20 @@ func (p *parser) doubtObject(scope *report.Scope, object Object) {
 	}
 }
 
-// doubtSkipped notes an object of another project that looks like one of the agent's.
+// doubtSkipped notes a skipped object that looks like one of the agent's.
 func (p *parser) doubtSkipped(scope *report.Scope, kind, version string) {
 	root, row := scope.Root(), kinds.Named(kind)
-	if spec := root.At("spec"); row.Derived || spec == nil || row == kinds.Service && !spec.Has("ports", "selector", "clusterIP") {
+	spec := root.At("spec")
+	if row.Derived || spec == nil && !listsEndpoints(row) || row == kinds.Service && !spec.Has("ports", "selector", "clusterIP") {
 		return
 	}
 	key := Key{Kind(kind), row.Namespace(textAt(root, "metadata", "namespace")), textAt(root, "metadata", "name")}
+	if mark := controllersMark(root); mark != nil && listsEndpoints(row) {
+		p.doubts.suspects = append(p.doubts.suspects, suspect{key, report.Entry{Line: root.At(mark...).Line, Field: scope.Name(report.At(mark...)), Message: fmt.Sprintf(
+			"says that a controller made this, so it is skipped and %s would be removed; take it out, or remove the object first", key,
+		)}})
+		return
+	}
 	line := cmp.Or(root.At("apiVersion"), root).Line
 	p.doubts.suspects = append(p.doubts.suspects, suspect{key, report.Entry{Line: line, Field: scope.Name(report.At("apiVersion")), Message: fmt.Sprintf(
 		"%s is skipped, so %s would be removed; write %s, or remove the object first", report.Quote(version), key, key.Kind.APIVersion(),

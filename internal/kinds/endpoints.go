@@ -48,6 +48,19 @@ func ServiceOf(object metav1.Object) string {
 	return ""
 }
 
+// CountEndpoints returns how many pairs of an address and a port an object lists.
+func CountEndpoints(object metav1.Object) (count int) {
+	switch listing := object.(type) {
+	case *corev1.Endpoints:
+		for _, subset := range listing.Subsets {
+			count += (len(subset.Addresses) + len(subset.NotReadyAddresses)) * max(len(subset.Ports), 1)
+		}
+	case *discoveryv1.EndpointSlice:
+		count = len(listing.Endpoints) * max(len(listing.Ports), 1)
+	}
+	return count
+}
+
 func defaultEndpoints(endpoints *corev1.Endpoints) {
 	for _, subset := range endpoints.Subsets {
 		for i := range subset.Ports {
@@ -58,7 +71,6 @@ func defaultEndpoints(endpoints *corev1.Endpoints) {
 
 func checkEndpoints(endpoints *corev1.Endpoints, v *validate.Validator) {
 	v.Metadata(endpoints)
-	count := 0
 	for i, subset := range endpoints.Subsets {
 		at := report.At("subsets").Index(i)
 		checkAddresses := func(list *report.Path, addresses []corev1.EndpointAddress) {
@@ -70,9 +82,7 @@ func checkEndpoints(endpoints *corev1.Endpoints, v *validate.Validator) {
 		checkAddresses(at.Key("addresses"), subset.Addresses)
 		checkAddresses(at.Key("notReadyAddresses"), subset.NotReadyAddresses)
 		v.EndpointPorts(at.Key("ports"), subset.Ports)
-		count += (len(subset.Addresses) + len(subset.NotReadyAddresses)) * max(len(subset.Ports), 1)
 	}
-	v.EndpointCount(report.At("subsets"), count)
 	v.Support(endpoints)
 }
 

@@ -27,7 +27,7 @@ var EndpointSlice = define(Kind{
 	check:       checkEndpointSlice,
 	cells:       endpointSliceCells,
 	parts: func(s *discoveryv1.EndpointSlice) []string {
-		return slices.Concat(numbered("endpoint", len(s.Endpoints)), numbered("port", len(s.Ports)))
+		return slices.Concat(numbered("endpoint", len(s.Endpoints)), numbered("port", len(s.Ports)), numbered("label", len(s.Labels)))
 	},
 })
 
@@ -60,7 +60,6 @@ func checkEndpointSlice(slice *discoveryv1.EndpointSlice, v *validate.Validator)
 		}
 	}
 	v.EndpointPorts(report.At("ports"), PortsOf(slice))
-	v.EndpointCount(report.At("endpoints"), len(slice.Endpoints)*max(len(slice.Ports), 1))
 	v.Support(slice)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/store"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
@@ -20,6 +21,7 @@ const (
 	containers
 	services
 	servicePorts
+	listedEndpoints
 	// podBytes and expandedBytes count a template once for each replica, and configBytes a
 	// ConfigMap or Secret once for each pod that reads it, which keeps a copy.
 	podBytes
@@ -43,14 +45,15 @@ var limits = [resources]struct {
 	perPod int
 	what   string
 }{
-	pods:          {1, "pods"},
-	containers:    {10, "containers"},
-	services:      {2, "Services"},
-	servicePorts:  {10, "ports of Services"},
-	podBytes:      {64 << 10, "of pods, with a template counted for each replica"},
-	expandedBytes: {256 << 10, "of variables and arguments, with each $(NAME) expanded for each replica"},
-	objectBytes:   {256 << 10, "of stored objects"},
-	configBytes:   {2 << 20, "of ConfigMaps and Secrets, counted for each pod that reads them"},
+	pods:            {1, "pods"},
+	containers:      {10, "containers"},
+	services:        {2, "Services"},
+	servicePorts:    {10, "ports of Services"},
+	listedEndpoints: {10, "pairs of an address and a port in Endpoints and EndpointSlices"},
+	podBytes:        {64 << 10, "of pods, with a template counted for each replica"},
+	expandedBytes:   {256 << 10, "of variables and arguments, with each $(NAME) expanded for each replica"},
+	objectBytes:     {256 << 10, "of stored objects"},
+	configBytes:     {2 << 20, "of ConfigMaps and Secrets, counted for each pod that reads them"},
 }
 
 // demand is what one object takes.
@@ -80,6 +83,7 @@ func demandOf(object manifests.Object) (d demand) {
 	if object.Service != nil {
 		d.amounts[services], d.amounts[servicePorts] = 1, len(object.Service.Spec.Ports)
 	}
+	d.amounts[listedEndpoints] = kinds.CountEndpoints(d.value)
 	return d
 }
 

@@ -24,36 +24,32 @@ func clientsOf(route Route, endpoint netip.AddrPort) string {
 	return fmt.Sprintf("clients-%s-%d-%s-%d", route.Protocol, route.Port, endpoint.Addr(), endpoint.Port())
 }
 
-// keepClientSets leaves a table whose rules are flushed with the sets that rules need. Those that stay keep their clients.
-func keepClientSets(conn *nftables.Conn, table *nftables.Table, rules Rules) error {
-	missing := map[string]bool{}
+// changesToClientSets compares the table's sets with those that rules need. The others stay, with their clients.
+func changesToClientSets(table *nftables.Table, rules Rules) (stale, missing []*nftables.Set, err error) {
+	wanted := map[string]bool{}
 	for _, route := range rules.Routes {
 		for _, endpoint := range route.Endpoints {
 			if rules.Affinity > 0 {
-				missing[clientsOf(route, endpoint)] = true
+				wanted[clientsOf(route, endpoint)] = true
 			}
 		}
 	}
-	existing, err := setsOf(conn, table)
-	if err != nil {
-		return err
-	}
+	existing, err := setsOf(table)
 	for _, set := range existing {
-		if !missing[set.Name] {
-			conn.DelSet(set)
+		if !wanted[set.Name] {
+			stale = append(stale, set)
 		}
-		delete(missing, set.Name)
+		delete(wanted, set.Name)
 	}
-	for name := range missing {
-		if err := conn.AddSet(&nftables.Set{Table: table, Name: name, KeyType: nftables.TypeIPAddr, Dynamic: true, HasTimeout: true}, nil); err != nil {
-			return err
-		}
+	for name := range wanted {
+		missing = append(missing, &nftables.Set{Table: table, Name: name, KeyType: nftables.TypeIPAddr, Dynamic: true, HasTimeout: true})
 	}
-	return nil
+	return stale, missing, err
 }
 
 // setsOf looks for the table first, since the error of GetSets does not tell a missing one from other failures.
-func setsOf(conn *nftables.Conn, table *nftables.Table) ([]*nftables.Set, error) {
+func setsOf(table *nftables.Table) ([]*nftables.Set, error) {
+	var conn nftables.Conn
 	tables, err := conn.ListTablesOfFamily(table.Family)
 	if err != nil || !slices.ContainsFunc(tables, func(found *nftables.Table) bool { return found.Name == table.Name }) {
 		return nil, err

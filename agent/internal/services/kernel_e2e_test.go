@@ -215,10 +215,17 @@ func testAffinity(b *bench) {
 		b.Errorf("a second client got %q", got)
 	}
 	// A new client would get the first of each list.
-	for _, step := range []struct{ pods, want string }{{"cba", "a"}, {"cb", "c"}, {"abc", "c"}, {strings.Repeat("abc", 300), "c"}} {
+	for _, step := range []struct{ pods, want string }{{"cba", "a"}, {"cb", "c"}, {"abc", "c"}} {
 		b.programWithAffinity(step.pods, time.Hour)
 		b.wantSpread(b.clusterIP.String(), step.want+step.want)
 	}
+	// A set for each of many ports comes, and goes again.
+	many := b.rules("a")
+	many.Affinity = time.Hour
+	for port := range uint16(1000) {
+		many.Routes = append(many.Routes, Route{Protocol: corev1.ProtocolTCP, Port: 1000 + port, Endpoints: many.Routes[0].Endpoints})
+	}
+	b.must(kernel{}.Program(b.gateway, many))
 	b.program("abc")
 	b.wantSpread(b.clusterIP.String(), "abc")
 }

@@ -54,7 +54,7 @@ func Mirror(endpoints *corev1.Endpoints) (mirrored []*discoveryv1.EndpointSlice)
 func (r Route) with(listed []Listed, port corev1.ServicePort) Route {
 	for _, one := range listed {
 		for _, own := range one.Ports {
-			if own.Name == port.Name && own.Protocol == r.Protocol {
+			if own.Name == port.Name && own.Protocol == r.Protocol && own.Port != 0 {
 				r.Endpoints = append(r.Endpoints, netip.AddrPortFrom(one.Address, uint16(own.Port)))
 			}
 		}

@@ -25,16 +25,20 @@ const (
 // endpoints, as a packet can see either of those half changed. A connection that
 // no rule takes reaches the gateway itself, which refuses it.
 func replaceRules(own netip.Addr, rules Rules) error {
+	table := &nftables.Table{Family: nftables.TableFamilyIPv4, Name: tableName}
+	stale, missing, err := changesToClientSets(table, rules)
+	if err != nil {
+		return err
+	}
 	spreading := spreadRules(rules)
-	// There is a set for at most every third rule.
-	buffer := (32 + len(spreading)*4/3) * bufferPerRule
+	buffer := (32 + len(spreading) + len(stale) + len(missing)) * bufferPerRule
 	conn, err := nftables.New(nftables.WithSockOptions(func(socket *netlink.Conn) error {
 		return errors.Join(socket.SetReadBuffer(buffer), socket.SetWriteBuffer(buffer))
 	}))
 	if err != nil {
 		return err
 	}
-	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: tableName})
+	conn.AddTable(table)
 	hook := func(name string, kind nftables.ChainType, at *nftables.ChainHook, priority *nftables.ChainPriority) *nftables.Chain {
 		return conn.AddChain(&nftables.Chain{Table: table, Name: name, Type: kind, Hooknum: at, Priority: priority})
 	}
@@ -43,8 +47,13 @@ func replaceRules(own netip.Addr, rules Rules) error {
 	input := hook("input", nftables.ChainTypeFilter, nftables.ChainHookInput, nftables.ChainPriorityFilter)
 	spread := conn.AddChain(&nftables.Chain{Table: table, Name: "spread"})
 	conn.FlushTable(table)
-	if err := keepClientSets(conn, table, rules); err != nil {
-		return err
+	for _, set := range stale {
+		conn.DelSet(set)
+	}
+	for _, set := range missing {
+		if err := conn.AddSet(set, nil); err != nil {
+			return err
+		}
 	}
 	add := func(chain *nftables.Chain, expressions ...expr.Any) {
 		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: expressions})

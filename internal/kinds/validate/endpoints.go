@@ -9,9 +9,6 @@ import (
 // OnlyIPv4 is why an endpoint of another family is ignored.
 const OnlyIPv4 = "a Service leads only to IPv4 addresses"
 
-// mostEndpoints bounds the rules that one object can ask for.
-const mostEndpoints = 1000
-
 // EndpointAddress checks an address that a Service is to lead to.
 func (v *Validator) EndpointAddress(path *report.Path, text string) {
 	switch address := v.address(path, text); {
@@ -33,14 +30,15 @@ func (v *Validator) EndpointPorts(list *report.Path, ports []corev1.EndpointPort
 		} else if len(ports) > 1 {
 			v.Errorf(at.Key("name"), "is required when there are several ports")
 		}
-		v.PortNumber(at.Key("port"), port.Port)
-		OneOf(v, at.Key("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP)
-	}
-}
-
-// EndpointCount checks how many pairs of an address and a port an object has.
-func (v *Validator) EndpointCount(path *report.Path, count int) {
-	if count > mostEndpoints {
-		v.Errorf(path, "has %d pairs of an address and a port, and may have %d", count, mostEndpoints)
+		if port.Port == 0 {
+			v.Warnf(at.Key("port"), "is missing, so no Service leads to this port")
+		} else {
+			v.PortNumber(at.Key("port"), port.Port)
+		}
+		if port.Protocol == corev1.ProtocolSCTP {
+			v.Ignore(at.Key("protocol"), "a Service's ports are TCP or UDP")
+		} else {
+			OneOf(v, at.Key("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP)
+		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/pod/plan"
+	"podagent/agent/internal/pod/status"
 	"podagent/internal/host/pidwait"
 	"podagent/internal/runtimes/execkill"
 )
@@ -40,11 +40,11 @@ func (w *Worker) noteEnd(main process) {
 	w.rebuildReport(w.Report().Facts)
 }
 
-// hasUnseenExit reports whether a process has ended that the runtime still shows as running. It needs w.mu.
-func (w *Worker) hasUnseenExit(observed plan.Observed) bool {
+// hasUnseenExit reports whether a container of the version in force has ended, and the runtime still shows it as running. It needs w.mu.
+func (w *Worker) hasUnseenExit(facts status.Facts) bool {
 	w.ended = slices.DeleteFunc(w.ended, func(main process) bool {
-		run := observed.Run(main.id)
-		return run == nil || !run.Running() || run.PID != main.pid
+		run := facts.Observed.Run(main.id)
+		return run == nil || !run.Running() || run.PID != main.pid || facts.Applied != nil && facts.Applied.Container(run.Name) == nil
 	})
 	return len(w.ended) > 0
 }

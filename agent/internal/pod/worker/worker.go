@@ -222,7 +222,7 @@ func (w *Worker) publish(facts status.Facts) {
 
 func (w *Worker) rebuildReport(facts status.Facts) {
 	report := status.Build(w.declared, w.removedAt, facts)
-	if w.hasUnseenExit(facts.Observed) {
+	if w.hasUnseenExit(facts) {
 		report.Ready = false
 	}
 	w.shared.Reported(cmp.Or(w.report.Swap(report), report), report)

@@ -1,9 +1,12 @@
 package manifests
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 const (
@@ -23,6 +26,25 @@ func TestEndpointsAreDeclared(t *testing.T) {
 		checkInvariants(t, []byte(input))
 		if got := parseOne(t, input).Key(); got != want {
 			t.Errorf("%s: got %v", input, got)
+		}
+	}
+}
+
+// The store keeps these very bytes, so later releases must read them.
+func TestStoredEndpointsOpen(t *testing.T) {
+	for manifest, stored := range map[string]string{
+		handEndpoints: `{"other":{"value":{"kind":"Endpoints","apiVersion":"v1","metadata":{"name":"db","namespace":"default"},` +
+			`"subsets":[{"addresses":[{"ip":"192.0.2.7"}],"ports":[{"port":5432,"protocol":"TCP"}]}]}}}`,
+		handSlice: `{"other":{"value":{"kind":"EndpointSlice","apiVersion":"discovery.k8s.io/v1",` +
+			`"metadata":{"name":"db-1","namespace":"default","labels":{"kubernetes.io/service-name":"db"}},` +
+			`"addressType":"IPv4","endpoints":[{"addresses":["192.0.2.7"],"conditions":{}}],"ports":[{"name":"","protocol":"TCP","port":5432}]}}}`,
+	} {
+		var opened Object
+		if err := json.Unmarshal([]byte(stored), &opened); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(parseOne(t, manifest).Value(), opened.Value()); diff != "" {
+			t.Errorf("-declared +stored:\n%s", diff)
 		}
 	}
 }

@@ -40,7 +40,7 @@ install:
 unit:
 	$(GO) test -short -vet=off -p 4 $(TESTFLAGS) ./...
 
-# Every test, two suites at a time: see docs/testing.md.
+# Every test, in the order of docs/testing.md.
 test:
 	@$(WITH_TOOLS) docker,machines $(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync=line suite-reboot
 
@@ -67,25 +67,27 @@ MACHINE_TEST = $(GO) test -tags e2e,grpcnotrace -vet=off -count=1 -parallel $$(n
 PODAGENT_TEST_BINARY ?= $(abspath $(AGENT))
 PODAGENT_TEST_PODREGISTRY ?= $(abspath $(REGISTRY))
 
-.PHONY: suite-busy suite-waiting suite-cri-faults suite-cluster suite-reboot suite-containerd
+.PHONY: suite-busy suite-waiting suite-disk suite-cri-faults suite-cluster suite-reboot suite-containerd
 
-# Each of these fills the machine, so they take turns.
+# Each of these fills the machine, so they take turns. Beside the other suites, their calls would miss the product's own deadlines.
 suite-busy: build
 	$(RACE_TEST) -p 3 $$($(GO) list -tags e2e ./... | grep -v '^podagent/e2e') ./e2e/soak
 	PODAGENT_TEST_RUNTIME=containerd $(PROGRAM_TEST) ./e2e
 	PODAGENT_TEST_RUNTIME=docker $(PROGRAM_TEST) ./e2e
 
-# The rest of e2e mostly waits. Those with engines of their own go first, while the machine's Docker is in use.
-# The virtual machines' disk is built ahead here; if that fails, their test says so.
-suite-waiting: build
-	$(PROGRAM_TEST) -p 1 $$($(GO) list -tags e2e ./e2e/engine ./e2e/upgrade ./e2e/moves ./e2e/install ./e2e/... | grep -Ev '^podagent/e2e(/soak|/crifaults|/cluster|/machines)?$$')
+# The rest of e2e mostly waits. The longest go first.
+suite-waiting: suite-busy
+	$(PROGRAM_TEST) -p 2 $$($(GO) list -tags e2e ./e2e/survival ./e2e/engine ./e2e/postgres ./e2e/... | grep -Ev '^podagent/e2e(/soak|/crifaults|/cluster|/machines)?$$')
+
+# The virtual machines' disk is built meanwhile. If that fails, their test says so.
+suite-disk: suite-busy
 	-bash scripts/machine-image.sh $$($(GO) env GOHOSTARCH)
 
 # These two have deadlines of a few seconds, so they wait until the others are done.
-suite-cri-faults: suite-busy suite-waiting
+suite-cri-faults: suite-waiting suite-disk
 	$(RACE_TEST) ./e2e/crifaults
 
-suite-cluster: suite-busy suite-waiting
+suite-cluster: suite-waiting suite-disk
 	$(PROGRAM_TEST) ./e2e/cluster
 
 # Beside other work, an emulated machine is too slow for its engine's deadlines.

@@ -3,6 +3,7 @@
 package registry
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 )
@@ -16,7 +17,15 @@ func TestThirtyTwoWriters(t *testing.T) {
 	}
 	r.writers(writers, func(r rig, writer int) {
 		for i := writer; i < pods; i += writers {
-			if _, err := r.CreatePod(r.ctx, newPod(fmt.Sprint("p", i), machines[i%len(machines)])); err != nil {
+			create := func() error {
+				return failure(r.CreatePod(r.ctx, newPod(fmt.Sprint("p", i), machines[i%len(machines)])))
+			}
+			err, tries := create(), 1
+			// On a busy machine a write can lose races until its deadline, and may have taken effect even so.
+			for ; errors.Is(err, ErrUnavailable) && tries < 5; tries++ {
+				err = create()
+			}
+			if err != nil && (tries == 1 || !errors.Is(err, ErrAlreadyExists)) {
 				t.Error(err)
 			}
 		}

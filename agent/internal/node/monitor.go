@@ -117,7 +117,7 @@ func (m *Monitor) endCheck(err error) bool {
 	m.mu.Lock()
 	before, version, moved := m.err, m.version, m.moved
 	// Whoever was told that the loop is stuck must hear that it no longer is.
-	wasStuck := before == nil && time.Since(m.checking) > stuckAfter
+	wasStuck := m.stuck()
 	m.err, m.checking, m.moved = err, time.Time{}, false
 	if (err == nil) != (before == nil) {
 		m.turned = time.Now()
@@ -141,8 +141,13 @@ func (m *Monitor) HealthKnown() bool { return m.Checked() || time.Since(m.starte
 func (m *Monitor) Health() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if waited := time.Since(m.checking); m.err == nil && !m.checking.IsZero() && waited > stuckAfter {
-		return fmt.Errorf("the sync loop has been stuck for %s: check the container runtime and the disk of the root directory", waited.Round(time.Second))
+	if m.stuck() {
+		return fmt.Errorf("the sync loop has been stuck for %s: check the container runtime and the disk of the root directory", time.Since(m.checking).Round(time.Second))
 	}
 	return m.err
+}
+
+// stuck reports whether a runtime that last answered is late with the relist under way. It needs m.mu.
+func (m *Monitor) stuck() bool {
+	return m.err == nil && !m.checking.IsZero() && time.Since(m.checking) > stuckAfter
 }

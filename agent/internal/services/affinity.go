@@ -27,9 +27,9 @@ func clientsOf(route Route, endpoint netip.AddrPort) string {
 // changesToClientSets compares the table's sets with those that rules need. The others stay, with their clients.
 func changesToClientSets(table *nftables.Table, rules Rules) (stale, missing []*nftables.Set, err error) {
 	wanted := map[string]bool{}
-	for _, route := range rules.Routes {
-		for _, endpoint := range route.Endpoints {
-			if rules.Affinity > 0 {
+	if rules.Affinity > 0 {
+		for _, route := range rules.Routes {
+			for _, endpoint := range route.Endpoints {
 				wanted[clientsOf(route, endpoint)] = true
 			}
 		}

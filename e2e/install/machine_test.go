@@ -97,16 +97,7 @@ func (m *machine) try(script string) (string, error) {
 // sh runs a script that must succeed, and print each of parts.
 func (m *machine) sh(script string, parts ...string) string {
 	m.Helper()
-	output, err := m.try(script)
-	if err != nil {
-		m.Fatalf("%s: %v\n%s", script, err, output)
-	}
-	for _, part := range parts {
-		if !strings.Contains(output, part) {
-			m.Errorf("%s: no %q in:\n%s", script, part, output)
-		}
-	}
-	return output
+	return testkit.ExpectScript(m, m.try, script, parts...)
 }
 
 func (m *machine) await(script, part string) {

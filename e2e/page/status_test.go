@@ -155,7 +155,7 @@ func liveLog(p *tab, _ *node.Node) {
 	p.tabTo("#back")
 	p.press("Enter")
 	p.until("document.activeElement === " + find(talkerLink))
-	p.eventually("the log is closed", func() bool { _, underWay := p.calls("containerLogs"); return underWay == 0 })
+	testkit.Eventually(p, "the log is closed", func() bool { _, underWay := p.calls("containerLogs"); return underWay == 0 })
 
 	p.eval("location.hash = '#pod/default/crash'")
 	p.await("#log", "giving up", "This run has ended")
@@ -169,7 +169,7 @@ func hiddenTabIsQuiet(p *tab, agent *node.Node) {
 	p.eval("location.hash = '#pod/default/talker'")
 	p.awaitTicks(1)
 	p.setWindow("minimized")
-	p.eventually("no call is under way", func() bool { _, underWay := p.calls("/"); return underWay == 0 })
+	testkit.Eventually(p, "no call is under way", func() bool { _, underWay := p.calls("/"); return underWay == 0 })
 	before, _ := p.calls("/")
 	// 25 ticks take longer than two rounds of polling.
 	agent.AwaitBody("/containerLogs/talker/app", fmt.Sprintf("tick %s\n", p.eval(ticks+".at(-1) + 25")))

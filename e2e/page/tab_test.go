@@ -135,21 +135,16 @@ func (p *tab) text(selector string) string {
 	return p.eval(find(selector) + "?.checkVisibility() ? " + find(selector) + ".innerText : ''")
 }
 
-func (p *tab) eventually(what string, condition func() bool) {
-	p.Helper()
-	testkit.Eventually(p, what, condition)
-}
-
 func (p *tab) await(selector string, parts ...string) {
 	p.Helper()
 	for _, part := range parts {
-		p.eventually(selector+" shows "+part, func() bool { return strings.Contains(p.text(selector), part) })
+		testkit.Eventually(p, selector+" shows "+part, func() bool { return strings.Contains(p.text(selector), part) })
 	}
 }
 
 func (p *tab) until(condition string) {
 	p.Helper()
-	p.eventually(condition, func() bool { return p.eval(condition) == "true" })
+	testkit.Eventually(p, condition, func() bool { return p.eval(condition) == "true" })
 }
 
 func (p *tab) want(script, value string) {
@@ -169,7 +164,7 @@ func (p *tab) press(key string) {
 // tabTo reaches an element with the keyboard alone.
 func (p *tab) tabTo(selector string) {
 	p.Helper()
-	p.eventually("the Tab key reaches "+selector, func() bool {
+	testkit.Eventually(p, "the Tab key reaches "+selector, func() bool {
 		p.press("Tab")
 		return p.eval("document.activeElement.matches("+strconv.Quote(selector)+")") == "true"
 	})

@@ -42,6 +42,21 @@ func Within(t testing.TB, limit time.Duration, what string, condition func() boo
 	}
 }
 
+// ExpectScript runs a script that must succeed, and print each of parts. It returns the output.
+func ExpectScript(t testing.TB, run func(script string) (string, error), script string, parts ...string) string {
+	t.Helper()
+	output, err := run(script)
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+	for _, part := range parts {
+		if !strings.Contains(output, part) {
+			t.Errorf("%s: no %q in:\n%s", script, part, output)
+		}
+	}
+	return output
+}
+
 // LastLines returns the end of a log, or all of it for a count of 0.
 func LastLines(log string, count int) string {
 	lines := slices.Collect(strings.Lines(log))

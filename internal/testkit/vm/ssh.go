@@ -68,16 +68,7 @@ func (m *Machine) Try(script string) (string, error) { return m.run(script, nil)
 // Sh runs a script that must succeed, and print each of parts.
 func (m *Machine) Sh(script string, parts ...string) string {
 	m.Helper()
-	output, err := m.Try(script)
-	if err != nil {
-		m.Fatalf("%s: %v\n%s", script, err, output)
-	}
-	for _, part := range parts {
-		if !strings.Contains(output, part) {
-			m.Errorf("%s: no %q in:\n%s", script, part, output)
-		}
-	}
-	return output
+	return testkit.ExpectScript(m, m.Try, script, parts...)
 }
 
 // Put writes a file.

@@ -44,7 +44,15 @@ type Meta struct {
 	Image string `json:"image,omitempty"`
 	// Grace is the time it is given to stop, kept in whole seconds.
 	Grace time.Duration `json:"grace,omitempty"`
+	// Network is set for a sandbox that the agent connects by itself: to the address
+	// that it has for the pod, or to OnHost. The runtime then publishes none of its ports.
+	Network string `json:"network,omitempty"`
+	// Published holds the host ports that such a sandbox began with, for an agent that has lost its state.
+	Published string `json:"published,omitempty"`
 }
+
+// OnHost is the Network of a sandbox on the host's network.
+const OnHost = "host"
 
 // SandboxConfig describes a sandbox. Its containers share its network and IPC
 // namespaces and its hostname.

@@ -3,6 +3,7 @@ package capabilities
 
 import (
 	"context"
+	"net/netip"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,4 +37,24 @@ type OwnedPod struct {
 	// Owner is the agent's root directory, as it was when they were made.
 	Owner string
 	container.Pod
+}
+
+// NetworkCeder is a Runtime that can leave its sandboxes' network to the agent: see container.Meta.Network.
+type NetworkCeder interface {
+	// CededNetwork describes what the agent builds on. An errors.ErrUnsupported says why it cannot.
+	CededNetwork(ctx context.Context) (CededNetwork, error)
+	// SystemImage names an image for the agent's own pods, which is there once any sandbox has run.
+	SystemImage(ctx context.Context) (string, error)
+	// ReleaseNetwork gives up what an earlier release kept of the runtime's network and
+	// nothing uses any more, except that the runtime gives no pod one of clusterIPs.
+	ReleaseNetwork(ctx context.Context, clusterIPs []netip.Addr) error
+}
+
+// CededNetwork is zero where sandboxes come with no network but loopback.
+type CededNetwork struct {
+	// Foreign says that they get addresses of the runtime's choice, from Subnet if that is known.
+	Foreign bool
+	Subnet  netip.Prefix
+	// Masquerade says that this network is meant to hide them behind the host's address.
+	Masquerade bool
 }

@@ -1,0 +1,74 @@
+package podnet
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
+	"github.com/google/nftables/xt"
+)
+
+// nftKind writes what iptables-nft would, and so needs no program.
+type nftKind struct {
+	comment string
+	conn    nftables.Conn
+	chain   *nftables.Chain
+	rules   []*nftables.Rule
+}
+
+func (n *nftKind) list(at place) ([]ruleKind, error) {
+	chains, err := n.conn.ListChainsOfTableFamily(nftables.TableFamilyIPv4)
+	i := slices.IndexFunc(chains, func(found *nftables.Chain) bool { return found.Table.Name == at.table && found.Name == at.chain })
+	if i < 0 {
+		return nil, err
+	}
+	n.chain = chains[i]
+	n.rules, err = n.conn.GetRules(n.chain.Table, n.chain)
+	kinds := make([]ruleKind, len(n.rules))
+	for i, each := range n.rules {
+		kinds[i] = n.kindOf(each)
+	}
+	return kinds, err
+}
+
+func (n *nftKind) kindOf(found *nftables.Rule) ruleKind {
+	// Some versions of iptables-restore keep a comment here.
+	if bytes.Contains(found.UserData, []byte(n.comment)) {
+		return ownRule
+	}
+	for _, each := range found.Exprs {
+		switch each := each.(type) {
+		case *expr.Match:
+			if comment, isComment := each.Info.(*xt.Comment); isComment && string(*comment) == n.comment {
+				return ownRule
+			}
+		case *expr.Verdict:
+			return jumpTo(each.Chain)
+		}
+	}
+	return otherRule
+}
+
+func (n *nftKind) insert(_ place, index int) error {
+	// struct xt_mark_mtinfo1: the mark, its mask, and a flag with its padding. Every version of iptables reads this form.
+	mark := xt.Unknown(slices.Concat(native(Mark), native(Mark), make([]byte, 8)))
+	added := &nftables.Rule{Table: n.chain.Table, Chain: n.chain, Exprs: when(rule{
+		&expr.Match{Name: "mark", Rev: 1, Info: &mark}, &expr.Match{Name: "comment", Info: new(xt.Comment(n.comment))}, &expr.Counter{},
+	}, accept)}
+	if index == 0 {
+		n.conn.InsertRule(added)
+	} else {
+		added.Position = n.rules[index-1].Handle
+		n.conn.AddRule(added)
+	}
+	return n.conn.Flush()
+}
+
+func (n *nftKind) remove(place) error {
+	own := n.rules[slices.IndexFunc(n.rules, func(each *nftables.Rule) bool { return n.kindOf(each) == ownRule })]
+	if err := n.conn.DelRule(&nftables.Rule{Table: n.chain.Table, Chain: n.chain, Handle: own.Handle}); err != nil {
+		return err
+	}
+	return n.conn.Flush()
+}

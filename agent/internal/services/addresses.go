@@ -1,26 +1,31 @@
 package services
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"maps"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
-	"podagent/agent/container"
 	"podagent/agent/internal/events"
 	"podagent/agent/internal/reason"
+	"podagent/agent/internal/store"
 	"podagent/internal/host/statefile"
+	"podagent/internal/podnet"
 )
 
 const (
 	stateFile    = "services.json"
 	stateVersion = 1
+	smallestSubnet = 28
 )
 
 // key is <namespace>/<name>.
@@ -35,10 +40,14 @@ func (k key) split() (namespace, name string) {
 
 // addressBook is what is stored of the Services.
 type addressBook struct {
-	Subnet    netip.Prefix       `json:"subnet"`
+	// Network is the agent's subnet. An earlier release had none, and its addresses lie elsewhere.
+	Network netip.Prefix `json:"network,omitzero"`
 	Addresses map[key]netip.Addr `json:"addresses"`
 	// Served is replaced, never changed, since views share it.
 	Served map[key]revision `json:"served,omitempty"`
+	Published map[key]publication `json:"published,omitempty"`
+	// Declared backs up the store, as a pod's record does.
+	Declared map[key]store.Entry `json:"declared,omitempty"`
 
 	unsaved bool
 }
@@ -54,8 +63,15 @@ func loadAddressBook(path string, node events.Subject) (addressBook, error) {
 	if book.Addresses == nil {
 		book.Addresses = map[key]netip.Addr{}
 	}
-	if !book.Subnet.Addr().Is4() {
-		book.Subnet = netip.Prefix{}
+	if book.Published == nil {
+		book.Published = map[key]publication{}
+	}
+	if book.Declared == nil {
+		book.Declared = map[key]store.Entry{}
+	}
+	maps.DeleteFunc(book.Declared, func(_ key, e store.Entry) bool { return e.Service == nil })
+	if !book.Network.Addr().Is4() || book.Network.Bits() > smallestSubnet {
+		book.Network = netip.Prefix{}
 	}
 	holders := map[netip.Addr]key{}
 	for k, address := range book.Addresses {
@@ -82,10 +98,10 @@ func (b *addressBook) save(path string) error {
 	return err
 }
 
-// keep drops the addresses that are not wanted or not in the subnet.
+// keep drops the addresses that are not wanted, or not of IPv4.
 func (b *addressBook) keep(wanted func(key) bool) {
 	before := len(b.Addresses)
-	maps.DeleteFunc(b.Addresses, func(k key, address netip.Addr) bool { return !wanted(k) || !b.Subnet.Contains(address) })
+	maps.DeleteFunc(b.Addresses, func(k key, address netip.Addr) bool { return !wanted(k) || !address.Is4() })
 	b.unsaved = b.unsaved || len(b.Addresses) != before
 }
 
@@ -96,52 +112,63 @@ func (b *addressBook) serve(service key, served revision) {
 	b.Served, b.unsaved = next, true
 }
 
-func (b *addressBook) keepServed(declared map[key]bool) {
-	if len(b.Served) > len(declared) {
+func (b *addressBook) publish(service key, published publication) {
+	if equality.Semantic.DeepEqual(b.Published[service], published) {
+		return
+	}
+	if b.Published[service], b.unsaved = published, true; len(published.Mappings) == 0 {
+		delete(b.Published, service)
+	}
+}
+
+func (b *addressBook) remember(service key, e store.Entry) {
+	copied := store.Entry{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Holder: e.Holder, Object: e.Object, UID: e.UID, Created: e.Created, NodePorts: e.NodePorts, Peering: e.Peering}
+	// Neither can fail to encode.
+	before, _ := json.Marshal(b.Declared[service])
+	after, _ := json.Marshal(copied)
+	b.Declared[service], b.unsaved = copied, b.unsaved || !bytes.Equal(before, after)
+}
+
+func (b *addressBook) forgetAllBut(declared map[key]bool) {
+	if len(b.Served) > len(declared) || len(b.Declared) > len(declared) {
 		b.Served, b.unsaved = maps.Clone(b.Served), true
 		maps.DeleteFunc(b.Served, func(k key, _ revision) bool { return !declared[k] })
+		maps.DeleteFunc(b.Declared, func(k key, _ store.Entry) bool { return !declared[k] })
 	}
 }
 
-func (b *addressBook) moveTo(subnet netip.Prefix) {
-	if subnet != b.Subnet {
-		b.Subnet, b.unsaved = subnet, true
-		b.keep(func(key) bool { return true })
+// moveTo reports whether that took any Service's address away. Those outside the agent's subnet stay.
+func (b *addressBook) moveTo(subnet podnet.Subnet) (moved bool) {
+	if subnet.Prefix == b.Network {
+		return false
 	}
+	before, former := len(b.Addresses), b.Network
+	b.Network, b.unsaved = subnet.Prefix, true
+	b.keep(func(k key) bool {
+		address := b.Addresses[k]
+		return subnet.Services().Contains(address) || !former.Contains(address) && !subnet.Contains(address)
+	})
+	return len(b.Addresses) < before
 }
 
-// sandboxAddresses are those that the runtime has given out.
-func (w World) sandboxAddresses() map[netip.Addr]bool {
-	addresses := map[netip.Addr]bool{}
-	for _, pod := range w.Pods {
-		addresses[addressOf(pod.Sandbox.IP)] = true
+// Subnet is that of the agent's network when it last had one.
+func (t *Table) Subnet() podnet.Subnet { return podnet.Subnet{Prefix: t.book.Network} }
+
+// Inherited returns the cluster IPs that an earlier release took from the runtime's subnet, sorted.
+func (t *Table) Inherited() (addresses []netip.Addr) {
+	for _, address := range t.book.Addresses {
+		if !t.book.Network.Contains(address) {
+			addresses = append(addresses, address)
+		}
 	}
-	for _, service := range w.Services {
-		addresses[addressOf(service.Gateway.IP)] = true
-	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
 	return addresses
 }
 
-// assign gives a Service an address unless it has one or none is free. The
-// search starts at a hash of the name, so that a Service that is deleted and
-// declared again is likely to be where running pods expect it.
-func (b *addressBook) assign(service key, sandboxes map[netip.Addr]bool) {
-	if _, has := b.Addresses[service]; has || !b.Subnet.IsValid() {
-		return
-	}
-	taken := map[netip.Addr]bool{}
-	for _, address := range b.Addresses {
-		taken[address] = true
-	}
-	maps.Copy(taken, sandboxes)
-	pool := container.ServiceAddresses(b.Subnet)
-	size := uint32(len(pool))
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(service))
-	for i := range size {
-		if address := pool[(hash.Sum32()%size+i)%size]; !taken[address] {
-			b.Addresses[service], b.unsaved = address, true
-			return
-		}
-	}
+// Remembered returns the Services as they were last declared, for a store that is lost.
+func (t *Table) Remembered() []store.Entry { return slices.Collect(maps.Values(t.book.Declared)) }
+
+// ClusterIP is invalid for a Service that has none.
+func (t *Table) ClusterIP(namespace, name string) netip.Addr {
+	return t.book.Addresses[keyOf(namespace, name)]
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,8 +15,19 @@ import (
 	"podagent/agent/source"
 )
 
-func hasGateway(service *corev1.Service) bool {
-	return service.Spec.ClusterIP != corev1.ClusterIPNone
+// Route is one port with its endpoints, which are sorted. One that is repeated gets a larger share.
+type Route struct {
+	Protocol  corev1.Protocol
+	Port      uint16
+	Endpoints []netip.AddrPort
+}
+
+func (r Route) group(service key) string {
+	return string(service) + "/" + string(r.Protocol) + "/" + strconv.Itoa(int(r.Port))
+}
+
+func hasClusterIP(service *corev1.Service) bool {
+	return service.Spec.ClusterIP != corev1.ClusterIPNone && service.Spec.Type != corev1.ServiceTypeExternalName
 }
 
 func selects(service *corev1.Service, pod *corev1.Pod) bool {
@@ -27,7 +39,7 @@ func selects(service *corev1.Service, pod *corev1.Pod) bool {
 			return false
 		}
 	}
-	return len(service.Spec.Selector) > 0
+	return len(service.Spec.Selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName
 }
 
 // addressOf is invalid for a sandbox with no IPv4 address.

@@ -50,13 +50,21 @@ func Mirror(endpoints *corev1.Endpoints) (mirrored []*discoveryv1.EndpointSlice)
 	return mirrored
 }
 
-// with adds the listed addresses that have a port of the same name and protocol.
+// portFor returns its port of the same name and protocol, or zero.
+func (l Listed) portFor(port corev1.ServicePort) uint16 {
+	for _, own := range l.Ports {
+		if own.Name == port.Name && own.Protocol == protocol(port.Protocol) {
+			return uint16(own.Port)
+		}
+	}
+	return 0
+}
+
+// with adds the listed addresses that have the port.
 func (r Route) with(listed []Listed, port corev1.ServicePort) Route {
 	for _, one := range listed {
-		for _, own := range one.Ports {
-			if own.Name == port.Name && own.Protocol == r.Protocol && own.Port != 0 {
-				r.Endpoints = append(r.Endpoints, netip.AddrPortFrom(one.Address, uint16(own.Port)))
-			}
+		if number := one.portFor(port); number != 0 {
+			r.Endpoints = append(r.Endpoints, netip.AddrPortFrom(one.Address, number))
 		}
 	}
 	slices.SortFunc(r.Endpoints, netip.AddrPort.Compare)

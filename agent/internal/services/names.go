@@ -9,66 +9,79 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/network/dnsfiles"
+	"podagent/agent/internal/network/netd"
 	"podagent/internal/cluster/servicevars"
 )
 
-// record is one address of a name.
-type record struct {
-	namespace, name string
-	address         netip.Addr
-}
-
-func (r record) compare(other record) int {
-	return cmp.Or(cmp.Compare(r.namespace, other.namespace), cmp.Compare(r.name, other.name), r.address.Compare(other.address))
-}
-
-func (e *entry) records() []record {
-	namespace, name := e.Object.Namespace, e.Object.Name
-	var records []record
-	if clusterIP := e.wanted.ClusterIP; clusterIP.IsValid() && !e.unsupported {
-		records = append(records, record{namespace, name, clusterIP})
+// names returns what DNS says of a Service. Without a cluster IP that works, that leads to its pods.
+func (e *entry) names(routed bool) netd.Service {
+	service := netd.Service{Namespace: e.Object.Namespace, Name: e.Object.Name}
+	if e.Object.Spec.Type == corev1.ServiceTypeExternalName {
+		service.ExternalName = e.Object.Spec.ExternalName
+		return service
 	}
-	addMember := func(address netip.Addr, hostname string) {
-		if !hasGateway(e.Object) || e.unsupported {
-			records = append(records, record{namespace, name, address})
+	if routed {
+		service.ClusterIP = e.clusterIP
+	}
+	for _, port := range e.Object.Spec.Ports {
+		service.Ports = append(service.Ports, netd.NamedPort{Name: port.Name, Protocol: protocol(port.Protocol), Port: uint16(port.Port)})
+	}
+	add := func(address netip.Addr, hostname string, target func(corev1.ServicePort) uint16) {
+		member := netd.Member{Address: address, Hostname: hostname}
+		for i, port := range e.Object.Spec.Ports {
+			if number := target(port); number != 0 && !service.ClusterIP.IsValid() {
+				member.Ports = append(member.Ports, netd.NamedPort{Name: port.Name, Protocol: service.Ports[i].Protocol, Port: number})
+			}
 		}
-		if hostname != "" {
-			records = append(records, record{namespace, hostname + "." + name, address})
+		if hostname != "" || !service.ClusterIP.IsValid() {
+			service.Members = append(service.Members, member)
 		}
 	}
 	for _, pod := range e.pods {
 		hostname := ""
-		if spec := &pod.Object.Spec; spec.Subdomain == name {
+		if spec := &pod.Object.Spec; spec.Subdomain == service.Name {
 			hostname = spec.Hostname
 		}
-		addMember(addressOf(pod.Sandbox.IP), hostname)
+		add(addressOf(pod.Sandbox.IP), hostname, func(port corev1.ServicePort) uint16 { return e.target(port, pod.Object) })
 	}
 	for _, one := range e.Listed {
-		addMember(one.Address, one.Hostname)
+		add(one.Address, one.Hostname, one.portFor)
 	}
-	return records
+	slices.SortFunc(service.Members, func(a, b netd.Member) int { return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Hostname, b.Hostname)) })
+	return service
 }
 
-// Hosts returns the Services' names as a pod in the namespace sees them. Until
-// a World that is not Stale has been taken in, known is false and the list lacks
-// the pods' own addresses: it will do for a new hosts file, but not to replace one.
-func (m *Manager) Hosts(namespace string) (hosts []dnsfiles.Host, known bool) {
-	view := m.view.Load()
-	for _, r := range view.records {
-		long := r.name + "." + r.namespace
-		names := []string{r.name, long, long + ".svc", long + ".svc.cluster.local"}
-		if r.namespace != namespace {
-			names = names[1:]
+// Hosts returns the Services' names as lines for the hosts file of a pod in the namespace. Until
+// Known, it lacks the pods' own addresses: it will do for a new hosts file, but not to replace one.
+func (v *View) Hosts(namespace string) (hosts []dnsfiles.Host) {
+	for _, service := range v.Names {
+		add := func(name string, address netip.Addr) {
+			long := name + "." + service.Namespace
+			names := []string{name, long, long + ".svc", long + ".svc.cluster.local"}
+			if service.Namespace != namespace {
+				names = names[1:]
+			}
+			hosts = append(hosts, dnsfiles.Host{IP: address.String(), Names: names})
 		}
-		hosts = append(hosts, dnsfiles.Host{IP: r.address.String(), Names: names})
+		if service.ClusterIP.IsValid() {
+			add(service.Name, service.ClusterIP)
+		}
+		for _, member := range service.Members {
+			if !service.ClusterIP.IsValid() {
+				add(service.Name, member.Address)
+			}
+			if member.Hostname != "" {
+				add(member.Hostname+"."+service.Name, member.Address)
+			}
+		}
 	}
-	return hosts, view.known
+	return hosts
 }
 
 // Env returns the variables that tell a container of its namespace's Services.
-func (m *Manager) Env(namespace string) []container.EnvVar {
+func (v *View) Env(namespace string) []container.EnvVar {
 	var env []container.EnvVar
-	for _, status := range m.view.Load().statuses {
+	for _, status := range v.Statuses {
 		if status.Namespace == namespace && status.hasVariables() {
 			env = append(env, status.variables()...)
 		}
@@ -90,10 +103,11 @@ func (s Status) variables() []container.EnvVar {
 	return env
 }
 
-// sameVariables is whether Env gives the same for both lists.
-func sameVariables(a, b []Status) bool {
+// SameVariables reports whether Env gives the same in both.
+func (v *View) SameVariables(other *View) bool {
+	a, b := v.Statuses, other.Statuses
 	bare := func(s Status) bool { return !s.hasVariables() }
 	return slices.EqualFunc(slices.DeleteFunc(slices.Clone(a), bare), slices.DeleteFunc(slices.Clone(b), bare), func(a, b Status) bool {
-		return a.Namespace == b.Namespace && slices.Equal(a.variables(), b.variables())
+		return a.Object == b.Object && a.ClusterIP == b.ClusterIP || a.Namespace == b.Namespace && slices.Equal(a.variables(), b.variables())
 	})
 }

@@ -49,8 +49,8 @@ func anySelects(versions []*corev1.Service, pod *corev1.Pod) bool {
 }
 
 // Earlier returns what a Service has been since it last served; nil unless it has been edited, and so needs its Successors.
-func (m *Manager) Earlier(service *corev1.Service) []*corev1.Service {
-	if served, known := m.view.Load().served[keyOf(service.Namespace, service.Name)]; known && !served.matches(service) {
+func (v *View) Earlier(service *corev1.Service) []*corev1.Service {
+	if served, known := v.served[keyOf(service.Namespace, service.Name)]; known && !served.matches(service) {
 		return served.versions(service)
 	}
 	return nil
@@ -58,9 +58,9 @@ func (m *Manager) Earlier(service *corev1.Service) []*corev1.Service {
 
 // choosePods sets the pods that get a Service's traffic, and ends its earlier
 // revision once nothing needs that.
-func (m *Manager) choosePods(k key, e *entry, all []Backend) {
+func (t *Table) choosePods(e *entry, all []Backend) {
 	e.pods, e.earlier, e.standingIn = serving(e.Object, all), nil, false
-	served, known := m.book.Served[k]
+	served, known := t.book.Served[e.key]
 	if known && served.matches(e.Object) {
 		e.awaitedUntil = time.Time{}
 		return
@@ -71,7 +71,7 @@ func (m *Manager) choosePods(k key, e *entry, all []Backend) {
 		}
 		if len(served.Since) == 0 || !served.Since[0].matches(e.Object) {
 			served.Since = slices.Concat([]revision{revisionOf(e.Object)}, served.Since[:min(len(served.Since), maxSince-1)])
-			m.book.serve(k, served)
+			t.book.serve(e.key, served)
 		}
 		e.earlier = served.versions(e.Object)
 		e.drained = e.earlier
@@ -86,7 +86,7 @@ func (m *Manager) choosePods(k key, e *entry, all []Backend) {
 		}
 	}
 	e.earlier, e.awaitedUntil = nil, time.Time{}
-	m.book.serve(k, revisionOf(e.Object))
+	t.book.serve(e.key, revisionOf(e.Object))
 }
 
 func (e *entry) needsEarlier() bool {
@@ -160,17 +160,16 @@ func declares(pod *corev1.Pod, port corev1.ServicePort) bool {
 	})
 }
 
-// routes has one for each declared port, in their order. Those that the gateway still publishes follow.
-func (e *entry) routes() []Route {
+// allRoutes has one for each declared port, in their order. The peer ports follow, and those that are still published.
+func (e *entry) allRoutes(published []corev1.ServicePort) []Route {
 	var all []Route
 	for _, port := range e.Object.Spec.Ports {
 		all = append(all, route(port, e.pods, e.target).with(e.Listed, port))
 	}
-	all = withPeers(all, e.Peering)
-	for _, port := range e.Published {
-		old := route(port, e.pods, targetPort).with(e.Listed, port)
-		if !slices.ContainsFunc(all, func(r Route) bool { return r.Port == old.Port && r.Protocol == old.Protocol }) {
-			all = append(all, old)
+	all = withPeers(all, e.Entry.Peering)
+	for _, port := range published {
+		if !slices.ContainsFunc(all, func(r Route) bool { return int32(r.Port) == port.Port && r.Protocol == protocol(port.Protocol) }) {
+			all = append(all, route(port, e.pods, targetPort).with(e.Listed, port))
 		}
 	}
 	return all

@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/reason"
+	"podagent/agent/internal/store"
 )
 
 // State is how far a Service is from being as declared.
@@ -17,9 +20,7 @@ type State int
 
 // The states. Those from Waiting on come with a Reason.
 const (
-	// Programming: its rules are being written.
-	Programming State = iota
-	Settled
+	Settled State = iota
 	// Waiting passes by itself.
 	Waiting
 	// Failing is tried again.
@@ -57,10 +58,7 @@ type PortStatus struct {
 	Message string `json:"message,omitempty"`
 }
 
-// Statuses returns every Service, by namespace and name. What they point to is shared.
-func (m *Manager) Statuses() []Status { return append([]Status{}, m.view.Load().statuses...) }
-
-func (m *Manager) status(e *entry) Status {
+func (t *Table) status(e *entry, network Condition) Status {
 	service := e.Object
 	status := Status{
 		Namespace: service.Namespace,
@@ -72,18 +70,18 @@ func (m *Manager) status(e *entry) Status {
 	}
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		status.ClusterIP = corev1.ClusterIPNone
-	} else if e.wanted.ClusterIP.IsValid() {
-		status.ClusterIP = e.wanted.ClusterIP.String()
+	} else if e.clusterIP.IsValid() {
+		status.ClusterIP = e.clusterIP.String()
 	}
 	for i, port := range service.Spec.Ports {
-		status.Ports[i] = portStatus(service.Spec.Type, port, e.wanted.Routes[i].Endpoints)
+		status.Ports[i] = portStatus(service.Spec.Type, port, e.routes[i].Endpoints)
 		status.Ports[i].HostPorts = slices.DeleteFunc(status.Ports[i].HostPorts, func(hostPort int32) bool {
-			return slices.ContainsFunc(e.Unpublished, func(left corev1.ContainerPort) bool {
+			return slices.ContainsFunc(e.Entry.Controller.Yielded, func(left store.YieldedPort) bool {
 				return left.HostPort == hostPort && left.Protocol == port.Protocol
 			})
 		})
 		switch {
-		case len(status.Ports[i].Endpoints) > 0:
+		case len(status.Ports[i].Endpoints) > 0, service.Spec.Type == corev1.ServiceTypeExternalName:
 		case len(e.pods) == 0 && len(e.Listed) > 0:
 			status.Ports[i].Message = fmt.Sprintf("no listed address has a %s port named %q, and the names must be the same", protocol(port.Protocol), port.Name)
 		case len(e.pods) == 0:
@@ -92,7 +90,7 @@ func (m *Manager) status(e *entry) Status {
 			status.Ports[i].Message = fmt.Sprintf("no ready pod has a %s port named %q", protocol(port.Protocol), port.TargetPort.StrVal)
 		}
 	}
-	state, why, message := m.state(e)
+	state, why, message := t.state(e, network)
 	status.State, status.Settled, status.Reason, status.Message = state, state == Settled, string(why), message
 	return status
 }
@@ -111,24 +109,34 @@ func portStatus(serviceType corev1.ServiceType, port corev1.ServicePort, endpoin
 	return status
 }
 
-func (m *Manager) state(e *entry) (state State, why reason.Reason, message string) {
+// Condition is how the network stands, which each Service shares. The zero value is all being well.
+type Condition struct {
+	State   State
+	Reason  reason.Reason
+	Message string
+}
+
+func (t *Table) state(e *entry, network Condition) (state State, why reason.Reason, message string) {
+	p, headless := t.publishers[e.key], e.Object.Spec.ClusterIP == corev1.ClusterIPNone
 	switch {
-	case e.Reason == "" && e.standingIn && len(e.pods) > 0:
+	case p != nil && errors.Is(p.retry.Err, ports.ErrTaken) && len(t.publishedBy(e)) > 0:
+		return Failing, reason.HostPortUnavailable, "the new ports wait, and the old ones go on: " + p.retry.Err.Error()
+	case p != nil && errors.Is(p.retry.Err, ports.ErrTaken):
+		return Failing, reason.HostPortUnavailable, p.retry.Err.Error()
+	case e.standingIn && len(e.pods) > 0:
 		return Waiting, reason.AwaitingPods, "the pods of its earlier selector go on serving, as " + e.unserved
-	case e.Reason != "":
-		return Failing, reason.Reason(e.Reason), e.Message
-	case !hasGateway(e.Object):
+	case network.State == Unsupported && headless:
 		return Settled, "", ""
-	case !e.wanted.ClusterIP.IsValid() && m.lookup.failure.err != nil:
-		return Failing, reason.NoAddress, m.lookup.failure.err.Error()
-	case !e.wanted.ClusterIP.IsValid() && m.book.Subnet.IsValid():
-		return Failing, reason.NoAddress, "the top of the pod network " + m.book.Subnet.String() + " has no free address: delete a Service, or give the runtime larger subnets"
-	case e.failure.err != nil:
-		return e.problem()
-	case e.Gateway.ID == "" || e.applied == nil:
-		return Waiting, reason.Pending, "its gateway is not ready yet"
-	case !e.upToDate():
-		return Programming, "", ""
+	case network.State == Unsupported && hasClusterIP(e.Object):
+		return Unsupported, network.Reason, network.Message + "; meanwhile its names lead straight to its ready pods"
+	case network.State != Settled:
+		return network.State, network.Reason, network.Message
+	case hasClusterIP(e.Object) && !e.clusterIP.IsValid():
+		return Failing, reason.NoAddress, "the top of the pod network " + t.book.Network.String() + " has no free address: delete a Service, or give a larger -pod_cidr"
+	case p != nil && p.retry.Err != nil:
+		return Failing, reason.RuntimeUnavailable, p.retry.Err.Error()
+	case !slices.Equal(t.publishedBy(e), e.Entry.Controller.Published):
+		return Waiting, reason.Pending, "its host ports are being checked"
 	}
 	return Settled, "", ""
 }

@@ -213,7 +213,7 @@ func (a *Agent) load(hostPorts *ports.Checker) error {
 	}
 	a.admission = admission.New(a.store, a.config.MaxPods, a.config.Sources, a.events)
 	a.admission.Recover(records)
-	a.controllers, a.watch = controllers.New(a.store, a.pods, a.events), a.store.Watch()
+	a.controllers, a.watch = controllers.New(a.store, a.pods, a.events, func() bool { return false }), a.store.Watch()
 	return nil
 }
 

@@ -122,7 +122,7 @@ func TestWorkloadsCountAgainstMaxPods(t *testing.T) {
 
 func TestRollbackAfter(t *testing.T) {
 	const minute, at = RollbackAfter + ": 60s", `:3: metadata.annotations["podagent/rollback-after"]: `
-	const noEffect = "W" + at + "has no effect here; it works on a Pod, and on a Deployment that stops first, for Recreate, a hostPort, or the data of its one replica"
+	const noEffect = "W" + at + "has no effect here; it works on a Pod, and on a Deployment with Recreate, a hostPort, or one replica that writes data"
 	recreate := workloadOf(KindDeployment, "strategy: {type: Recreate}")
 	inPods := edit(recreate, "{labels:", "{annotations: {"+RollbackAfter+": 5m}, labels:")
 	checkProblems(t, fromFile,

@@ -16,8 +16,8 @@ type Change struct {
 	podspec.Change
 }
 
-// Changes compares what the write declares with what is declared now.
-func (w *Write) Changes() []Change {
+// Changes compares what the write declares with what is declared now. ownNetwork says that the agent runs the pods' network.
+func (w *Write) Changes(ownNetwork bool) []Change {
 	var keys []Key
 	for change := range w.tx.Changes() {
 		keys = append(keys, change.Key)
@@ -32,7 +32,7 @@ func (w *Write) Changes() []Change {
 		if before.Owned() && !slices.Contains(w.Removed, key) {
 			continue
 		}
-		for _, change := range explain(before, after, version(w.before, before), version(w.tx.Snapshot, after)) {
+		for _, change := range explain(before, after, version(w.before, before), version(w.tx.Snapshot, after), ownNetwork) {
 			changes = append(changes, Change{key, change})
 		}
 	}
@@ -49,12 +49,12 @@ func version(in *store.Snapshot, e store.Entry) *podspec.Version {
 
 const templatePath = "spec.template."
 
-func explain(before, after store.Entry, old, edited *podspec.Version) []podspec.Change {
+func explain(before, after store.Entry, old, edited *podspec.Version, ownNetwork bool) []podspec.Change {
 	switch kind := cmp.Or(after.Kind, before.Kind); {
 	case kind == manifests.KindPod && old != nil && edited != nil && before.UID != after.UID:
 		return everyContainer(edited, podspec.ActionReplace, "metadata.uid")
 	case kind == manifests.KindPod && edited != nil:
-		return podspec.Explain(old, edited.After(old), "")
+		return podspec.Explain(old, edited.After(old, ownNetwork), "")
 	case kind == manifests.KindPod:
 		return podspec.Explain(old, edited, "")
 	case kind == manifests.KindCronJob && edited != nil:

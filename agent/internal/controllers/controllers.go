@@ -34,6 +34,8 @@ type Manager struct {
 	watch  *store.Watch
 	pods   PodStatus
 	events *events.Recorder
+	// sharesHostPorts gives workloads.Input.SharesHostPorts.
+	sharesHostPorts func() bool
 
 	// reviews has when time alone changes a workload's decision.
 	reviews map[Key]time.Time
@@ -50,9 +52,9 @@ type Manager struct {
 	workloads, queue map[Key]bool
 }
 
-func New(objects *store.Store, pods PodStatus, recorder *events.Recorder) *Manager {
+func New(objects *store.Store, pods PodStatus, recorder *events.Recorder, sharesHostPorts func() bool) *Manager {
 	return &Manager{
-		store: objects, watch: objects.Watch(), pods: pods, events: recorder,
+		store: objects, watch: objects.Watch(), pods: pods, events: recorder, sharesHostPorts: sharesHostPorts,
 		reviews: map[Key]time.Time{}, blocked: map[Key]bool{}, services: map[Key]bool{}, workloads: map[Key]bool{}, queue: map[Key]bool{},
 	}
 }

@@ -33,7 +33,7 @@ func (v *Validator) ownAnnotation(at *report.Path, key, value string) {
 			v.Errorf(at, "must be a duration above zero, such as 60s or 5m, not %s", report.Quote(value))
 		}
 		if !v.RollsBack {
-			v.Warnf(at, "has no effect here; it works on a Pod, and on a Deployment that stops first, for Recreate, a hostPort, or the data of its one replica")
+			v.Warnf(at, "has no effect here; it works on a Pod, and on a Deployment with Recreate, a hostPort, or one replica that writes data")
 		}
 	case key == HostIP && v.Service != nil:
 		v.address(at, value)

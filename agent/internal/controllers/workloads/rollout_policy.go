@@ -20,6 +20,8 @@ type policy struct {
 	recreate bool
 	// soleWriter is set if it does so only for the sake of its one pod's data.
 	soleWriter bool
+	// sharesPorts is set if a new pod starts beside the old one that has its host ports.
+	sharesPorts bool
 	// onDelete replaces a pod only once a user has deleted it.
 	onDelete bool
 	paused   bool
@@ -37,6 +39,25 @@ func (r *rollout) dataShadowed() bool {
 // overlapping reports whether pods of two revisions are live. Such a rollout ends as it began.
 func (r *rollout) overlapping() bool {
 	return slices.ContainsFunc(r.live, func(pod *Replica) bool { return r.revisionID(pod) != r.revisionID(r.live[0]) })
+}
+
+// podsInPlay lists declared, the pods that exist, and the good revision's, which would be made again beside a new one.
+func (r *rollout) podsInPlay(declared *corev1.Pod) []*corev1.Pod {
+	pods := []*corev1.Pod{declared}
+	if good := r.state.Good; good != nil {
+		pods = append(pods, good.Pod)
+	}
+	for _, pod := range r.in.Pods {
+		if pods = append(pods, pod.Object); pod.Applied != nil {
+			pods = append(pods, pod.Applied.Pod)
+		}
+	}
+	return pods
+}
+
+// standsAlone reports whether a pod binds its host ports itself, or can write what another version would too.
+func standsAlone(pod *corev1.Pod) bool {
+	return pod.Spec.HostNetwork || len(podspec.LastingVolumes(pod)) > 0
 }
 
 func (r *rollout) readPolicy() policy {
@@ -77,7 +98,10 @@ func (r *rollout) readPolicy() policy {
 	p.unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&unavailable, p.replicas, false)
 	p.surge = min(p.surge, p.replicas)
 	pod, single := &corev1.Pod{Spec: object.Template().Spec}, p.replicas == 1 && r.kind != manifests.KindStatefulSet
-	p.recreate = p.recreate || len(podspec.HostPorts(pod)) > 0
+	if len(podspec.HostPorts(pod)) > 0 && !p.recreate {
+		p.sharesPorts = r.in.SharesHostPorts && single && p.surge > 0 && !r.state.Shadowed && !slices.ContainsFunc(r.podsInPlay(pod), standsAlone)
+		p.recreate = !p.sharesPorts
+	}
 	// A database cannot see its successor in another container, and both would write. maxUnavailable: 0 asks for the overlap.
 	p.soleWriter = single && !p.recreate && p.surge > 0 && unavailable != intstr.FromInt32(0) && !r.overlapping() &&
 		len(podspec.LastingData(pod)) > 0
@@ -88,7 +112,7 @@ func (r *rollout) readPolicy() policy {
 	if p.surge == 0 {
 		p.unavailable = max(p.unavailable, 1)
 	}
-	if !p.recreate || r.kind != manifests.KindDeployment {
+	if !p.recreate && !p.sharesPorts || r.kind != manifests.KindDeployment {
 		// Validation has warned that the annotation has no effect here.
 		p.rollbackAfter = 0
 	}

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -43,8 +44,10 @@ func (r *rollout) showRollback() {
 func (r *rollout) tryReplicas(updated []*Replica) {
 	s := &r.state
 	switch {
-	case r.rollbackAfter == 0 || r.fallback() == nil || r.paused || r.replicas == 0 || !s.Overtaken:
+	case r.rollbackAfter == 0 || r.fallback() == nil || r.paused || r.replicas == 0 || !s.Overtaken && !r.sharesPorts:
 		s.Trial = stopwatch{}
+	case r.sharesPorts:
+		r.tryBeside(updated)
 	case len(updated) == 0 && !s.Cleared:
 		if !r.edited {
 			r.tryStranded(r.in.Preflight)
@@ -52,6 +55,19 @@ func (r *rollout) tryReplicas(updated []*Replica) {
 	case len(updated) == 0 && s.Trial == stopwatch{}:
 		// The pods before it are still stopping.
 	case r.overdue(&s.Trial, r.rollbackAfter, updated):
+		r.timeOut(r.blocker(updated))
+	}
+}
+
+// tryBeside is tryReplicas for pods that start beside the old ones, and so have had no preflight.
+func (r *rollout) tryBeside(updated []*Replica) {
+	tried := slices.ContainsFunc(updated, func(pod *Replica) bool { return len(pod.Observed.Runs) > 0 || pod.StartFailure.Failing })
+	switch {
+	case r.countAvailable(updated) > 0, !tried && r.countAvailable(r.live) > 0:
+		r.state.Trial = stopwatch{}
+	case !tried:
+		r.tryStranded(r.blocker(updated))
+	case r.overdue(&r.state.Trial, r.rollbackAfter, updated):
 		r.timeOut(r.blocker(updated))
 	}
 }

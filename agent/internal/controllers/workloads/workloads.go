@@ -33,6 +33,8 @@ type Input struct {
 	// It is current only in a step that follows one with Output.Preflight set,
 	// and says "not checked" in any other.
 	Preflight status.Problem
+	// SharesHostPorts says that an old pod and a new one can have the same host port.
+	SharesHostPorts bool
 	// Now has no monotonic reading, and may jump either way.
 	Now time.Time
 }

@@ -45,7 +45,7 @@ func (c *Checker) Narrow(pod container.PodIdentity, ports []container.PortMappin
 func (c *Checker) Claim(pod container.PodIdentity, wants []container.PortMapping) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if clashes := c.claimClashes(pod.UID, wants); len(clashes) > 0 {
+	if clashes := c.claimClashes(asker{uid: pod.UID}, wants); len(clashes) > 0 {
 		return clashes[0].err
 	}
 	c.extend(pod, wants)
@@ -64,11 +64,11 @@ func (c *Checker) extend(pod container.PodIdentity, wants []container.PortMappin
 	}
 }
 
-func (c *Checker) claimClashes(pod types.UID, wants []container.PortMapping) []clash {
+func (c *Checker) claimClashes(who asker, wants []container.PortMapping) []clash {
 	var found []clash
 	for _, port := range wants {
-		for uid, other := range c.claims {
-			if uid != pod && overlapsAny(port, other.ports) && !slices.Contains(c.claims[pod].ports, port) {
+		for _, other := range c.claims {
+			if overlapsAny(port, other.ports) && c.isRival(who, other.pod) && !slices.Contains(c.claims[who.uid].ports, port) {
 				found = append(found, heldByPod(port, other.pod))
 			}
 		}

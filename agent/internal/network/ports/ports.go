@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/internal/common/errclass"
 	"podagent/internal/host/hostnet"
 	"podagent/manifests"
@@ -26,10 +25,12 @@ type Checker struct {
 	runtime container.Runtime
 	local   bool
 
-	mu       sync.Mutex
-	claims   map[types.UID]claim
-	waiting  map[types.UID]wait
-	reserved map[manifests.Key][]container.PortMapping
+	mu          sync.Mutex
+	heldByAgent func(container.PortMapping) bool
+	members     map[types.UID]member
+	claims      map[types.UID]claim
+	waiting     map[types.UID]wait
+	reserved    map[manifests.Key][]container.PortMapping
 }
 
 // wait is an edit that only one other pod's ports hold up.
@@ -41,29 +42,54 @@ type wait struct {
 // NewChecker returns a checker. local says that the runtime publishes ports on
 // this machine, so that ports held by plain processes can be found too.
 func NewChecker(runtime container.Runtime, local bool) *Checker {
-	return &Checker{runtime: runtime, local: local, claims: map[types.UID]claim{}, waiting: map[types.UID]wait{}, reserved: map[manifests.Key][]container.PortMapping{}}
-}
-
-// Check returns an ErrTaken if anyone but pod holds one of the ports.
-func (c *Checker) Check(ctx context.Context, pod types.UID, wants []container.PortMapping) error {
-	clashes, err := c.clashes(ctx, pod, wants)
-	if err != nil || len(clashes) == 0 {
-		return err
+	return &Checker{
+		runtime: runtime, local: local, heldByAgent: func(container.PortMapping) bool { return false },
+		members: map[types.UID]member{}, claims: map[types.UID]claim{}, waiting: map[types.UID]wait{}, reserved: map[manifests.Key][]container.PortMapping{},
 	}
-	return clashes[0].err
 }
 
-// ClaimForEdit is Check and Claim for a running pod that is about to give up
-// its own ports. Call Forget when the edit no longer waits.
-func (c *Checker) ClaimForEdit(ctx context.Context, pod container.PodIdentity, wants []container.PortMapping) error {
-	c.Forget(pod.UID)
-	clashes, err := c.clashes(ctx, pod.UID, wants)
+// HeldByAgent says how to tell the ports that the agent has bound on behalf of their holders. No lock is held during a call.
+func (c *Checker) HeldByAgent(held func(container.PortMapping) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heldByAgent = held
+}
+
+// Check returns an ErrTaken if anyone but pod holds or has claimed one of the ports.
+func (c *Checker) Check(ctx context.Context, pod types.UID, wants []container.PortMapping) error {
+	return c.check(ctx, asker{uid: pod}, wants)
+}
+
+// CheckForSuccessor is Check for a pod that starts once replaced and every other pod of workload have stopped.
+func (c *Checker) CheckForSuccessor(ctx context.Context, replaced types.UID, workload manifests.Key, wants []container.PortMapping) error {
+	return c.check(ctx, asker{uid: replaced, succeeds: workload}, wants)
+}
+
+func (c *Checker) check(ctx context.Context, who asker, wants []container.PortMapping) error {
+	uses, err := c.survey(ctx, wants, nil)
 	if err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if clashes = append(clashes, c.claimClashes(pod.UID, wants)...); len(clashes) > 0 {
+	if clashes := c.clashes(who, wants, uses); len(clashes) > 0 {
+		return clashes[0].err
+	}
+	return nil
+}
+
+// ClaimForEdit is Check and Claim for a running pod or a Service that is about to give up its own ports. external
+// are further ports, whose HostIP need not be this machine's. Call Forget when the edit no longer waits.
+func (c *Checker) ClaimForEdit(ctx context.Context, pod container.PodIdentity, wants []container.PortMapping, external ...container.PortMapping) error {
+	c.Forget(pod.UID)
+	uses, err := c.survey(ctx, wants, external)
+	if err != nil {
+		return err
+	}
+	wants = slices.Concat(wants, external)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if clashes := c.clashes(asker{uid: pod.UID}, wants, uses); len(clashes) > 0 {
 		first := clashes[0]
 		if first.pod == "" || slices.ContainsFunc(clashes, func(other clash) bool { return other.pod != first.pod }) {
 			return first.err
@@ -106,43 +132,68 @@ type clash struct {
 	err error
 }
 
-func (c *Checker) clashes(ctx context.Context, pod types.UID, wants []container.PortMapping) ([]clash, error) {
-	if len(wants) == 0 {
+// use is what keeps a port from being had on the machine, whatever the claims say.
+type use struct {
+	port container.PortMapping
+	// pod is set when the holder is one of the agent's, and err when it is not.
+	pod *container.PodIdentity
+	err error
+}
+
+// survey asks the runtime and the kernel, so the caller must not have the lock.
+func (c *Checker) survey(ctx context.Context, wants, external []container.PortMapping) ([]use, error) {
+	if len(wants)+len(external) == 0 {
 		return nil, nil
 	}
 	neighbours, err := c.runtime.ListAllContainers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var found []clash
-	for _, port := range wants {
+	c.mu.Lock()
+	heldByAgent := c.heldByAgent
+	c.mu.Unlock()
+	var found []use
+	for i, port := range slices.Concat(wants, external) {
 		published := false
 		for _, neighbour := range neighbours {
 			if !overlapsAny(port, neighbour.Ports) {
 				continue
 			}
 			published = true
-			if owner := neighbour.Pod; owner == nil {
-				found = append(found, clash{err: held(port, "container "+neighbour.Name)})
-			} else if owner.UID != pod {
-				found = append(found, heldByPod(port, *owner))
+			if neighbour.Pod == nil {
+				found = append(found, use{err: held(port, "container "+neighbour.Name)})
+			} else {
+				found = append(found, use{port: port, pod: neighbour.Pod})
 			}
 		}
 		if !c.local {
 			continue
 		}
 		switch err := hostnet.TryBind(ctx, port); {
-		case errors.Is(err, syscall.EADDRINUSE) && !published:
-			found = append(found, clash{err: held(port, "a process on this machine")})
-		case errors.Is(err, syscall.EADDRNOTAVAIL):
-			found = append(found, clash{err: errclass.Errorf(ErrTaken, "hostIP %s is not an address of this machine: correct it or leave it out", port.HostIP)})
+		case errors.Is(err, syscall.EADDRINUSE) && !published && !heldByAgent(port):
+			found = append(found, use{err: held(port, "a process on this machine")})
+		case errors.Is(err, syscall.EADDRNOTAVAIL) && i < len(wants):
+			found = append(found, use{err: errclass.Errorf(ErrTaken, "hostIP %s is not an address of this machine: correct it or leave it out", port.HostIP)})
 		}
 	}
 	return found, nil
 }
 
+// clashes has the claims first, since they can name a holder that the kernel cannot. The caller has the lock.
+func (c *Checker) clashes(who asker, wants []container.PortMapping, uses []use) []clash {
+	found := c.claimClashes(who, wants)
+	for _, use := range uses {
+		if use.pod == nil {
+			found = append(found, clash{err: use.err})
+		} else if c.isRival(who, *use.pod) {
+			found = append(found, heldByPod(use.port, *use.pod))
+		}
+	}
+	return found
+}
+
 func heldByPod(port container.PortMapping, pod container.PodIdentity) clash {
-	return clash{pod: pod.UID, err: held(port, podspec.Describe(pod))}
+	return clash{pod: pod.UID, err: held(port, describe(pod))}
 }
 
 func held(port container.PortMapping, holder string) error {

@@ -31,6 +31,7 @@ type Record struct {
 	podspec.Declaration
 	Images        map[string]string     `json:"images"`
 	FirstAppArmor podspec.FirstAppArmor `json:"firstAppArmor,omitempty"`
+	HashedPorts   *podspec.HashedPorts  `json:"hashedPorts,omitempty"`
 	// Digests names the objects of Declaration.Config.
 	Digests   []string  `json:"config,omitempty"`
 	StartTime time.Time `json:"startTime"`
@@ -52,6 +53,7 @@ type Fallback struct {
 	Pod           *corev1.Pod           `json:"pod"`
 	Images        map[string]string     `json:"images"`
 	FirstAppArmor podspec.FirstAppArmor `json:"firstAppArmor,omitempty"`
+	HashedPorts   *podspec.HashedPorts  `json:"hashedPorts,omitempty"`
 	// Digests names the objects of Config.
 	Digests   []string          `json:"config,omitempty"`
 	Config    *podspec.Snapshot `json:"-"`

@@ -42,18 +42,15 @@ func (v *Version) Since(first FirstAppArmor) *Version {
 	return v
 }
 
-// After is Since for an edit of before, which may be nil.
-func (v *Version) After(before *Version) *Version {
-	if before == nil {
-		return v
-	}
+// firstAppArmor is FirstAppArmor for every container, edited or not.
+func (v *Version) firstAppArmor() FirstAppArmor {
 	first := FirstAppArmor{}
-	for _, member := range before.Members {
-		was, edited := before.FirstAppArmor[member.Name]
+	for _, member := range v.Members {
+		was, edited := v.FirstAppArmor[member.Name]
 		if !edited {
-			was = appArmorAnnotation(before.Pod, member.Name)
+			was = appArmorAnnotation(v.Pod, member.Name)
 		}
 		first[member.Name] = was
 	}
-	return v.Since(first)
+	return first
 }

@@ -89,7 +89,7 @@ func causes(before, after *Version, member Member, prefix string) []string {
 		return nil
 	}
 	narrow := func(v *Version) *corev1.Pod {
-		spec := v.Container(member.Name)
+		spec := v.asHashed(v.Container(member.Name))
 		pod := &corev1.Pod{Spec: corev1.PodSpec{
 			Containers: []corev1.Container{*spec}, Volumes: MountedVolumes(v.Pod, spec),
 			SecurityContext: v.Pod.Spec.SecurityContext, DNSPolicy: v.Pod.Spec.DNSPolicy, DNSConfig: v.Pod.Spec.DNSConfig,

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"podagent/agent/container"
 	"podagent/internal/kinds/relabel"
 	"podagent/manifests"
 )
@@ -26,6 +27,13 @@ import (
 const digestSize = 8
 
 type hashes struct{ spec, whole string }
+
+func (v *Version) hash(r reader) {
+	v.sandboxHash = hashSandbox(v.Pod, v.sandboxPorts())
+	for _, member := range v.Members {
+		v.hashes[member.Name] = r.hashContainer(Member{v.asHashed(member.Container), member.Role})
+	}
+}
 
 func (r reader) hashContainer(member Member) hashes {
 	spec, whole := hashSpec(r.pod, member), sha256.New()
@@ -118,6 +126,9 @@ func (r reader) reads(spec *corev1.Container, out io.Writer) (some bool) {
 // Digest identifies the pod's labels, annotations and spec, and the config
 // that its containers read. Like the other hashes, it outlasts an upgrade.
 func (v *Version) Digest() string {
+	if v.HashedPorts != nil {
+		return NewVersion(v.Pod, v.Config, v.Restart).Since(v.FirstAppArmor).Digest()
+	}
 	rest := v.Pod.Spec
 	rest.InitContainers, rest.Containers = nil, nil
 	text := canonicalJSON(rest)
@@ -142,10 +153,10 @@ func HashedAnnotations(all map[string]string) map[string]string {
 	return all
 }
 
-func hashSandbox(pod *corev1.Pod) string {
+func hashSandbox(pod *corev1.Pod, ports []container.PortMapping) string {
 	config := Sandbox(pod)
 	var lines []string
-	for _, port := range config.Ports {
+	for _, port := range ports {
 		lines = append(lines, fmt.Sprintf("%s %d %d %s", port.HostIP, port.HostPort, port.ContainerPort, port.Protocol))
 	}
 	for _, sysctl := range config.Sysctls {

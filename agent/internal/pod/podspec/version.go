@@ -66,6 +66,8 @@ type Version struct {
 	Missing error
 	// FirstAppArmor is set by Since.
 	FirstAppArmor FirstAppArmor
+	// HashedPorts is set by WithPorts.
+	HashedPorts *HashedPorts
 
 	hashes      map[string]hashes
 	sandboxHash string
@@ -74,26 +76,32 @@ type Version struct {
 // NewVersion returns a version of pod with no image pinned.
 func NewVersion(pod *corev1.Pod, config *Snapshot, restart string) *Version {
 	v := &Version{
-		Pod:         pod,
-		Config:      config,
-		Members:     Members(pod),
-		Restart:     restart,
-		Images:      map[string]string{},
-		hashes:      map[string]hashes{},
-		sandboxHash: hashSandbox(pod),
+		Pod:     pod,
+		Config:  config,
+		Members: Members(pod),
+		Restart: restart,
+		Images:  map[string]string{},
+		hashes:  map[string]hashes{},
 	}
 	var missing []string
 	r := v.reader(Facts{})
 	r.missing = &missing
 	v.Missing = r.checkPod()
 	r.missing, *r.work = nil, budget{}
-	for _, member := range v.Members {
-		v.hashes[member.Name] = r.hashContainer(member)
-	}
+	v.hash(r)
 	if len(missing) > 0 {
 		v.Missing = fmt.Errorf("%s: declare that, or check its kind and namespace and the state of its file in GET /manifests", strings.Join(missing, ", "))
 	}
 	return v
+}
+
+// After gives the hashes of a new version what they inherit as an edit of before, which may be nil, and
+// returns it. portsAreRules says that the pod's host ports can change under its sandbox.
+func (v *Version) After(before *Version, portsAreRules bool) *Version {
+	if before == nil {
+		return v
+	}
+	return v.WithPorts(v.portsAfter(before, portsAreRules)).Since(before.firstAppArmor())
 }
 
 // WithRestart returns the version as it is after an explicit restart.

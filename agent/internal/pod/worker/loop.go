@@ -102,6 +102,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	declared, removed := l.worker.wanted()
 	// A pod that was found with no stored state gets its owner later.
 	l.identity, l.owner = declared.PodIdentity, declared.Owner
+	l.enrol(declared)
 	l.collect()
 	host, err := l.Host()
 	if err != nil {
@@ -167,6 +168,7 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	}
 	if removed && len(next.Actions) == 0 && l.operations.idle() {
 		l.checkpoint.remove()
+		l.Ports.Leave(declared.UID)
 		l.events.Normalf(reason.Removed, "removed %s", podspec.Describe(declared.PodIdentity))
 		return time.Time{}, true
 	}

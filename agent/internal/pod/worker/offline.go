@@ -66,7 +66,7 @@ func NewOffline(runtime container.Runtime, rootDir string, identity container.Po
 	}
 	o.secrets.Learn(o.record.Config.All()...)
 	if o.record.Pod != nil {
-		o.version = podspec.NewVersion(o.record.Pod, o.record.Config, o.record.Restart.ID).Since(o.record.FirstAppArmor)
+		o.version = podspec.NewVersion(o.record.Pod, o.record.Config, o.record.Restart.ID).WithPorts(o.record.HashedPorts).Since(o.record.FirstAppArmor)
 	}
 	return o, nil
 }

@@ -89,5 +89,5 @@ func (p *Preflight) check(ctx context.Context, v *versions) status.Problem {
 		return problem
 	}
 	replaced, wanted := p.replaces(), podspec.HostPorts(v.target.Pod)
-	return portProblem(cmp.Or(v.Ports.Check(ctx, replaced, wanted), v.Ports.Unreserved(replaced, v.owner, wanted)))
+	return portProblem(cmp.Or(v.Ports.CheckForSuccessor(ctx, replaced, v.owner, wanted), v.Ports.Unreserved(replaced, v.owner, wanted)))
 }

@@ -64,8 +64,12 @@ func (op *operation) runSandbox(ctx context.Context) status.Problem {
 	}
 	defer leave()
 	// Asking costs a first try time, but spares the runtime retries that must fail.
-	// On the host's network the runtime would not notice a clash at all.
-	if op.failures > 0 || config.Namespaces.HostNetwork {
+	// On the host's network the runtime would not notice a clash at all, and on the agent's nothing else would.
+	if hasAddress(config.Meta) {
+		if problem := portProblem(op.Ports.Check(ctx, op.identity.UID, config.Ports)); problem.Failing {
+			return problem
+		}
+	} else if op.failures > 0 || config.Namespaces.HostNetwork {
 		if problem := clash(); problem.Failing {
 			return problem
 		}

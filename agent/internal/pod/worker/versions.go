@@ -101,7 +101,7 @@ func (v *versions) retarget(declared podspec.Declaration, observed plan.Observed
 	obeyed = obeyed || (v.applied != nil && v.applied.Restart == restart)
 	v.pullAll = declared.Restart.Pull && !obeyed
 
-	v.target, v.retried, v.accepted = podspec.NewVersion(declared.Pod, declared.Config, restart).After(v.applied), nil, map[string]bool{}
+	v.target, v.retried, v.accepted = podspec.NewVersion(declared.Pod, declared.Config, restart).After(v.applied, portsAreRules(observed)), nil, map[string]bool{}
 	if !v.pullAll {
 		if declared.Images != nil {
 			maps.Copy(v.target.Images, *declared.Images)
@@ -131,7 +131,7 @@ func (v *versions) obstacle(ctx context.Context, observed plan.Observed) status.
 	live := observed.LiveSandbox()
 	gatewayRan := len(v.target.Members) == 0 && (live.ID != "" || v.applied != nil && !v.untried)
 	if len(observed.Runs) == 0 && v.fallback == nil && !gatewayRan {
-		return status.Problem{}
+		return v.claimMovedPorts(ctx, observed)
 	}
 	if problem := v.precheck(ctx, live); !problem.IsZero() {
 		return problem
@@ -145,13 +145,9 @@ func (v *versions) obstacle(ctx context.Context, observed plan.Observed) status.
 		sandbox = v.applied.SandboxHash()
 	}
 	if sandbox != "" && sandbox != v.target.SandboxHash() {
-		wanted := podspec.HostPorts(v.target.Pod)
-		if err := v.Ports.Unreserved(v.identity.UID, v.owner, wanted); err != nil {
-			return portTaken(err)
-		}
-		return portProblem(v.Ports.ClaimForEdit(ctx, v.identity, wanted))
+		return v.claimPorts(ctx)
 	}
-	return status.Problem{}
+	return v.claimMovedPorts(ctx, observed)
 }
 
 // precheck returns the first image, sysctl, volume or permission that the target is without.

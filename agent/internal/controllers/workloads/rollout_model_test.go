@@ -26,7 +26,9 @@ const modelStart, modelStop = 3 * time.Second, 2 * time.Second
 type app struct {
 	kind, spec, version, rollbackAfter string
 	replicas                           int
-	hostPort                           bool
+	hostPort, sharesHostPorts          bool
+	// podSpec and container are further members, each with a comma before it.
+	podSpec, container string
 }
 
 func (a app) yaml() string {
@@ -38,7 +40,7 @@ func (a app) yaml() string {
 	if a.hostPort {
 		ports = ", ports: [{containerPort: 80, hostPort: 80}]"
 	}
-	api, spec := "apps/v1", "containers: [{name: c, image: "+image+", envFrom: [{configMapRef: {name: app}}]"+ports+"}]"
+	api, spec := "apps/v1", "containers: [{name: c, image: "+image+", envFrom: [{configMapRef: {name: app}}]"+ports+a.container+"}]"+a.podSpec
 	selector := "selector: {matchLabels: {app: web}}, "
 	if a.kind == "Pod" || a.kind == "ReplicationController" {
 		api, selector = "v1", ""
@@ -81,7 +83,7 @@ type rolloutWorld struct {
 
 // newRollout starts an app and lets it get ready.
 func newRollout(t *testing.T, a app) *rolloutWorld {
-	w := &rolloutWorld{batchWorld: &batchWorld{t: t, in: Input{Now: batchEpoch}}, app: a, due: map[string]time.Duration{}, check: func() {}}
+	w := &rolloutWorld{batchWorld: &batchWorld{t: t, in: Input{Now: batchEpoch, SharesHostPorts: a.sharesHostPorts}}, app: a, due: map[string]time.Duration{}, check: func() {}}
 	w.declare(cmp.Or(a.version, "v1/red"))
 	w.run(time.Minute)
 	w.log = nil

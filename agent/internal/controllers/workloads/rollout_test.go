@@ -22,6 +22,7 @@ var everyStrategy = map[string]struct {
 	"no surge":              {app{kind: "Deployment", replicas: 2, spec: noSurge}, "-+-+"},
 	"Recreate":              {app{kind: "Deployment", replicas: 2, spec: recreates}, "--++"},
 	"hostPort":              {app{kind: "Deployment", replicas: 1, hostPort: true}, "-+"},
+	"shared hostPort":       {sharing("Deployment", ""), "+-"},
 	"ReplicaSet":            {app{kind: "ReplicaSet", replicas: 2}, "+-+-"},
 	"ReplicationController": {app{kind: "ReplicationController", replicas: 2}, "+-+-"},
 	"DaemonSet":             {app{kind: "DaemonSet", replicas: 1}, "-+"},
@@ -38,11 +39,7 @@ func TestAGoodEditRollsOut(t *testing.T) {
 				w := newRollout(t, test.app)
 				w.edit(version)
 				w.expect(Available, times(test.replicas, version))
-				acts := ""
-				for _, act := range w.log {
-					acts += act[:1]
-				}
-				batchEqual(t, "acts", acts, test.acts)
+				batchEqual(t, "acts", w.acts(), test.acts)
 				batchEqual(t, "review at rest", w.out.Review, time.Time{})
 			})
 		}

@@ -82,7 +82,7 @@ func TestPrivilegeReachesTheSandboxButNotItsHash(t *testing.T) {
 	plain := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: []corev1.Container{{Name: "setup"}}}}
 	privileged := plain.DeepCopy()
 	privileged.Spec.InitContainers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
-	if Sandbox(plain).Privileged || !Sandbox(privileged).Privileged || hashSandbox(plain) != hashSandbox(privileged) {
+	if Sandbox(plain).Privileged || !Sandbox(privileged).Privileged || NewVersion(plain, nil, "").SandboxHash() != NewVersion(privileged, nil, "").SandboxHash() {
 		t.Errorf("got %+v and %+v", Sandbox(plain), Sandbox(privileged))
 	}
 }

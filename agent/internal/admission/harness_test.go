@@ -67,7 +67,7 @@ func (r *rig) open() *store.Store {
 func (r *rig) restart() {
 	s, recorder := r.open(), events.NewRecorder("box", func() {})
 	r.Admission = New(s, r.maxPods, sources, recorder)
-	r.controllers = controllers.New(s, r, recorder)
+	r.controllers = controllers.New(s, r, recorder, func() bool { return false })
 }
 
 func (r *rig) file() string {

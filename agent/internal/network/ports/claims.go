@@ -1,6 +1,7 @@
 package ports
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -73,5 +74,7 @@ func (c *Checker) claimClashes(who asker, wants []container.PortMapping) []clash
 			}
 		}
 	}
+	// Of pods that share a port, the same one is named each time.
+	slices.SortStableFunc(found, func(a, b clash) int { return cmp.Compare(a.pod, b.pod) })
 	return found
 }

@@ -20,7 +20,7 @@ func FuzzResolverRoundTrip(f *testing.F) {
 			if err := overwrite(path, content); err != nil {
 				t.Fatal(err)
 			}
-			return host.resolver(pod, "")
+			return host.resolver(pod, Resolvers{})
 		}
 		first, err := rewrite(content)
 		if err != nil {

@@ -1,7 +1,9 @@
 package dnsfiles
 
 import (
+	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -94,7 +96,7 @@ func TestResolver(t *testing.T) {
 	} {
 		host := machineWith(t, map[string]string{resolverPath: test.own, upstreamPath: "nameserver 192.0.2.53\nnameserver fe80::1%2"})
 		test.spec.DNSConfig = extra
-		if got, err := host.resolver(&corev1.Pod{Spec: test.spec}, test.runtime); err != nil || got != "nameserver "+test.want {
+		if got, err := host.resolver(&corev1.Pod{Spec: test.spec}, Resolvers{Runtime: test.runtime}); err != nil || got != "nameserver "+test.want {
 			t.Errorf("%s: got %q, %v; want %q", test.name, got, err, test.want)
 		}
 	}
@@ -106,7 +108,7 @@ func TestSearchListIsBounded(t *testing.T) {
 		for i := range 40 {
 			config.Searches = append(config.Searches, strings.Repeat("x", length)+strconv.Itoa(i))
 		}
-		got, err := machineWith(t, nil).resolver(&corev1.Pod{Spec: corev1.PodSpec{DNSConfig: config}}, "")
+		got, err := machineWith(t, nil).resolver(&corev1.Pod{Spec: corev1.PodSpec{DNSConfig: config}}, Resolvers{})
 		if err != nil || strings.Count(got, " ") != want {
 			t.Errorf("got %q, %v; want %d domains", got, err, want)
 		}
@@ -117,20 +119,21 @@ func TestLoopbackResolverIsNotLeftToTheRuntime(t *testing.T) {
 	stub := machineWith(t, map[string]string{resolverPath: "nameserver 127.0.0.53"})
 	plain := machineWith(t, map[string]string{resolverPath: "nameserver 192.0.2.53"})
 	pod, onHost := &corev1.Pod{}, &corev1.Pod{Spec: corev1.PodSpec{HostNetwork: true}}
-	got := [...]bool{stub.servesAsItIs(pod, ""), stub.servesAsItIs(pod, "127.0.0.11"), stub.servesAsItIs(onHost, ""), plain.servesAsItIs(pod, "")}
-	if got != [...]bool{false, true, true, true} {
+	none, docker := Resolvers{}, Resolvers{Runtime: "127.0.0.11"}
+	got := [...]bool{stub.servesAsItIs(pod, none), stub.servesAsItIs(pod, docker), plain.servesAsItIs(onHost, none), plain.servesAsItIs(pod, none)}
+	if got != [...]bool{false, true, false, true} {
 		t.Errorf("got %v", got)
 	}
 }
 
 func TestEachResolverHasItsOwnFile(t *testing.T) {
 	dir := t.TempDir()
-	if _, needed, err := WriteResolver(dir, &corev1.Pod{}, "127.0.0.11"); needed || err != nil {
+	if _, needed, err := WriteResolver(dir, &corev1.Pod{}, Resolvers{Runtime: "127.0.0.11"}); needed || err != nil {
 		t.Errorf("without a dnsConfig: %v, %v", needed, err)
 	}
 	write := func(nameserver string) string {
 		spec := corev1.PodSpec{DNSPolicy: corev1.DNSNone, DNSConfig: &corev1.PodDNSConfig{Nameservers: []string{nameserver}}}
-		mount, needed, err := WriteResolver(dir, &corev1.Pod{Spec: spec}, "")
+		mount, needed, err := WriteResolver(dir, &corev1.Pod{Spec: spec}, Resolvers{})
 		if !needed || err != nil || mount.ContainerPath != "/etc/resolv.conf" {
 			t.Fatalf("got %v, %v, %v", mount, needed, err)
 		}
@@ -142,5 +145,75 @@ func TestEachResolverHasItsOwnFile(t *testing.T) {
 	write("192.0.2.2")
 	if content, _ := os.ReadFile(running); string(content) != "nameserver 192.0.2.1\n" {
 		t.Errorf("it holds %q", content)
+	}
+}
+
+var cluster = Resolvers{Cluster: netip.MustParseAddr("10.88.0.1"), Runtime: "127.0.0.11"}
+
+func TestPoliciesWithTheClustersServer(t *testing.T) {
+	const (
+		rest  = "search lan\noptions edns0\n"
+		stub  = "nameserver 127.0.0.53\n" + rest
+		plain = "nameserver 192.0.2.53\n" + rest
+		first = "nameserver 10.88.0.1\nsearch shop.svc.cluster.local svc.cluster.local cluster.local lan\noptions ndots:"
+	)
+	ndots := &corev1.PodDNSConfig{Options: []corev1.PodDNSConfigOption{{Name: "ndots", Value: new("2")}}}
+	for _, test := range []struct {
+		spec      corev1.PodSpec
+		own, want string
+		uses      bool
+	}{
+		{corev1.PodSpec{}, plain, first + "5\n", true},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSClusterFirst, DNSConfig: ndots}, stub, first + "2\n", true},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSClusterFirstWithHostNet, HostNetwork: true}, stub, first + "5\n", true},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSClusterFirst, HostNetwork: true}, stub, stub, false},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSDefault}, "nameserver ::1\n" + plain, plain, false},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSDefault}, stub, "nameserver 10.88.0.1\n" + rest, false},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSDefault}, "", "nameserver 10.88.0.1\n", false},
+		{corev1.PodSpec{DNSPolicy: corev1.DNSNone, DNSConfig: ndots}, plain, "options ndots:2\n", false},
+	} {
+		pod := &corev1.Pod{Spec: test.spec}
+		pod.Namespace = "shop"
+		mount, _, err := machineWith(t, map[string]string{resolverPath: test.own}).writeResolver(t.TempDir(), pod, cluster)
+		must(t, err)
+		if got, _ := os.ReadFile(mount.HostPath); string(got) != test.want || UsesCluster(pod) != test.uses {
+			t.Errorf("%q, host's network %t: got %q, %t; want %q", test.spec.DNSPolicy, test.spec.HostNetwork, got, UsesCluster(pod), test.want)
+		}
+	}
+}
+
+func TestResolverFollowsTheHostInPlace(t *testing.T) {
+	host := machineWith(t, map[string]string{"/etc/hosts": "", "/run/a": "nameserver 192.0.2.1\n", "/run/b": "nameserver 192.0.2.2\n"})
+	root, dir, pod := string(host), t.TempDir(), &corev1.Pod{Spec: corev1.PodSpec{HostNetwork: true}}
+	missing := host.stamp()
+	must(t, os.Symlink("../run/a", root+resolverPath))
+	before := host.stamp()
+	mount, _, err := host.writeResolver(dir, pod, Resolvers{})
+	must(t, err)
+	mounted, err := os.Open(mount.HostPath)
+	must(t, err)
+	defer mounted.Close()
+	if before == missing || before != host.stamp() {
+		t.Errorf("stamps: %v without a file, then %v and %v", missing, before, host.stamp())
+	}
+	must(t, os.Rename(root+"/run/b", root+"/run/a"))
+	if host.stamp() == before {
+		t.Error("the stamp did not change")
+	}
+	_, _, err = host.writeResolver(dir, pod, cluster)
+	must(t, err)
+	if content, _ := io.ReadAll(mounted); string(content) != "nameserver 192.0.2.2\n" {
+		t.Errorf("the mounted file holds %q", content)
+	}
+}
+
+func TestHostUpstreams(t *testing.T) {
+	for own, want := range map[string]string{
+		"nameserver bad": "[127.0.0.1:53]",
+		"nameserver 127.0.0.53\nnameserver fe80::1%eth0\nnameserver 127.0.0.53\nnameserver 192.0.2.1": "[127.0.0.53:53 [fe80::1%eth0]:53 192.0.2.1:53]",
+	} {
+		if got := fmt.Sprint(machineWith(t, map[string]string{resolverPath: own}).upstreams()); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

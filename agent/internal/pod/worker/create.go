@@ -112,7 +112,7 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 		}
 	}
 	pod := op.version.Pod
-	resolver, needed, err := dnsfiles.WriteResolver(string(op.dir), pod, op.live.Nameserver)
+	resolver, needed, err := dnsfiles.WriteResolver(string(op.dir), pod, dnsfiles.Resolvers{Runtime: op.live.Nameserver})
 	if needed {
 		add(resolver)
 	}

@@ -8,10 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
-	"sync/atomic"
 	"syscall"
-	"time"
 )
 
 // Program is the name under which any executable that links the agent is this program.
@@ -36,6 +33,7 @@ func run(path string) error {
 	runtime.MemProfileRate = 0
 	// Each processor has its own caches and collector.
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
+	unmapUnused()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	s, err := start(path, log.New(os.Stderr, "", log.LstdFlags|log.LUTC), trimmer())
@@ -45,20 +43,4 @@ func run(path string) error {
 	<-ctx.Done()
 	s.stop()
 	return nil
-}
-
-// trimmer returns a function to call at any work. Memory goes back to the system a while later.
-func trimmer() func() {
-	const delay = 5 * time.Second
-	var due atomic.Bool
-	return func() {
-		if due.CompareAndSwap(false, true) {
-			time.AfterFunc(delay, func() {
-				due.Store(false)
-				// Pools are emptied only by a second collection.
-				runtime.GC()
-				debug.FreeOSMemory()
-			})
-		}
-	}
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,25 +126,6 @@ func TestPortOfAStrangersSandbox(t *testing.T) {
 	port := container.PortMapping{HostPort: int32(testkit.FreePort(t)), ContainerPort: 53, Protocol: corev1.ProtocolUDP}
 	runStranger(t, r, port)
 	wantError(t, failure(r.RunPod(t.Context(), webConfig(port))), nil, `of pod "stranger"`)
-}
-
-func TestPodsPassOverServiceAddresses(t *testing.T) {
-	t.Parallel()
-	containerd := testkit.StartContainerd(t)
-	r := onContainerd(t, containerd.Socket())
-	subnet := must(r.PodNetwork(t.Context(), netip.Prefix{}))(t)
-	if subnet != containerd.Subnet() {
-		t.Fatalf("got %v, want %v", subnet, containerd.Subnet())
-	}
-	// The allocator is put where thousands of pods would have brought it.
-	kept, network := container.ServiceAddresses(subnet), must(r.readConfig(t.Context()))(t).network
-	dir := filepath.Join(network.Plugins[0].IPAM.DataDir, network.Name)
-	check(t, os.MkdirAll(dir, 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, "last_reserved_ip.0"), []byte(kept[len(kept)-1].Prev().String()), 0o644))
-	sandbox := must(r.RunPod(t.Context(), webConfig()))(t)
-	if ip := netip.MustParseAddr(must(r.SandboxStatus(t.Context(), sandbox))(t).IP); slices.Contains(kept, ip) {
-		t.Errorf("a pod got %v", ip)
-	}
 }
 
 func TestPullIsFollowedAndGivenUpWhenItStalls(t *testing.T) {

@@ -24,11 +24,12 @@ func TestContractOnKernel(t *testing.T) { contract.RunOnKernel(t, newHarness) }
 func newHarness(t *testing.T) contract.Harness {
 	r := onContainerd(t, testkit.ContainerdSocket(t))
 	return contract.Harness{
-		Runtime:        r,
-		Other:          onContainerd(t, testkit.ContainerdSocket(t)),
-		Image:          testkit.Image(t),
-		HidesHalfClose: true,
-		LogsLoseCR:     true,
+		Runtime:          r,
+		Other:            onContainerd(t, testkit.ContainerdSocket(t)),
+		Image:            testkit.Image(t),
+		HidesHalfClose:   true,
+		ChoosesAddresses: true,
+		LogsLoseCR:       true,
 		Publish: func(t *testing.T) (present, absent string) {
 			host := testkit.StartRegistry(t, false, nil)
 			return host + "/app:1", host + "/app:2"

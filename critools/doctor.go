@@ -9,12 +9,10 @@ import (
 
 	"podagent/agent/container"
 	"podagent/internal/common/errclass"
-	"podagent/internal/runtimes/containerdconfig"
 )
 
 // CheckNetwork describes the pod network, or says what keeps pods from having one.
-// The error is an errors.ErrUnsupported if pods can start, but the runtime tells too little for the check
-// or Services will not work.
+// The error is an errors.ErrUnsupported if pods can start, but the runtime tells too little for the check.
 func (r *Runtime) CheckNetwork(ctx context.Context) (string, error) {
 	host, err := r.readConfig(ctx)
 	if err = cmp.Or(err, host.networkErr); err != nil {
@@ -32,14 +30,12 @@ func (r *Runtime) CheckNetwork(ctx context.Context) (string, error) {
 	}
 	for _, network := range host.allNetworks {
 		if program := network.MissingProgram(host.cniBinDirs); program != "" {
-			return "", fmt.Errorf("the CNI plugin %s is not in %s; install the plugins, and run `podagent setup-containerd`", program, strings.Join(host.cniBinDirs, " or "))
+			remedy := "run `podagent setup-containerd`"
+			if !host.network.IsOwn() {
+				remedy = "install the plugins, and " + remedy
+			}
+			return "", fmt.Errorf("the CNI plugin %s is not in %s; %s", program, strings.Join(host.cniBinDirs, " or "), remedy)
 		}
-	}
-	if !host.network.PublishesPorts() {
-		description += ", which has no portmap plugin and so no host ports"
-	}
-	if host.network.IsRouted() {
-		return description, errclass.Errorf(errors.ErrUnsupported, "the %s is routed, so pods cannot reach the cluster IPs of Services; those need the bridge plugin", description)
 	}
 	return description, nil
 }
@@ -51,12 +47,9 @@ func (r *Runtime) CheckSandboxImage(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	image := host.sandboxImage
-	if image == "" {
-		config, err := containerdconfig.OfDaemon(ctx, r.socket)
-		if image = config.SandboxImage; image == "" {
-			return "", errclass.Errorf(errors.ErrUnsupported, "not checked: the runtime does not name it, and %v", cmp.Or(err, errors.New("nor does its configuration")))
-		}
+	image, err := r.sandboxImage(ctx, host)
+	if err != nil {
+		return "", errclass.Errorf(errors.ErrUnsupported, "not checked: %v", err)
 	}
 	if _, err = r.ImageStatus(ctx, image); errors.Is(err, container.ErrNotFound) {
 		err = host.lacksSandboxImage(image, "until then, no pod starts unless the runtime can pull it")

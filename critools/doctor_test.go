@@ -37,11 +37,3 @@ func TestWhatIsNotCheckedDoesNotPass(t *testing.T) {
 	wantError(t, failure(r.CheckSandboxImage(t.Context())), errors.ErrUnsupported, "does not name it")
 	wantError(t, failure(r.CgroupDriver(t.Context())), errors.ErrUnsupported, "cgroup driver")
 }
-
-func TestARoutedNetworkGetsAWarning(t *testing.T) {
-	f, r := startFake(t, Options{})
-	plugins := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(plugins, "ptp"), nil, 0o755))
-	f.configure(fmt.Sprintf(`{"cni":{"binDir":%q}}`, plugins), `{"name":"pods","plugins":[{"type":"ptp"}]}`)
-	wantError(t, failure(r.CheckNetwork(t.Context())), errors.ErrUnsupported, "cluster IPs")
-}

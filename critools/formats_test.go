@@ -2,6 +2,7 @@ package critools
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"testing"
 	"time"
@@ -38,6 +39,13 @@ func TestFormat1LabelsAndAnnotations(t *testing.T) {
 	}
 	if got := filepath.Join(logDir(owner, who.Pod.UID), logName(who.Meta, found.Annotations[annotationRequest])); got != owner+"/logs/0000-01/app.3.t0.log" {
 		t.Errorf("its log is %s", got)
+	}
+
+	maps.Copy(frozen, map[string]string{"podagent.role": "sandbox", "podagent.network": "10.99.0.7", "podagent.published": "few"})
+	for published, notes := range map[string]map[string]string{"few": nil, "many": {"podagent.published": "many"}} {
+		if got, _ := r.identify(&runtimeapi.PodSandbox{Labels: frozen, Annotations: notes}); got.Meta.Network != "10.99.0.7" || got.Meta.Published != published {
+			t.Errorf("the sandbox on the agent's network reads as %+v", got)
+		}
 	}
 
 	notes := map[string]string{

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
 	"slices"
 	"syscall"
@@ -23,21 +22,20 @@ import (
 // PodNetwork implements container.Runtime. The network is the runtime's, so
 // there is no subnet to prefer.
 func (r *Runtime) PodNetwork(ctx context.Context, _ netip.Prefix) (netip.Prefix, error) {
-	var subnet netip.Prefix
 	host, err := r.readConfig(ctx)
-	if err = cmp.Or(err, host.networkErr); err == nil {
-		r.hasServices.Store(true)
-		subnet, err = r.keepServiceAddresses(host)
-	}
-	if err == nil && !subnet.IsValid() {
+	subnet := r.subnetOf(host)
+	if err = cmp.Or(err, host.networkErr); err == nil && !subnet.IsValid() {
 		err = errors.New("the runtime does not tell it; name it with -pod_cidr")
 	}
-	return subnet, outcome.Failed(err, "find the subnet of the pod network")
+	if err != nil {
+		return netip.Prefix{}, outcome.Failed(err, "find the subnet of the pod network")
+	}
+	return subnet, nil
 }
 
-func (r *Runtime) keepServiceAddresses(host runtimeConfig) (netip.Prefix, error) {
+func (r *Runtime) subnetOf(host runtimeConfig) netip.Prefix {
 	if host.network == nil || !host.network.Subnet().IsValid() {
-		return r.options.PodCIDR, nil
+		return r.options.PodCIDR
 	}
 	subnet := host.network.Subnet()
 	if given := r.options.PodCIDR; given.IsValid() && given != subnet {
@@ -45,11 +43,7 @@ func (r *Runtime) keepServiceAddresses(host runtimeConfig) (netip.Prefix, error)
 			glog.Warningf("Pods get their addresses from %s, not from -pod_cidr %s: the runtime already has a CNI network; change or remove that", subnet, given)
 		})
 	}
-	// An agent that is not root gives no Service a working address.
-	if err := host.network.Withhold(container.ServiceAddresses(subnet)); err != nil && !errors.Is(err, fs.ErrPermission) {
-		return netip.Prefix{}, err
-	}
-	return subnet, nil
+	return subnet
 }
 
 // portsOf asks the runtime unless an agent made the sandbox.
@@ -83,7 +77,8 @@ func published(ports []container.PortMapping) (kept []container.PortMapping) {
 // checkPorts does what binding them does on Docker. The portmap plugin only
 // writes rules: they would take a process's traffic, or lose to older ones.
 func (r *Runtime) checkPorts(ctx context.Context, host runtimeConfig, wanted []container.PortMapping) error {
-	if wanted = published(wanted); len(wanted) == 0 {
+	// The agent's plugin gives the better reason for refusing a sandbox that comes with ports.
+	if wanted = published(wanted); len(wanted) == 0 || host.network.IsOwn() {
 		return nil
 	}
 	if host.network != nil && !host.network.PublishesPorts() {

@@ -35,9 +35,13 @@ type labelled interface {
 	GetAnnotations() map[string]string
 }
 
-// identify needs only labels: CRI gives back those of the request, never an image's.
+// identify can trust labels: CRI gives back those of the request, never an image's.
 func (r *Runtime) identify(thing labelled) (labels.Identity, bool) {
-	return labels.Read(r.options.Owner, thing.GetLabels())
+	who, ours := labels.Read(r.options.Owner, thing.GetLabels())
+	if long := thing.GetAnnotations()[labels.Published]; ours && long != "" {
+		who.Meta.Published = long
+	}
+	return who, ours
 }
 
 // own returns ErrNotFound unless get finds the agent's thing of that role under

@@ -64,11 +64,6 @@ func (r *Runtime) prepareSandbox(ctx context.Context, config container.SandboxCo
 	if host.networkErr != nil {
 		return host, host.networkErr
 	}
-	if r.hasServices.Load() {
-		if _, err := r.keepServiceAddresses(host); err != nil {
-			return host, err
-		}
-	}
 	return host, r.checkPorts(ctx, host, config.Ports)
 }
 

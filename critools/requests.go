@@ -11,11 +11,16 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent/container"
+	"podagent/internal/runtimes/cni"
 	"podagent/internal/runtimes/labels"
 	"podagent/internal/runtimes/runconfig"
 )
 
-const sandboxUser = 65535
+const (
+	sandboxUser = 65535
+	// longestLabel leaves room for the key in containerd's 4096 bytes.
+	longestLabel = 4000
+)
 
 // Docker hides and guards these by itself; a CRI runtime only when told to.
 var (
@@ -62,6 +67,12 @@ func sandboxRequest(who labels.Identity, config container.SandboxConfig, t ticke
 		// As on Docker, any user may listen on a low port, and ping.
 		request.Linux.Sysctls["net.ipv4.ip_unprivileged_port_start"] = "0"
 		request.Linux.Sysctls["net.ipv4.ping_group_range"] = "0 2147483647"
+	}
+	if runconfig.HasAddress(who.Meta) {
+		request.Annotations[cni.AddressAnnotation] = who.Meta.Network
+	}
+	if len(who.Meta.Published) > longestLabel {
+		request.Labels[labels.Published], request.Annotations[labels.Published] = "", who.Meta.Published
 	}
 	for _, sysctl := range config.Sysctls {
 		request.Linux.Sysctls[runconfig.DottedSysctl(sysctl.Name)] = sysctl.Value

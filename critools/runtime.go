@@ -72,8 +72,6 @@ type Runtime struct {
 	processless bounded.Map[container.ID, struct{}]
 	// toldAt is the connection's epoch in which the runtime was given PodCIDR.
 	toldAt atomic.Uint64
-	// hasServices is set by PodNetwork, which only Services call.
-	hasServices atomic.Bool
 
 	oomKills  oomkill.Detector
 	memoryLow memorylow.Keeper

@@ -13,6 +13,7 @@ import (
 	"podagent/internal/common/errclass"
 	"podagent/internal/common/safetext"
 	"podagent/internal/runtimes/cni"
+	"podagent/internal/runtimes/containerdconfig"
 	"podagent/internal/runtimes/outcome"
 )
 
@@ -130,6 +131,18 @@ func (r *Runtime) cgroupDriver(ctx context.Context, config verboseConfig) (strin
 		return systemdDriver, nil
 	}
 	return cgroupfsDriver, nil
+}
+
+// sandboxImage asks the program of a containerd that does not tell it through CRI.
+func (r *Runtime) sandboxImage(ctx context.Context, host runtimeConfig) (string, error) {
+	if host.sandboxImage != "" {
+		return host.sandboxImage, nil
+	}
+	config, err := containerdconfig.OfDaemon(ctx, r.socket)
+	if config.SandboxImage == "" {
+		return "", fmt.Errorf("the runtime does not name it, and %w", cmp.Or(err, errors.New("nor does its configuration")))
+	}
+	return config.SandboxImage, nil
 }
 
 // remedy is the command that sets containerd up, or else what to do on another runtime.

@@ -5,7 +5,7 @@ import "strings"
 // tearDown makes a call that ends a sandbox's network, and repeats it once if CNI fails.
 //
 // Debian's bridge plugin fails when its iptables chain is already gone: always for the
-// second address of a Service's sandbox, and after a reload of the firewall. By then
+// second address of an earlier release's gateway, and after a reload of the firewall. By then
 // it has removed the interface, so the second call has nothing left to fail on.
 func tearDown(call func() error) error {
 	err := call()

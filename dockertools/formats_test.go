@@ -42,6 +42,11 @@ func TestFormat1NamesAndLabels(t *testing.T) {
 	if got := fmt.Sprint(parseHostPorts(frozen[labelHostPorts])); got != "[{ 80 80 tcp} {::1 53 53 udp}]" {
 		t.Errorf("the host ports read as %s", got)
 	}
+	maps.Copy(frozen, map[string]string{"podagent.network": "10.99.0.7", "podagent.published": "ports"})
+	want.Meta.Network, want.Meta.Published = "10.99.0.7", "ports"
+	if got, ok := recognise(owner, frozen, "/k8s_net.119c90d8059114bd_web.v2.shop.file_0000-01_0123abcd"); !ok || got != want {
+		t.Errorf("the sandbox on the agent's network reads as %+v, %t", got, ok)
+	}
 	if got := networkName(owner); got != "podagent-26a0977d1992" {
 		t.Errorf("the network is %s", got)
 	}

@@ -75,7 +75,7 @@ func (r *Runtime) eachOwned(ctx context.Context, filter filters.Args, visit func
 			r.known.Delete(entry.ID)
 			return
 		}
-		hindrance := hindranceOf(who.Role, entry.State, entry.HostConfig.NetworkMode, entry.NetworkSettings.Networks)
+		hindrance := hindranceOf(who, entry.State, entry.HostConfig.NetworkMode, entry.NetworkSettings.Networks)
 		summary := container.Summary{ID: entry.ID, State: stateOf(entry.State), Hindrance: hindrance}
 		if known, _ := r.known.Get(entry.ID); known.phase == phaseDied && summary.State != container.StateExited {
 			lagging = append(lagging, summary)

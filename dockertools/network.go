@@ -139,13 +139,15 @@ func (r *Runtime) NetworkUsers(ctx context.Context) (names []string, err error) 
 }
 
 // RemoveNetwork deletes the pod network. One that is absent or still in use is
-// no error. The next RunPod makes it again.
+// no error. The next sandbox that needs it makes it again.
 func (r *Runtime) RemoveNetwork(ctx context.Context) error {
 	if err := r.base.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer r.base.lock.Release(1)
-	r.base.current = nil
+	if known := r.base.current; known != nil && known.networkID != "" {
+		r.base.current = nil
+	}
 	ids, err := r.ownNetworks(ctx)
 	for _, id := range ids {
 		err = errors.Join(err, r.engine.change(ctx, func(ctx context.Context, docker *client.Client) error {

@@ -20,7 +20,7 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 // runPod assumes that the network and the image are still there, and looks
 // only after a failure.
 func (r *Runtime) runPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
-	base, err := r.sandboxBase(ctx, nil)
+	base, err := r.sandboxBase(ctx, nil, onEngineNetwork(config))
 	if err != nil {
 		return "", err
 	}
@@ -28,11 +28,11 @@ func (r *Runtime) runPod(ctx context.Context, config container.SandboxConfig) (c
 	if err == nil || ctx.Err() != nil || errors.Is(err, container.ErrUnavailable) {
 		return id, err
 	}
-	repaired, repairErr := r.sandboxBase(ctx, base)
+	repaired, repairErr := r.sandboxBase(ctx, base, onEngineNetwork(config))
 	if repairErr != nil {
 		return "", repairErr
 	}
-	if *repaired == *base && !errors.Is(err, container.ErrNotFound) {
+	if repaired.image == base.image && (repaired.networkID == base.networkID || !onEngineNetwork(config)) && !errors.Is(err, container.ErrNotFound) {
 		return "", err
 	}
 	return r.runSandbox(ctx, *repaired, config)
@@ -46,7 +46,7 @@ func (r *Runtime) runSandbox(ctx context.Context, base sandboxBase, config conta
 	// A container's limit of open files comes from a sandbox that runs.
 	if config.Joinable != nil && r.knownFileLimit() != nil {
 		joinable := container.SandboxStatus{ID: id}
-		if !config.Namespaces.HostNetwork {
+		if onEngineNetwork(config) {
 			joinable.Nameserver = embeddedResolver
 		}
 		config.Joinable(joinable)

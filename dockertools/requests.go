@@ -5,6 +5,7 @@ import (
 
 	"github.com/distribution/reference"
 	dockercontainer "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
 
 	"podagent/agent/container"
 	"podagent/internal/runtimes/labels"
@@ -46,13 +47,21 @@ func newCreateRequest(who labels.Identity, image string) createRequest {
 	}
 }
 
+func onEngineNetwork(config container.SandboxConfig) bool {
+	return !config.Namespaces.HostNetwork && !runconfig.HasAddress(config.Meta)
+}
+
 func sandboxRequest(owner string, base sandboxBase, config container.SandboxConfig) createRequest {
 	config.Meta.Image = base.image
 	b := newCreateRequest(labels.Identity{Owner: owner, Role: roleSandbox, Pod: config.Pod, Meta: config.Meta}, base.image)
-	if config.Namespaces.HostNetwork {
+	switch {
+	case config.Namespaces.HostNetwork:
 		b.config.Labels[labelHostPorts] = formatHostPorts(config.Ports)
 		b.host.NetworkMode, b.host.UTSMode = hostMode, hostMode
-	} else {
+	case runconfig.HasAddress(config.Meta):
+		// The mode alone would still cost most of the engine's set-up of a network.
+		b.config.Hostname, b.config.NetworkDisabled, b.host.NetworkMode = config.Hostname, true, network.NetworkNone
+	default:
 		b.config.Hostname = config.Hostname
 		b.config.ExposedPorts, b.host.PortBindings = portBindings(config.Ports)
 		b.host.NetworkMode = dockercontainer.NetworkMode(base.networkID)

@@ -13,6 +13,7 @@ import (
 	"podagent/agent/container"
 	"podagent/internal/runtimes/labels"
 	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/runconfig"
 )
 
 // embeddedResolver answers inside every container on a network made by a user.
@@ -39,11 +40,11 @@ func stateOf(state dockercontainer.ContainerState) container.State {
 
 // hindranceOf errs towards none, since a disconnected sandbox is replaced. One
 // that is starting or stopping still names its network, though with no address.
-func hindranceOf(kind labels.Role, state dockercontainer.ContainerState, mode string, networks map[string]*network.EndpointSettings) container.Hindrance {
+func hindranceOf(who labels.Identity, state dockercontainer.ContainerState, mode string, networks map[string]*network.EndpointSettings) container.Hindrance {
 	switch {
 	case stateOf(state) != container.StateRunning:
 		return container.Unhindered
-	case kind == roleSandbox && networks != nil && len(networks) == 0 && mode != network.NetworkHost:
+	case who.Role == roleSandbox && networks != nil && len(networks) == 0 && mode != network.NetworkHost && !runconfig.HasAddress(who.Meta):
 		return container.Disconnected
 	case state == dockercontainer.StatePaused:
 		return container.Paused
@@ -75,7 +76,7 @@ func (i inspection) status() container.Status {
 		if i.NetworkSettings != nil {
 			networks = i.NetworkSettings.Networks
 		}
-		status.PID, status.Hindrance = i.State.Pid, hindranceOf(i.identity.Role, i.State.Status, string(i.HostConfig.NetworkMode), networks)
+		status.PID, status.Hindrance = i.State.Pid, hindranceOf(i.identity, i.State.Status, string(i.HostConfig.NetworkMode), networks)
 	}
 	if status.State != container.StateExited {
 		return status
@@ -96,10 +97,13 @@ func (i inspection) sandboxStatus() container.SandboxStatus {
 		StartedAt: status.StartedAt,
 		PID:       status.PID,
 	}
-	if status.State == container.StateRunning {
-		sandbox.MountLabel = i.MountLabel
+	if status.State != container.StateRunning {
+		return sandbox
 	}
-	if status.State == container.StateRunning && i.NetworkSettings != nil {
+	sandbox.MountLabel = i.MountLabel
+	if runconfig.HasAddress(status.Meta) {
+		sandbox.IP = status.Meta.Network
+	} else if i.NetworkSettings != nil {
 		if attachment := i.NetworkSettings.Networks[networkName(i.identity.Owner)]; attachment != nil {
 			sandbox.IP, sandbox.Nameserver = attachment.IPAddress, embeddedResolver
 		}

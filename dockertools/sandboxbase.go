@@ -18,7 +18,8 @@ import (
 
 // sandboxBase is what must exist in the engine before a sandbox can run.
 type sandboxBase struct {
-	image     string
+	image string
+	// networkID is empty until a sandbox needs the engine's network.
 	networkID string
 }
 
@@ -32,21 +33,23 @@ type sandboxBaseCache struct {
 
 // sandboxBase returns the remembered base. If there is none, or it is the one
 // that the caller doubts, it asks the engine and makes what is missing.
-func (r *Runtime) sandboxBase(ctx context.Context, doubted *sandboxBase) (*sandboxBase, error) {
+func (r *Runtime) sandboxBase(ctx context.Context, doubted *sandboxBase, withNetwork bool) (*sandboxBase, error) {
 	if err := r.base.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer r.base.lock.Release(1)
-	if r.base.current != nil && r.base.current != doubted {
-		return r.base.current, nil
+	if known := r.base.current; known != nil && known != doubted && (known.networkID != "" || !withNetwork) {
+		return known, nil
 	}
 	image, err := r.ensureSandboxImage(ctx)
 	if err != nil {
 		return nil, err
 	}
-	networkID, err := r.ensureNetwork(ctx)
-	if err != nil {
-		return nil, outcome.Failed(err, "make the pod network %s", networkName(r.owner))
+	var networkID string
+	if withNetwork {
+		if networkID, err = r.ensureNetwork(ctx); err != nil {
+			return nil, outcome.Failed(err, "make the pod network %s", networkName(r.owner))
+		}
 	}
 	r.base.current = &sandboxBase{image: image, networkID: networkID}
 	return r.base.current, nil

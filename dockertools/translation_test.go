@@ -71,6 +71,9 @@ func TestCreateRequests(t *testing.T) {
 				{ContainerPort: 443, Protocol: "TCP"},
 			},
 		}),
+		"sandbox-addressed": sandboxRequest(testOwner, sandboxBase{image: "pause:1"}, container.SandboxConfig{
+			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12", Network: "10.99.0.7", Published: "ports"}, Hostname: "web",
+		}),
 		"sandbox-host": sandboxRequest(testOwner, sandboxBase{image: "pause:1", networkID: "network-id"}, container.SandboxConfig{
 			Pod: testPod, Meta: container.Meta{Name: "net", Hash: "ab12"}, Hostname: "web", Namespaces: onHost,
 			Ports: []container.PortMapping{{HostPort: 80, ContainerPort: 80}, {HostIP: "::1", HostPort: 53, ContainerPort: 53, Protocol: "UDP"}},
@@ -171,14 +174,15 @@ func TestHindrances(t *testing.T) {
 	for name, test := range map[string]struct {
 		got, want container.Hindrance
 	}{
-		"connected":           {hindranceOf(roleSandbox, "running", "id", networks{"pods": {}}), container.Unhindered},
-		"disconnected":        {hindranceOf(roleSandbox, "running", "id", networks{}), container.Disconnected},
-		"and paused too":      {hindranceOf(roleSandbox, "paused", "id", networks{}), container.Disconnected},
-		"networks not told":   {hindranceOf(roleSandbox, "running", "id", nil), container.Unhindered},
-		"host network":        {hindranceOf(roleSandbox, "running", "host", networks{}), container.Unhindered},
-		"exited":              {hindranceOf(roleSandbox, "exited", "id", networks{}), container.Unhindered},
-		"member of a sandbox": {hindranceOf(roleContainer, "running", "container:id", networks{}), container.Unhindered},
-		"paused":              {hindranceOf(roleContainer, "paused", "container:id", networks{}), container.Paused},
+		"connected":           {hindranceOf(labels.Identity{Role: roleSandbox}, "running", "id", networks{"pods": {}}), container.Unhindered},
+		"disconnected":        {hindranceOf(labels.Identity{Role: roleSandbox}, "running", "id", networks{}), container.Disconnected},
+		"the agent's network": {hindranceOf(labels.Identity{Role: roleSandbox, Meta: container.Meta{Network: "10.99.0.7"}}, "running", "none", networks{}), container.Unhindered},
+		"and paused too":      {hindranceOf(labels.Identity{Role: roleSandbox}, "paused", "id", networks{}), container.Disconnected},
+		"networks not told":   {hindranceOf(labels.Identity{Role: roleSandbox}, "running", "id", nil), container.Unhindered},
+		"host network":        {hindranceOf(labels.Identity{Role: roleSandbox}, "running", "host", networks{}), container.Unhindered},
+		"exited":              {hindranceOf(labels.Identity{Role: roleSandbox}, "exited", "id", networks{}), container.Unhindered},
+		"member of a sandbox": {hindranceOf(labels.Identity{Role: roleContainer}, "running", "container:id", networks{}), container.Unhindered},
+		"paused":              {hindranceOf(labels.Identity{Role: roleContainer}, "paused", "container:id", networks{}), container.Paused},
 	} {
 		if test.got != test.want {
 			t.Errorf("%s: got %d, want %d", name, test.got, test.want)

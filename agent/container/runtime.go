@@ -28,9 +28,9 @@ type Runtime interface {
 	// people's too, so that a port clash can name its holder.
 	ListAllContainers(ctx context.Context) ([]Neighbour, error)
 
-	// PodNetwork returns the IPv4 subnet of the pod network, which it makes if
-	// need be. Whenever it has to be made, now or later, it gets preferred if
-	// that is valid and free. Pods do not get its ServiceAddresses.
+	// PodNetwork returns the IPv4 subnet of the runtime's own network, and reserves
+	// nothing in it. A runtime that makes that network does so if need be, and
+	// then, now or later, gives it preferred if that is valid and free.
 	PodNetwork(ctx context.Context, preferred netip.Prefix) (netip.Prefix, error)
 
 	// RunPod creates and starts a sandbox. On failure it leaves none behind.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/golang/glog"
 
+	"podagent/cmd/podagent/internal/cniplugin"
 	"podagent/internal/host/cmdline"
 )
 
@@ -14,6 +15,9 @@ import (
 var version string
 
 func main() {
+	if cniplugin.IsCalled() {
+		os.Exit(cniplugin.Main())
+	}
 	code := run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 	glog.Flush()
 	os.Exit(code)

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podagent/cmd/podagent/internal/doctor"
 	"podagent/cmd/podagent/internal/setup"
 	"podagent/cmd/podagent/internal/systemd"
 	"podagent/internal/host/cmdline"
@@ -18,9 +17,9 @@ import (
 const setupContainerdUsage = `usage: podagent setup-containerd [-dry_run] [FLAGS]
 
 Makes containerd ready to run pods: turns CRI on, chooses the systemd cgroup
-driver, finds the CNI plugins, restarts containerd, imports the sandbox image and
-adds a pod network. It changes only what is lacking, keeps a copy of config.toml,
-and stops no container.
+driver, restarts containerd and imports the sandbox image. Where there is no pod
+network, it installs this program as the CNI plugin. It changes only what is
+lacking, keeps a copy of config.toml, and stops no container.
 
 `
 
@@ -35,7 +34,7 @@ func runSetupContainerd(command cmdline.Command, args []string) int {
 	flags := cmdline.NewFlagSet()
 	flags.BoolVar(&c.DryRun, "dry_run", false, "print the changes, and make none")
 	flags.StringVar(&c.ConfigPath, "containerd_config", containerdconfig.DefaultPath, "containerd's configuration `file`; with any but the default, you restart containerd")
-	flags.TextVar(&c.Subnet, "pod_cidr", netip.Prefix{}, "the IPv4 `subnet` of the pod network, if there is none yet (default "+setup.DefaultSubnet+")")
+	flags.TextVar(&c.Subnet, "pod_cidr", netip.Prefix{}, "the IPv4 `subnet` of the pods, which is the agent's setting: prints the line to add")
 	err := cmdline.Parse(flags, args)
 	switch {
 	case err != nil:
@@ -44,7 +43,7 @@ func runSetupContainerd(command cmdline.Command, args []string) int {
 	case c.ConfigPath == "":
 		err = errors.New("-containerd_config needs a file")
 	case c.Subnet.IsValid() && (!c.Subnet.Addr().Is4() || c.Subnet.Bits() > smallestPodSubnet || c.Subnet != c.Subnet.Masked()):
-		err = errors.New("-pod_cidr must be an IPv4 subnet of at least 16 addresses, such as " + setup.DefaultSubnet)
+		err = errors.New("-pod_cidr must be an IPv4 subnet of at least 16 addresses, such as 10.88.0.0/16")
 	default:
 		c.ConfigPath, err = filepath.Abs(c.ConfigPath)
 	}
@@ -54,19 +53,30 @@ func runSetupContainerd(command cmdline.Command, args []string) int {
 	if os.Geteuid() != 0 {
 		return command.Exit(errors.New("only root can ask containerd and change it; run this with sudo"))
 	}
+	if c.Program, err = os.Executable(); err != nil {
+		return command.Exit(err)
+	}
 	c.IsService = systemd.Booted() && c.ConfigPath == containerdconfig.DefaultPath
 
 	ctx, stop := cmdline.UntilSignal()
 	defer stop()
 	socket, err := c.Run(ctx)
 	if err == nil && !c.DryRun {
-		for _, finding := range doctor.Forwarding(ctx) {
-			c.Say("Warning: " + finding.Text + "; " + finding.Fix)
-		}
-		c.Say("Next, put this line in " + serviceFile + ", and run `podagent doctor` and `systemctl restart podagent`:")
-		c.Say("  PODAGENT_CONTAINER_RUNTIME_ENDPOINT=unix://" + socket)
+		sayNextSteps(c, socket)
 	}
 	return command.ExitLines(err)
+}
+
+func sayNextSteps(c setup.Containerd, socket string) {
+	what, lines := "this line", []string{"PODAGENT_CONTAINER_RUNTIME_ENDPOINT=unix://" + socket}
+	if c.Subnet.IsValid() {
+		c.Say("The subnet of the pods is the agent's setting PODAGENT_POD_CIDR.")
+		what, lines = "these lines", append(lines, "PODAGENT_POD_CIDR="+c.Subnet.String())
+	}
+	c.Say("Next, put " + what + " in " + serviceFile + ", and run `podagent doctor` and `systemctl restart podagent`:")
+	for _, line := range lines {
+		c.Say("  " + line)
+	}
 }
 
 func mayLowerOOMScores() bool {

@@ -26,6 +26,8 @@ type Containerd struct {
 	subnet  netip.Prefix
 	process *os.Process
 	exited  chan struct{}
+	// agentPlugin is empty on a bridge.
+	agentPlugin string
 }
 
 // shared is the containerd of this process, if it has one.

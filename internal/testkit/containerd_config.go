@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"podagent/internal/runtimes/cni"
 	"podagent/internal/runtimes/sandboximage"
 )
 
@@ -47,7 +46,7 @@ options = {Root = "%[1]s/runc"}
 func (c *Containerd) configPath() string { return filepath.Join(c.dir, "config.toml") }
 
 func (c *Containerd) writeConfig() error {
-	plugins, err := cniPlugins()
+	plugins, network, err := c.network()
 	if err != nil {
 		return err
 	}
@@ -55,10 +54,9 @@ func (c *Containerd) writeConfig() error {
 	if err != nil {
 		return err
 	}
-	network := cni.Bridge{Interface: c.bridge, Subnet: c.subnet, DataDir: filepath.Join(c.dir, "addresses")}
 	return errors.Join(
 		os.MkdirAll(filepath.Join(c.dir, "cni"), 0o755),
-		os.WriteFile(filepath.Join(c.dir, "cni", "pods.conflist"), network.ConfigList(), 0o644),
+		os.WriteFile(filepath.Join(c.dir, "cni", "pods.conflist"), network, 0o644),
 		os.WriteFile(c.configPath(), fmt.Appendf(nil, containerdConfig, c.dir, c.Socket(), sandbox, plugins), 0o644),
 	)
 }

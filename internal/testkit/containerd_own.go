@@ -23,12 +23,12 @@ var errNotIsolated = errors.New("a private runtime needs the namespaces of testk
 // StartContainerd starts a containerd for one test, with a bridge and a subnet
 // that no other has. It needs a TestMain that calls Isolated or
 // RunWithContainerd. Sandboxes that the test leaves run on until those return.
-func StartContainerd(t testing.TB) *Containerd {
+func StartContainerd(t testing.TB, options ...ContainerdOption) *Containerd {
 	t.Helper()
 	if isolate.Outside() {
 		t.Fatal("this test needs a TestMain that calls testkit.Isolated")
 	}
-	c := nextContainerd()
+	c := nextContainerd(options)
 	t.Cleanup(func() {
 		if err := errors.Join(c.powerOff(), RemoveTree(c.dir)); err != nil {
 			t.Errorf("cannot clean up after containerd: %v", err)
@@ -42,11 +42,11 @@ func StartContainerd(t testing.TB) *Containerd {
 
 // StartContainerdIn is StartContainerd for programs. It keeps its files in dir,
 // with the volatile ones in memory as on a real machine, and runs until the run ends.
-func StartContainerdIn(dir string) (*Containerd, error) {
+func StartContainerdIn(dir string, options ...ContainerdOption) (*Containerd, error) {
 	if isolate.Outside() {
 		return nil, errNotIsolated
 	}
-	c := nextContainerd()
+	c := nextContainerd(options)
 	inMemory := c.dir
 	c.dir = dir
 	for _, name := range []string{"state", "runc"} {
@@ -61,13 +61,17 @@ func StartContainerdIn(dir string) (*Containerd, error) {
 	return c, c.setUp()
 }
 
-func nextContainerd() *Containerd {
+func nextContainerd(options []ContainerdOption) *Containerd {
 	number := containerdsStarted.Add(1)
-	return &Containerd{
+	c := &Containerd{
 		dir:    fmt.Sprint("/run/podagent-test-", number),
 		bridge: fmt.Sprint("cni", number),
 		subnet: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(128 + number/16%128), byte(number % 16 * 16)}), 20),
 	}
+	for _, option := range options {
+		option(c)
+	}
+	return c
 }
 
 // DaemonPID returns the process ID of the running daemon.

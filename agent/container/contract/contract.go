@@ -29,6 +29,8 @@ type Harness struct {
 	// HidesHalfClose is for a runtime that does not tell a pod that the input
 	// of a port-forward has ended, and closes the connection a moment later.
 	HidesHalfClose bool
+	// ChoosesAddresses is for a runtime whose network takes no address from the agent.
+	ChoosesAddresses bool
 	// LogsLoseCR is for a runtime whose log keeps no carriage return at the end of a line.
 	LogsLoseCR bool
 	// Impersonate makes an image that carries all it can of what marks original
@@ -71,6 +73,7 @@ func Run(t *testing.T, newHarness func(t *testing.T) Harness) {
 		"streams after a stop":       testStoppedStreams,
 		"usage":                      testUsage,
 		"events":                     testEvents,
+		"the agent's address":        testAgentAddress,
 		"host network":               testHostNetwork,
 		"an image's user":            testImageUser,
 		"pull with a login":          testPullWithLogin,
@@ -87,6 +90,7 @@ func RunOnKernel(t *testing.T, newHarness func(t *testing.T) Harness) {
 		"safe defaults":              testSafeDefaults,
 		"user":                       testUser,
 		"seccomp":                    testSeccomp,
+		"the agent's network":        testAgentNetwork,
 		"sysctls":                    testSysctls,
 		"terminal":                   testTerminal,
 		"namespaces":                 testNamespaces,

@@ -12,6 +12,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/internal/common/backoff"
+	"podagent/internal/runtimes/runconfig"
 )
 
 const sandboxImage = "fake-sandbox:1"
@@ -111,7 +112,9 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 			return "", err
 		}
 	}
-	if !config.Namespaces.HostNetwork {
+	if runconfig.HasAddress(config.Meta) {
+		sandbox.ip = config.Meta.Network
+	} else if !config.Namespaces.HostNetwork {
 		sandbox.ip = r.newAddress()
 	}
 	sandbox.start()

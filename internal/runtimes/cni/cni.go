@@ -3,7 +3,6 @@
 package cni
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/netip"
 	"os/exec"
@@ -19,6 +18,7 @@ type Network struct {
 
 type plugin struct {
 	Type         string
+	IPMasq       bool
 	Capabilities struct{ PortMappings bool }
 	IPAM         struct {
 		Type, DataDir string
@@ -27,7 +27,7 @@ type plugin struct {
 	}
 }
 
-type addressRange struct{ Subnet, RangeStart, RangeEnd string }
+type addressRange struct{ Subnet string }
 
 // Parse returns nil unless text is a configuration list, or the configuration of one plugin.
 func Parse(text string) *Network {
@@ -72,8 +72,10 @@ func (n *Network) PublishesPorts() bool {
 	return slices.ContainsFunc(n.Plugins, func(p plugin) bool { return p.Capabilities.PortMappings })
 }
 
-// IsRouted reports whether each pod is alone on its link.
-func (n *Network) IsRouted() bool { return n.Plugins[0].Type == "ptp" }
+// Masquerades reports whether a plugin hides pods behind the host's address.
+func (n *Network) Masquerades() bool {
+	return slices.ContainsFunc(n.Plugins, func(p plugin) bool { return p.IPMasq })
+}
 
 func (p plugin) ranges() []addressRange {
 	return append([]addressRange{p.IPAM.addressRange}, slices.Concat(p.IPAM.Ranges...)...)
@@ -89,11 +91,4 @@ func (n *Network) Subnet() netip.Prefix {
 		}
 	}
 	return netip.Prefix{}
-}
-
-func (r addressRange) contains(address netip.Addr) bool {
-	subnet, _ := netip.ParsePrefix(r.Subnet)
-	start, _ := netip.ParseAddr(r.RangeStart)
-	end, _ := netip.ParseAddr(r.RangeEnd)
-	return subnet.Contains(address) && !address.Less(start) && !cmp.Or(end, address).Less(address)
 }

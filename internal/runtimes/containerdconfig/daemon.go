@@ -4,26 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"podagent/internal/runtimes/peer"
 )
 
 // OfDaemon returns the configuration of the containerd that listens on socket.
 // It is for what containerd 2 does not tell through CRI.
 func OfDaemon(ctx context.Context, socket string) (Config, error) {
-	peer, err := peerOf(ctx, socket)
+	daemon, err := peer.Of(ctx, socket)
 	if err != nil {
 		return Config{}, err
 	}
-	process := fmt.Sprint("/proc/", peer.Pid)
+	process := fmt.Sprint("/proc/", daemon.Pid)
 	cmdline, _ := os.ReadFile(process + "/cmdline")
 	args := strings.Split(string(cmdline), "\x00")
 	// Its program is run, so it must be no less trusted than the caller.
-	if filepath.Base(args[0]) != "containerd" || peer.Uid != 0 && int(peer.Uid) != os.Geteuid() {
+	if filepath.Base(args[0]) != "containerd" || daemon.Uid != 0 && int(daemon.Uid) != os.Geteuid() {
 		return Config{}, errors.New("the socket's process is not a containerd that the agent sees")
 	}
 	path := configIn(args[1:])
@@ -58,19 +57,4 @@ func configIn(args []string) string {
 		}
 	}
 	return DefaultPath
-}
-
-func peerOf(ctx context.Context, socket string) (peer *unix.Ucred, err error) {
-	var dialer net.Dialer
-	connection, err := dialer.DialContext(ctx, "unix", socket)
-	if err != nil {
-		return nil, err
-	}
-	defer connection.Close()
-	raw, err := connection.(*net.UnixConn).SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer, errors.Join(closed, err)
 }

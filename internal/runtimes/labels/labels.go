@@ -21,6 +21,8 @@ const (
 	RoleKey = "podagent.role"
 	Sandbox = "podagent.sandbox"
 	PodUID  = "io.kubernetes.pod.uid"
+	// Published is the one label that may be long.
+	Published = "podagent.published"
 
 	FormatVersion = "1"
 )
@@ -41,6 +43,7 @@ const (
 	restart = "podagent.restart"
 	image   = "podagent.image"
 	grace   = "podagent.grace"
+	network = "podagent.network"
 
 	podName       = "io.kubernetes.pod.name"
 	podNamespace  = "io.kubernetes.pod.namespace"
@@ -59,7 +62,7 @@ type Identity struct {
 
 // Labels sets every key, empty ones too, or an image's value would fill the gap.
 func (i Identity) Labels() map[string]string {
-	return map[string]string{
+	all := map[string]string{
 		Format:        FormatVersion,
 		Owner:         i.Owner,
 		RoleKey:       string(i.Role),
@@ -76,6 +79,10 @@ func (i Identity) Labels() map[string]string {
 		PodUID:        string(i.Pod.UID),
 		containerName: i.Meta.Name,
 	}
+	if i.Role == RoleSandbox {
+		all[network], all[Published] = i.Meta.Network, i.Meta.Published
+	}
+	return all
 }
 
 // Read returns the identity in labels, if they are owner's.
@@ -88,7 +95,7 @@ func Read(owner string, labels map[string]string) (Identity, bool) {
 		n, _ := strconv.Atoi(labels[key])
 		return max(n, 0)
 	}
-	return Identity{
+	who := Identity{
 		Owner:   owner,
 		Role:    role,
 		Sandbox: container.ID(labels[Sandbox]),
@@ -107,5 +114,9 @@ func Read(owner string, labels map[string]string) (Identity, bool) {
 			Image:   labels[image],
 			Grace:   time.Duration(count(grace)) * time.Second,
 		},
-	}, true
+	}
+	if role == RoleSandbox {
+		who.Meta.Network, who.Meta.Published = labels[network], labels[Published]
+	}
+	return who, true
 }

@@ -74,7 +74,7 @@ func TestAnAdministratorsNetworkStays(t *testing.T) {
 		wantError(t, err, "such as "+program)
 		check(t, os.WriteFile(filepath.Join(packaged, program), nil, 0o755))
 	}
-	if network := must(plan())(t); network.content != nil || network.path != own || network.pluginDir != packaged {
+	if network := must(plan())(t); network.isNew || network.links != nil || network.path != own || network.pluginDir != packaged {
 		t.Errorf("got %+v", network)
 	}
 }

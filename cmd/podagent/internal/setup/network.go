@@ -5,24 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"podagent/agent/container"
 	"podagent/internal/runtimes/cni"
 	"podagent/internal/runtimes/containerdconfig"
 )
 
-const (
-	bridgeName  = "cni0"
-	networkFile = "10-pods.conflist"
-	// DefaultSubnet is that of a new pod network.
-	DefaultSubnet = "10.88.0.0/16"
-)
+const networkFile = "10-pods.conflist"
 
 // PackagedPluginDirs is where the plugins' own release, Debian and Fedora put them.
 var PackagedPluginDirs = []string{"/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"}
@@ -31,10 +23,12 @@ var PackagedPluginDirs = []string{"/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/
 type podNetwork struct {
 	*cni.Network
 	path string
-	// content is nil for one that is there already.
-	content []byte
+	// isNew says that the file is yet to be written.
+	isNew bool
 	// pluginDir is set unless containerd finds the plugins as it is.
 	pluginDir string
+	// links are those that the agent's own network lacks.
+	links []link
 }
 
 func (c Containerd) planNetwork(config containerdconfig.CNI) (podNetwork, error) {
@@ -42,34 +36,23 @@ func (c Containerd) planNetwork(config containerdconfig.CNI) (podNetwork, error)
 	if err != nil {
 		return network, err
 	}
-	if network.path != "" {
-		if network.Network == nil {
-			// A template's plugins are not known before it is filled in.
-			return network, nil
+	if network.path == "" {
+		network = podNetwork{Network: cni.Parse(string(cni.Own())), path: filepath.Join(config.ConfDir, networkFile), isNew: true}
+	}
+	switch dirs := config.PluginDirs(); {
+	case network.Network == nil:
+		// A template's plugins are not known before it is filled in.
+	case network.IsOwn():
+		if len(dirs) == 0 {
+			network.pluginDir, dirs = PackagedPluginDirs[0], PackagedPluginDirs[:1]
 		}
-		if c.Subnet.IsValid() && c.Subnet != network.Subnet() {
-			return network, fmt.Errorf("the pod network in %s is not on %s; leave out -pod_cidr, or remove that file while no pod runs", network.path, c.Subnet)
-		}
-		network.pluginDir, err = c.findPlugins(network.Network, config.PluginDirs())
-		return network, err
+		network.links = missingLinks(c.Program, dirs)
+	case c.Subnet.IsValid() && c.Subnet != network.Subnet():
+		err = fmt.Errorf("the pod network in %s is not on %s; leave out -pod_cidr, or remove that file while no pod runs", network.path, c.Subnet)
+	default:
+		network.pluginDir, err = c.findPlugins(network.Network, dirs)
 	}
-
-	subnet := cmp.Or(c.Subnet, netip.MustParsePrefix(DefaultSubnet))
-	if err := checkUnused(subnet); err != nil {
-		return network, err
-	}
-	bridge := cni.Bridge{Interface: bridgeName, Subnet: subnet, RangeEnd: slices.MinFunc(container.ServiceAddresses(subnet), netip.Addr.Compare).Prev()}
-	network = podNetwork{Network: cni.Parse(string(bridge.ConfigList())), path: filepath.Join(config.ConfDir, networkFile)}
-	if network.pluginDir, err = c.findPlugins(network.Network, config.PluginDirs()); err != nil {
-		return network, err
-	}
-	dirs := config.PluginDirs()
-	if network.pluginDir != "" {
-		dirs = []string{network.pluginDir}
-	}
-	bridge.Firewall = cni.HasProgram(dirs, "firewall")
-	network.content = bridge.ConfigList()
-	return network, nil
+	return network, err
 }
 
 // existingNetwork takes the first file by name, as containerd does. Its path is empty if there is none.
@@ -97,8 +80,8 @@ func existingNetwork(config containerdconfig.CNI) (podNetwork, error) {
 func (c Containerd) findPlugins(network *cni.Network, configured []string) (string, error) {
 	missing := func(dirs ...string) string {
 		// containerd adds this one to every network.
-		if !cni.HasProgram(dirs, "loopback") {
-			return cmp.Or(network.MissingProgram(dirs), "loopback")
+		if !cni.HasProgram(dirs, cni.Loopback) {
+			return cmp.Or(network.MissingProgram(dirs), cni.Loopback)
 		}
 		return network.MissingProgram(dirs)
 	}
@@ -113,26 +96,4 @@ func (c Containerd) findPlugins(network *cni.Network, configured []string) (stri
 	searched := slices.Compact(slices.Sorted(slices.Values(slices.Concat(configured, c.PluginDirs))))
 	return "", fmt.Errorf("none of %s has all the CNI plugins that the network needs, such as %s; install them (apt install containernetworking-plugins)",
 		strings.Join(searched, ", "), cmp.Or(missing(searched...), missing(configured...)))
-}
-
-// checkUnused refuses a subnet that would cut the machine off from a network that it is on.
-func checkUnused(subnet netip.Prefix) error {
-	links, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, link := range links {
-		addresses, _ := link.Addrs()
-		for _, address := range addresses {
-			attached, err := netip.ParsePrefix(address.String())
-			switch ours := link.Name == bridgeName; {
-			case err != nil || !attached.Addr().Is4():
-			case ours && attached.Masked() != subnet:
-				return fmt.Errorf("the bridge %s is on %s; give that as -pod_cidr, or delete the bridge while no pod runs", link.Name, attached.Masked())
-			case !ours && attached.Overlaps(subnet):
-				return fmt.Errorf("the pod subnet %s overlaps %s on %s; choose another with -pod_cidr", subnet, attached, link.Name)
-			}
-		}
-	}
-	return nil
 }

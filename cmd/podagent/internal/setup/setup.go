@@ -20,6 +20,7 @@ import (
 	"podagent/internal/common/backoff"
 	"podagent/internal/common/errclass"
 	"podagent/internal/host/statefile"
+	"podagent/internal/runtimes/cni"
 	"podagent/internal/runtimes/containerdconfig"
 	"podagent/internal/runtimes/sandboximage"
 )
@@ -36,9 +37,11 @@ const (
 type Containerd struct {
 	// ConfigPath is absolute.
 	ConfigPath string
-	// Subnet, if valid, is for a new pod network.
+	// Program is the absolute path of the agent, which is the plugin of a new pod network.
+	Program string
+	// Subnet, if valid, is the one that another plugin's network must have.
 	Subnet netip.Prefix
-	// PluginDirs is where the CNI plugins are looked for, after the directories that containerd has.
+	// PluginDirs is where the plugins of such a network are looked for, after the directories that containerd has.
 	PluginDirs []string
 	// SystemdCgroup asks for that cgroup driver.
 	SystemdCgroup bool
@@ -60,9 +63,9 @@ type step struct {
 
 // Run returns the socket that the agent should use.
 func (c Containerd) Run(ctx context.Context) (socket string, err error) {
-	for _, program := range []string{"containerd", "ctr", "iptables"} {
+	for _, program := range []string{"containerd", "ctr"} {
 		if _, err := exec.LookPath(program); err != nil {
-			return "", fmt.Errorf("%s is not installed (apt install containerd containernetworking-plugins iptables)", program)
+			return "", fmt.Errorf("%s is not installed (apt install containerd)", program)
 		}
 	}
 	config, err := loadConfig(ctx, c.ConfigPath)
@@ -143,16 +146,19 @@ func (c Containerd) plan(ctx context.Context, config *configFile, cri *critools.
 	if w.sandboxImage != "" {
 		steps = append(steps, step{title: "import the sandbox image " + ownImage, do: func(ctx context.Context) error { return importSandbox(ctx, cri, ownImage) }})
 	}
-	if network.content == nil {
+	for _, l := range network.links {
+		steps = append(steps, l.step())
+	}
+	if !network.isNew {
 		c.Say("The pod network in " + network.path + " stays as it is.")
 		return steps, nil
 	}
 	write := step{
-		title: fmt.Sprintf("write %s, a pod network on %s", network.path, network.Subnet()),
-		do:    func(context.Context) error { return writeFile(network.path, network.content) },
+		title: fmt.Sprintf("write %s, which leaves the pod network to the agent", network.path),
+		do:    func(context.Context) error { return writeFile(network.path, cni.Own()) },
 	}
 	if c.DryRun {
-		write.details = strings.Split(strings.TrimSpace(string(network.content)), "\n")
+		write.details = strings.Split(strings.TrimSpace(string(cni.Own())), "\n")
 	}
 	return append(steps, write), nil
 }

@@ -13,12 +13,18 @@ import (
 	"testing"
 
 	"podagent/agent/container"
+	"podagent/cmd/podagent/internal/cniplugin"
 	"podagent/critools"
 	"podagent/internal/runtimes/containerdconfig"
 	"podagent/internal/testkit"
 )
 
-func TestMain(m *testing.M) { os.Exit(testkit.RunWithContainerd(m)) }
+func TestMain(m *testing.M) {
+	if cniplugin.IsCalled() {
+		os.Exit(cniplugin.Main())
+	}
+	os.Exit(testkit.Isolated(m.Run))
+}
 
 const criSection = "version = 2\n[plugins.'io.containerd.grpc.v1.cri']\n"
 
@@ -115,8 +121,8 @@ func TestFromDisabledCRIToARunningPod(t *testing.T) {
 	var said string
 	c := Containerd{
 		ConfigPath: dir + "/config.toml", Subnet: netip.MustParsePrefix("10.77.0.0/24"), IsService: true, RestrictOOMScoreAdj: true, DryRun: true,
-		PluginDirs: must(containerdconfig.OfDaemon(t.Context(), testkit.ContainerdSocket(t)))(t).CNI.PluginDirs(),
-		Say:        func(line string) { said += line + "\n" },
+		Program: must(os.Executable())(t),
+		Say:     func(line string) { said += line + "\n" },
 	}
 	run := func() error {
 		said = ""
@@ -125,11 +131,11 @@ func TestFromDisabledCRIToARunningPod(t *testing.T) {
 	}
 	untouched := func(when string) {
 		t.Helper()
-		if read("config.toml") != original || read("net.d/"+networkFile) != "" {
+		if read("config.toml") != original || read("net.d/"+networkFile) != "" || read("empty/podagent") != "" {
 			t.Fatalf("%s, the files have changed:\n%s", when, said)
 		}
 	}
-	if check(t, run()); !strings.Contains(said, `"rangeEnd": "10.77.0.191"`) || read("restarts") != "" {
+	if check(t, run()); !strings.Contains(said, `"type": "podagent"`) || read("restarts") != "" {
 		t.Errorf("a dry run said:\n%s", said)
 	}
 	untouched("after a dry run")
@@ -153,14 +159,19 @@ func TestFromDisabledCRIToARunningPod(t *testing.T) {
 	defer cri.Close()
 	must(cri.CheckSandboxImage(t.Context()))(t)
 	sandbox := must(cri.RunPod(t.Context(), container.SandboxConfig{
-		Pod: container.PodIdentity{UID: "web", Namespace: "default", Name: "web", Source: "api"}, Meta: container.Meta{Name: container.SandboxName, Hash: "5a"}, Hostname: "web",
+		Pod: container.PodIdentity{UID: "web", Namespace: "default", Name: "web", Source: "api"}, Meta: container.Meta{Name: container.SandboxName, Hash: "5a", Network: "10.77.0.2"}, Hostname: "web",
 	}))(t)
 	if status := must(cri.SandboxStatus(t.Context(), sandbox))(t); status.IP != "10.77.0.2" {
 		t.Errorf("the pod has the address %q", status.IP)
 	}
 
 	before := read("config.toml") + read("restarts")
+	// The program has moved.
+	check(t, link{dir + "/empty/podagent", "/gone"}.write())
 	check(t, run())
+	if check(t, run()); !strings.Contains(said, "nothing to change") {
+		t.Errorf("a run with nothing to do said:\n%s", said)
+	}
 	c.SystemdCgroup = true
 	wantError(t, run(), "pods run with the present one")
 	if read("config.toml")+read("restarts") != before {

@@ -4,6 +4,7 @@ package testkit
 
 import (
 	"crypto/rand"
+	"strings"
 	"testing"
 )
 
@@ -12,6 +13,17 @@ func TestImageRunsChainsAndCanWriteToTmp(t *testing.T) {
 	if want := "one\n/"; got != want {
 		t.Errorf("output = %q, want %q", got, want)
 	}
+}
+
+func TestImageCanSendFromAFalseSource(t *testing.T) {
+	owner := rand.Text()
+	CleanUpOwner(t, owner)
+	// With only loopback, nothing leaves the container.
+	id := Docker(t, "run", "--detach", "--network=none", "--label=podagent.owner="+owner, Image(t), "udp-echo", ":53")
+	Eventually(t, "the datagram arrives", func() bool {
+		Docker(t, "exec", id, "/demo", "udp-from", "127.0.0.9:7", "127.0.0.1:53", "not", "me")
+		return strings.Contains(Docker(t, "logs", id), "from 127.0.0.9: not me")
+	})
 }
 
 func TestCleanUpOwnerRemovesOnlyThatOwners(t *testing.T) {

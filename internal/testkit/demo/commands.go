@@ -25,14 +25,18 @@ type command struct {
 }
 
 var commands = []command{
-	{"serve", "[ADDR]", "serve /, /slow/DURATION, /healthz, /readyz and /files/PATH for ever, on :8080 by default", serve},
+	{"serve", "[ADDR]", "serve /, /client, /slow/DURATION, /healthz, /readyz and /files/PATH for ever, on :8080 by default", serve},
 	{"front", "URL [ADDR]", "answer / with the hostname and what URL answers, for ever, on :8080 by default", front},
 	{"grpc", "[ADDR]", `serve gRPC health checks of "", "up" and "down" for ever, on :9090 by default`, grpc},
 	{"get", "URL", "print a response's body; fail unless its status is 2xx", get},
-	{"udp-echo", "ADDR", "answer each datagram with the hostname and its text, for ever", udpEcho},
+	{"connect", "ADDR", "open a TCP connection, and close it", connect},
+	{"udp-echo", "ADDR", `print each datagram, and answer with the hostname and its text, or "client" with the sender's IP, for ever`, udpEcho},
 	{"tcp-echo", "ADDR", `send each line back, for ever; answer "quit" or the end of input with "bye"`, tcpEcho},
 	{"udp", "ADDR WORD...", "send one datagram and print the answer", udp},
-	{"resolve", "NAME", "print the addresses that the hosts file gives a name", resolve},
+	{"udp-from", "FROM TO WORD...", "send one datagram with a false source, both as IPv4:PORT; needs NET_RAW", udpFrom},
+	{"resolve", "NAME", "print a name's addresses, from the hosts file or else from DNS", resolve},
+	{"lookup", "TYPE NAME", "print a name's records of type A, AAAA, CNAME or SRV, or an address's of type PTR", lookup},
+	{"timeout", "DURATION", "from now on, let get, connect, udp, resolve and lookup wait only that long", setTimeout},
 	{"sleep", "[DURATION]", "wait, for ever by default", sleep},
 	{"await", "PATH", "wait until PATH exists", await},
 	{"ignore-term", "", "ignore SIGTERM from now on", ignoreTerm},

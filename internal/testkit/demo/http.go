@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -79,6 +80,9 @@ func site(hostname, message, unhealthy, ready string) http.Handler {
 	routes.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintln(w, greeting)
 	})
+	routes.HandleFunc("/client", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintln(w, hostOf(r.RemoteAddr))
+	})
 	routes.HandleFunc("/slow/{length}", func(w http.ResponseWriter, r *http.Request) {
 		length, err := time.ParseDuration(r.PathValue("length"))
 		if err != nil {
@@ -121,7 +125,7 @@ func site(hostname, message, unhealthy, ready string) http.Handler {
 }
 
 func get(args []string) error {
-	client := http.Client{Timeout: httpTimeout}
+	client := http.Client{Timeout: cmp.Or(timeout, httpTimeout)}
 	response, err := client.Get(args[0])
 	if err != nil {
 		return err

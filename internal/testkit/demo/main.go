@@ -47,7 +47,7 @@ func main() {
 	}
 	for _, step := range steps {
 		if err := step.run(step.args); err != nil {
-			fmt.Fprintf(os.Stderr, "demo: %s: %v\n", step.name, err)
+			fmt.Fprintf(os.Stderr, "demo: %s: %v\n", step.name, markTimeout(err))
 			os.Exit(1)
 		}
 	}
@@ -94,7 +94,7 @@ func usage() string {
 	var text strings.Builder
 	text.WriteString("usage: demo COMMAND [-- COMMAND]...\n")
 	for _, c := range commands {
-		fmt.Fprintf(&text, "  %-24s %s\n", c.synopsis(), c.help)
+		fmt.Fprintf(&text, "  %-25s %s\n", c.synopsis(), c.help)
 	}
 	return text.String()
 }

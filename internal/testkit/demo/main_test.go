@@ -42,6 +42,9 @@ func TestChains(t *testing.T) {
 	check(t, err)
 	defer func() { _ = socket.Close() }()
 	go func() { _ = echoDatagrams(socket, "box") }()
+	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
+	check(t, err)
+	defer func() { _ = silent.Close() }()
 	for _, test := range []struct {
 		line, stdout, stderr string
 		code                 int
@@ -54,7 +57,16 @@ func TestChains(t *testing.T) {
 		{line: "get " + server.URL + "/none", stdout: "404 page not found\n", stderr: "404 Not Found", code: 1},
 		{line: "get " + server.URL + "/slow/1ms", stdout: "Hello from box: hi\n"},
 		{line: "udp " + socket.LocalAddr().String() + " a b", stdout: "box: a b\n"},
-		{line: "resolve 127.0.0.1 -- resolve absent.invalid", stdout: "127.0.0.1\n", stderr: "not in the hosts file", code: 1},
+		{line: "get " + server.URL + "/client -- udp " + socket.LocalAddr().String() + " client", stdout: "127.0.0.1\n127.0.0.1\n"},
+		{line: "connect " + server.Listener.Addr().String() + " -- connect 127.0.0.1", stderr: "connect: dial tcp: address 127.0.0.1: missing port", code: 1},
+		{line: "timeout 20ms -- get " + server.URL + "/slow/1h", stderr: "get: timed out", code: 1},
+		{line: "timeout 20ms -- udp " + silent.LocalAddr().String() + " a", stderr: "udp: timed out", code: 1},
+		{line: "timeout 1ns -- connect " + server.Listener.Addr().String(), stderr: "connect: timed out", code: 1},
+		{line: "timeout 0s", stderr: "not above 0", code: 1},
+		// No name server is asked about a malformed name.
+		{line: "resolve 127.0.0.1 -- lookup A 127.0.0.2 -- resolve a..b", stdout: "127.0.0.1\n127.0.0.2\n", stderr: "no such host", code: 1},
+		{line: "lookup MX a", stderr: `unknown type "MX"`, code: 1},
+		{line: "udp-from [::1]:1 127.0.0.1:1 a", stderr: "not an IPv4 address with a port", code: 1},
 		{line: "mkdir d/e -- write d/f abc -- symlink f d/l -- ls d -- head d/l 9 -- head /dev/zero 7", stdout: "e\nf\nl\n4\n7\n"},
 		{line: "mkdir d -- chmod d 1750 -- symlink d l -- stat l", stdout: fmt.Sprintf("mode=1750 uid=%d gid=%d type=dir\n", os.Geteuid(), os.Getegid())},
 		{line: "tty -- read -- fstype /proc", stdout: "notty\nEOF\n0x9fa0 0\n"},

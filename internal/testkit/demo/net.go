@@ -1,12 +1,11 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"time"
 )
@@ -15,6 +14,30 @@ const (
 	udpTimeout  = 5 * time.Second
 	maxDatagram = 1 << 16
 )
+
+// timeout, unless zero, replaces each client's own.
+var timeout time.Duration
+
+func setTimeout(args []string) (err error) {
+	if timeout, err = time.ParseDuration(args[0]); err == nil && timeout <= 0 {
+		return fmt.Errorf("%s is not above 0", args[0])
+	}
+	return err
+}
+
+// markTimeout gives all timeouts the same words, by which a test tells a drop from a refusal.
+func markTimeout(err error) error {
+	var failure net.Error
+	if errors.As(err, &failure) && failure.Timeout() {
+		return fmt.Errorf("timed out: %w", err)
+	}
+	return err
+}
+
+func hostOf(address string) string {
+	host, _, _ := net.SplitHostPort(address)
+	return host
+}
 
 func udpEcho(args []string) error {
 	hostname, err := os.Hostname()
@@ -36,8 +59,15 @@ func echoDatagrams(socket net.PacketConn, hostname string) error {
 		if err != nil {
 			return err
 		}
-		if _, err := socket.WriteTo(fmt.Appendf(nil, "%s: %s", hostname, datagram[:length]), sender); err != nil {
-			return err
+		client, text := hostOf(sender.String()), string(datagram[:length])
+		fmt.Printf("from %s: %s\n", client, text)
+		answer := hostname + ": " + text
+		if text == "client" {
+			answer = client
+		}
+		// There may be no way back to a false source.
+		if _, err := socket.WriteTo([]byte(answer), sender); err != nil {
+			fmt.Fprintln(os.Stderr, "demo: udp-echo:", err)
 		}
 	}
 }
@@ -49,7 +79,7 @@ func udp(args []string) error {
 	}
 	defer func() { _ = socket.Close() }()
 	_, err = socket.Write([]byte(strings.Join(args[1:], " ")))
-	if err := errors.Join(err, socket.SetDeadline(time.Now().Add(udpTimeout))); err != nil {
+	if err := errors.Join(err, socket.SetDeadline(time.Now().Add(cmp.Or(timeout, udpTimeout)))); err != nil {
 		return err
 	}
 	answer := make([]byte, maxDatagram)
@@ -57,13 +87,10 @@ func udp(args []string) error {
 	return show(string(answer[:length]), err)
 }
 
-// resolve asks no name server, so that a name that is missing fails at once
-// and never leaves the machine.
-func resolve(args []string) error {
-	resolver := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		return nil, errors.New("not in the hosts file")
-	}}
-	addresses, err := resolver.LookupHost(context.Background(), args[0])
-	slices.Sort(addresses)
-	return show(strings.Join(addresses, " "), err)
+func connect(args []string) error {
+	conn, err := net.DialTimeout("tcp", args[0], cmp.Or(timeout, httpTimeout))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }

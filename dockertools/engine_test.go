@@ -17,7 +17,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	os.Exit(testkit.WithDocker(func() (exitCode int) {
+	os.Exit(testkit.WithMachineDocker(func() (exitCode int) {
 		goleak.VerifyTestMain(m, goleak.IgnoreCurrent(), goleak.Cleanup(func(code int) { exitCode = code }))
 		return exitCode
 	}))

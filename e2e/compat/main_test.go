@@ -21,7 +21,11 @@ func TestMain(m *testing.M) {
 		fmt.Println(err)
 		os.Exit(1)
 	}
-	os.Exit(node.WithBinary(func() int { return node.WithPodregistry(m.Run) }))
+	os.Exit(node.WithBinary(func() int {
+		return node.WithPodregistry(func() int {
+			return testkit.WithDocker(m.Run, testkit.NeedTool("apidiff"), testkit.NeedModules("."), testkit.NeedModules(release.Source()))
+		})
+	}))
 }
 
 // surface describes each thing that a program offers, by its name.

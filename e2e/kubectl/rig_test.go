@@ -27,7 +27,11 @@ const (
 	commandLimit = 3 * time.Minute
 )
 
-func TestMain(m *testing.M) { os.Exit(node.WithBinary(m.Run)) }
+func TestMain(m *testing.M) {
+	os.Exit(node.WithBinary(func() int {
+		return testkit.WithDocker(m.Run, testkit.NeedTool("kubectl"), testkit.NeedTool("informer"))
+	}))
+}
 
 // TestKubectl shares one agent among scenes that each have a namespace.
 func TestKubectl(t *testing.T) {
@@ -58,7 +62,6 @@ type user struct {
 }
 
 func start(t *testing.T, flags ...string) *user {
-	testkit.Tool(t, "kubectl")
 	u := &user{T: t, agent: node.OnDocker(t, append(flags, "-hostname_override", nodeName)...), namespace: "default"}
 	u.agent.Start()
 	return u.with()

@@ -16,17 +16,18 @@ var chromium *browser
 
 func TestMain(m *testing.M) {
 	os.Exit(node.WithBinary(func() int {
-		profile, err := os.MkdirTemp("", "chromium")
-		if err == nil {
-			defer os.RemoveAll(profile)
-			chromium, err = launch(profile)
-		}
-		if err != nil {
-			fmt.Println(err)
-			return 1
-		}
-		defer chromium.close()
-		return m.Run()
+		return testkit.WithDocker(func() int {
+			profile, err := os.MkdirTemp("", "chromium")
+			if err == nil {
+				chromium, err = launch(profile)
+			}
+			if err != nil {
+				fmt.Println(err)
+				return 1
+			}
+			defer chromium.close()
+			return m.Run()
+		})
 	}))
 }
 

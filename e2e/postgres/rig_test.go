@@ -16,7 +16,9 @@ import (
 	"podagent/internal/testkit/node"
 )
 
-func TestMain(m *testing.M) { os.Exit(node.WithBinary(m.Run)) }
+func TestMain(m *testing.M) {
+	os.Exit(node.WithBinary(func() int { return testkit.WithDocker(m.Run) }))
+}
 
 // rig is an agent with one database, and a client that writes to it throughout.
 type rig struct {

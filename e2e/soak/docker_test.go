@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -10,6 +11,8 @@ import (
 	"podagent/dockertools"
 	"podagent/internal/testkit"
 )
+
+func TestMain(m *testing.M) { os.Exit(testkit.WithDocker(m.Run)) }
 
 func TestSoakOnDocker(t *testing.T) {
 	root, image := newRoot(t), testkit.Image(t)

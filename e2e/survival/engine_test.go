@@ -3,7 +3,6 @@
 package survival
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,10 +19,9 @@ import (
 	"time"
 )
 
-// engine leads to the machine's Docker, whatever host a request names.
+// engine leads to Docker, whatever host a request names.
 var engine = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-	socket := cmp.Or(strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"), "/var/run/docker.sock")
-	return new(net.Dialer).DialContext(ctx, "unix", socket)
+	return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
 }}
 
 type listed struct {

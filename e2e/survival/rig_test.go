@@ -20,9 +20,11 @@ import (
 	"podagent/internal/testkit/node"
 )
 
-func TestMain(m *testing.M) { os.Exit(node.WithBinary(m.Run)) }
+func TestMain(m *testing.M) {
+	os.Exit(node.WithBinary(func() int { return testkit.WithDocker(m.Run, testkit.NeedModules(".")) }))
+}
 
-// rig is an agent on the machine's Docker.
+// rig is an agent on the package's private Docker.
 type rig struct {
 	*node.Node
 	image string

@@ -47,23 +47,43 @@ func WithDockerds(work func() int) int {
 	return isolate.Run(work)
 }
 
-// WithDocker is for the TestMain of tests that use the machine's Docker. If
-// PODAGENT_TEST_ENGINES is set, a private one from there takes its place.
-func WithDocker(work func() int) int {
-	if enginesDir() == "" {
-		return work()
+// ownsDocker says that the docker command reaches the engine that WithDocker started.
+var ownsDocker bool
+
+// WithDocker is for the TestMain of tests that run an agent on Docker. An agent
+// changes its host's firewall and routes, so they run in isolate.Run, where a private
+// engine with the test image is at Docker's usual socket. The needs are met first.
+func WithDocker(work func() int, needs ...Need) int {
+	if isolate.Outside() {
+		for _, meet := range needs {
+			if err := meet(); err != nil {
+				fmt.Fprintln(os.Stderr, "cannot prepare the tests:", err)
+				return 1
+			}
+		}
 	}
 	return WithDockerds(func() int {
 		if err := replaceDocker(); err != nil {
 			fmt.Fprintln(os.Stderr, "cannot start a private dockerd:", err)
 			return 1
 		}
+		ownsDocker = true
 		return work()
 	})
 }
 
+// WithMachineDocker is for the TestMain of tests that run no agent, and needs no
+// root. If PODAGENT_TEST_ENGINES is set, it is WithDocker.
+func WithMachineDocker(work func() int) int {
+	if enginesDir() == "" {
+		return work()
+	}
+	return WithDocker(work)
+}
+
 func replaceDocker() error {
-	d, err := startLocalDockerd(filepath.Join(os.TempDir(), "dockerd"), `{"features": {"containerd-snapshotter": true}}`)
+	config := fmt.Sprintf(`{"features": {"containerd-snapshotter": %t}}`, enginesDir() != "")
+	d, err := startLocalDockerd(filepath.Join(os.TempDir(), "dockerd"), config)
 	if err != nil {
 		return err
 	}
@@ -72,7 +92,8 @@ func replaceDocker() error {
 		return err
 	}
 	// The user's settings may name another engine.
-	return errors.Join(d.checkEngines(), d.LoadDemo(image, "serve"), os.Setenv("DOCKER_HOST", usualDockerHost), os.Unsetenv("DOCKER_CONTEXT"))
+	return errors.Join(d.checkEngines(), d.LoadDemo(image, "serve"), os.Setenv("DOCKER_HOST", usualDockerHost),
+		os.Unsetenv("DOCKER_CONTEXT"), os.Unsetenv("DOCKER_TLS_VERIFY"), os.Unsetenv("DOCKER_CERT_PATH"))
 }
 
 func prepareDockerd() error {

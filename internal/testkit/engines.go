@@ -86,8 +86,11 @@ func (c *Containerd) checkEngines() error {
 	return err
 }
 
-// checkEngines makes sure that the daemon and what it runs are the folder's, and that containerd keeps its images.
+// checkEngines makes sure that the daemon and what it runs are the folder's, if one is named, and that containerd keeps its images.
 func (d *Dockerd) checkEngines() error {
+	if enginesDir() == "" {
+		return nil
+	}
 	var parts []string
 	for _, part := range []struct{ component, program string }{{"Engine", "dockerd"}, {"containerd", "containerd"}, {"runc", "runc"}} {
 		reported, err := d.Docker("version", fmt.Sprintf("--format={{range .Server.Components}}{{if eq .Name %q}}{{.Version}}{{end}}{{end}}", part.component))

@@ -110,7 +110,7 @@ func (registry Registry) Start(t testing.TB) (host string) {
 		// It is absent unless the test pulled it and left it.
 		if shared != nil {
 			_, _ = shared.Ctr("images", "remove", host+"/app:1")
-		} else if isolate.Outside() {
+		} else if ownsDocker || isolate.Outside() {
 			_, _ = docker("rmi", host+"/app:1")
 		}
 	})

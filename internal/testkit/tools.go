@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -11,14 +12,23 @@ import (
 )
 
 // Tool returns the path of a program whose source is a directory of tools/:
-// kubectl, informer or apidiff. The first call on a machine builds it, which takes minutes.
+// kubectl, informer or apidiff. The first call on a machine builds it, which takes
+// minutes and the network: see NeedTool.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	path, err := buildTool(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func buildTool(name string) (string, error) {
 	dir, err := buildTools(name, name, ".")
 	if err != nil {
-		t.Fatalf("cannot build %s: %v", name, err)
+		return "", fmt.Errorf("cannot build %s: %w", name, err)
 	}
-	return filepath.Join(dir, name)
+	return filepath.Join(dir, name), nil
 }
 
 // cniPlugins returns a directory with the plugins of PODAGENT_TEST_ENGINES, or else those that tools/go.mod pins.

@@ -4,6 +4,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"podagent/internal/testkit"
+	"podagent/internal/testkit/isolate"
 )
 
 // requestLimit outlasts the longest ?wait= that is sent.
@@ -31,7 +33,12 @@ type Machine interface {
 
 type thisMachine struct{ net.Dialer }
 
-func (*thisMachine) Launch(command *exec.Cmd) error { return command.Start() }
+func (*thisMachine) Launch(command *exec.Cmd) error {
+	if isolate.Outside() {
+		return errors.New("an agent would change this machine's network; the test needs a TestMain that calls testkit.WithDocker or testkit.Isolated")
+	}
+	return command.Start()
+}
 
 // Node is one agent with its own root directory, manifest directory and port.
 // Its fields may be changed while the agent does not run.
@@ -76,7 +83,7 @@ func New(t testing.TB, flags ...string) *Node {
 	return n
 }
 
-// OnDocker is New for the machine's own Docker, which it cleans up.
+// OnDocker is New for the Docker of testkit.WithDocker, which it cleans up.
 func OnDocker(t testing.TB, flags ...string) *Node {
 	t.Helper()
 	n := New(t, flags...)

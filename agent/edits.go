@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,7 +63,8 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 	if err != nil {
 		return Edited{}, err
 	}
-	if current != nil {
+	// A Namespace need not be declared to exist, and admission settles who speaks for one that is.
+	if current != nil && edit.Key.Kind != manifests.KindNamespace {
 		if err := editable(world.Store, edit.Key, *current); err != nil {
 			return Edited{}, err
 		}
@@ -82,6 +84,7 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 	if err != nil {
 		return Edited{}, asInvalid(err, posted)
 	}
+	warnings := slices.Concat(posted.Warnings, notesOf(write))
 	if edit.DryRun {
 		e := write.Result().Get(edit.Key)
 		if e.Service != nil {
@@ -91,7 +94,7 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 		if current != nil {
 			shown.Value.SetResourceVersion(current.Value.GetResourceVersion())
 		}
-		return Edited{Object: Object{Value: shown.Value}, Warnings: posted.Warnings}, nil
+		return Edited{Object: Object{Value: shown.Value}, Warnings: warnings}, nil
 	}
 	if err := a.commit(write); err != nil {
 		return Edited{}, err
@@ -100,7 +103,7 @@ func (a *Agent) edit(edit Edit) (Edited, error) {
 	if stored == nil {
 		return Edited{}, errclass.Errorf(ErrConflict, "%s was removed as soon as it was stored", edit.Key)
 	}
-	return Edited{Object: objectOf(*stored), Warnings: posted.Warnings}, nil
+	return Edited{Object: objectOf(*stored), Warnings: warnings}, nil
 }
 
 func (a *Agent) parseOne(key manifests.Key, written *unstructured.Unstructured) (manifests.Result, error) {

@@ -8,7 +8,7 @@ import (
 	"podagent/manifests"
 )
 
-// The kinds that Objects shows beside those of package manifests. Only an EndpointSlice can be declared.
+// The kinds that Objects shows beside those of package manifests. Only a Namespace and an EndpointSlice can be declared.
 const (
 	KindNode          = view.KindNode
 	KindNamespace     = view.KindNamespace

@@ -47,6 +47,8 @@ func (a *Agent) Remove(_ context.Context, removal Removal) (Removed, error) {
 		}
 		key := manifests.Key{Kind: removal.Kind, Namespace: object.Value.GetNamespace(), Name: object.Value.GetName()}
 		switch e := world.Store.Get(key); {
+		case !e.Exists() && key.Kind == manifests.KindNamespace:
+			return Removed{}, errclass.Errorf(ErrHeld, "%s is not declared, and deleting a namespace deletes nothing in it: delete those objects", key)
 		case !e.Exists() && key.Kind != manifests.KindPod:
 			return Removed{}, errclass.Errorf(ErrHeld, "%s belongs to %s, and goes when that no longer needs it", key, ownerOf(object))
 		case object.Holder != "" && !world.Store.Controlled(e):

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,6 +76,9 @@ func (p *parser) declare(scope *report.Scope, object Object) {
 	if p.options.Cluster {
 		object.takeClusterFields(scope.Root())
 	}
+	if p.joinNamespace(object) {
+		return
+	}
 	p.doubtObject(scope, object)
 	if object.Service != nil {
 		p.serviceScopes[len(p.objects)] = scope
@@ -91,6 +95,24 @@ func (p *parser) declare(scope *report.Scope, object Object) {
 	if uid := object.Value().GetUID(); uid != "" && object.Pod != nil {
 		p.reserve(scope, report.At("metadata", "uid"), "UID "+string(uid))
 	}
+}
+
+// joinNamespace adds the labels of a Namespace to an earlier one of its name, if any, as files that are joined repeat it.
+func (p *parser) joinNamespace(object Object) (joined bool) {
+	key, value := object.Key(), object.Value()
+	if key.Kind != KindNamespace {
+		return false
+	}
+	first, joined := p.namespaces[key.Name]
+	switch {
+	case !joined:
+		p.namespaces[key.Name] = value
+	case first.GetLabels() == nil:
+		first.SetLabels(value.GetLabels())
+	default:
+		maps.Copy(first.GetLabels(), value.GetLabels())
+	}
+	return joined
 }
 
 // reserve reports an identity that an earlier object of the input has.

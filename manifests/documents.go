@@ -80,7 +80,7 @@ func (p *parser) object(scope *report.Scope, inherited header) {
 func (p *parser) grouped(scope *report.Scope, kind, version string) {
 	isEarly := !hasV1Shape(scope.Root()) && (version == "" || early.IsVersion(version))
 	switch row := rowOf(kind); {
-	case row.Derived || isExtension(version) && version != row.APIVersion() || p.skipsEndpoints(scope.Root(), row, isEarly):
+	case row.Derived || isExtension(version) && version != row.APIVersion() || p.skips(scope.Root(), row, isEarly):
 		p.other(scope, kind, version)
 	case kind != row.Kind:
 		p.list(scope, header{row.Kind, version})
@@ -92,6 +92,19 @@ func (p *parser) grouped(scope *report.Scope, kind, version string) {
 		requireVersion(scope, row, version)
 		p.read(scope, row)
 	}
+}
+
+// skips is true of an object that has a row and is not the agent's to keep. The registry has its own endpoints
+// and no policies. An export of endpoints that a controller made would send traffic to pods that are long gone.
+func (p *parser) skips(root *document.Node, row *kinds.Kind, isEarly bool) bool {
+	switch {
+	case listsEndpoints(row):
+		return p.options.Cluster || isEarly || controllersMark(root) != nil
+	case row == kinds.Namespace:
+		// It has hardly any fields, so another kind's would all be ignored.
+		return p.options.Cluster || isEarly || keptKindByFields(root, row.Kind) != ""
+	}
+	return row == kinds.NetworkPolicy && p.options.Cluster
 }
 
 func headerField(scope *report.Scope, key string) (string, bool) {
@@ -113,6 +126,8 @@ func requireVersion(scope *report.Scope, kind *kinds.Kind, version string) {
 		scope.Errorf(path, "is required; write apiVersion: %s", want)
 	case kind == kinds.CronJob && version == "batch/v1beta1", want == "apps/v1" && version == "apps/v1beta2":
 		// These have the same fields and the same defaults.
+	case kind == kinds.NetworkPolicy && version == "extensions/v1beta1":
+		// So has this.
 	case kind == kinds.EndpointSlice && version == "discovery.k8s.io/v1beta1":
 		// This only has a topology besides.
 	case want == "apps/v1" && (version == "extensions/v1beta1" || version == "apps/v1beta1"):

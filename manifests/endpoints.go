@@ -16,12 +16,6 @@ func listsEndpoints(row *kinds.Kind) bool {
 	return row == kinds.Endpoints || row == kinds.EndpointSlice
 }
 
-// skipsEndpoints is true of endpoints that are not the agent's to keep: the registry has its own, and
-// an export of those that a controller made would send traffic to pods that are long gone.
-func (p *parser) skipsEndpoints(root *document.Node, row *kinds.Kind, isEarly bool) bool {
-	return listsEndpoints(row) && (p.options.Cluster || isEarly || controllersMark(root) != nil)
-}
-
 // controllersMark returns the path of the label or annotation that a controller has left on endpoints, or nil.
 func controllersMark(root *document.Node) []string {
 	controllers := []string{kinds.EndpointsMaker, "endpoint-controller", "endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io"}

@@ -15,7 +15,7 @@ const (
 	kindManifestList = "ContainerManifestList"
 )
 
-// skippedKinds run nothing by themselves. One that has a row in package kinds is read instead, unless it is derived or skipsEndpoints says so.
+// skippedKinds run nothing by themselves. One that has a row in package kinds is read instead, unless it is derived or skips says so.
 var skippedKinds = []string{
 	"Endpoints", "EndpointSlice", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "GatewayClass", "HTTPRoute",
 	"PersistentVolume", "StorageClass", "CSIDriver", "VolumeSnapshot",
@@ -30,7 +30,8 @@ var skippedKinds = []string{
 var skippedAdvice = map[string]string{
 	"Endpoints":        ": only one of v1 that no controller has made is read, and not by the registry",
 	"EndpointSlice":    ": only one that no controller has made is read, and not by the registry",
-	"Namespace":        ": none is needed, since metadata.namespace works without it",
+	"Namespace":        ": only one of v1 is read, and not by the registry; metadata.namespace works without it",
+	"NetworkPolicy":    ": only one of networking.k8s.io is read, and not by the registry",
 	"PersistentVolume": ": its claim gets an empty directory of its own, unless you put a symlink at the path that GET /claims shows",
 }
 

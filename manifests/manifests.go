@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podagent/internal/common/brokenmanifest"
 	"podagent/internal/parse/document"
@@ -71,7 +72,10 @@ func (r Result) Pods() []*corev1.Pod {
 
 // Parse decodes, converts, defaults and validates every document in data.
 func Parse(data []byte, options Options) Result {
-	p := parser{options: options, lines: map[string]int{}, serviceScopes: map[int]*report.Scope{}, doubts: doubts{origin: options.Origin, scopes: map[int]*report.Scope{}}}
+	p := parser{
+		options: options, lines: map[string]int{}, namespaces: map[string]metav1.Object{}, serviceScopes: map[int]*report.Scope{},
+		doubts: doubts{origin: options.Origin, scopes: map[int]*report.Scope{}},
+	}
 	p.input(data)
 	p.warnOfUnmatchedEndpoints()
 	result := Result{
@@ -104,6 +108,8 @@ type parser struct {
 	unnamed int
 	// lines says where each identity was first declared.
 	lines map[string]int
+	// namespaces has the declared ones, by name.
+	namespaces map[string]metav1.Object
 	// serviceScopes has those of the Services, by their index in objects.
 	serviceScopes map[int]*report.Scope
 	doubts        doubts

@@ -45,6 +45,10 @@ const (
 	KindJob                   Kind = "Job"
 	KindCronJob               Kind = "CronJob"
 	KindService               Kind = "Service"
+
+	// These are in Object.Other.
+	KindNamespace     Kind = "Namespace"
+	KindNetworkPolicy Kind = "NetworkPolicy"
 )
 
 // APIVersion returns the version in which the agent keeps the kind, and "v1" for a kind that it does not keep.

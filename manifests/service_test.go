@@ -54,15 +54,11 @@ func TestServiceProblems(t *testing.T) {
 		expect("headless outside", serviceOf("clusterIP: None\ntype: NodePort"+onePort), "E:5: spec.clusterIP: cannot be None with type: NodePort"),
 		expect("own address", serviceOf("clusterIP: 10.0.0.1"+onePort),
 			"W:5: spec.clusterIP: not supported, ignored: the agent chooses the address; reach the Service by its name"),
-		expect("alias", serviceOf("type: ExternalName\nexternalName: db.example"),
-			"E:5: spec.type: not supported: a Service cannot stand for another name; give the pods that name, or use hostAliases"),
 		expect("affinity", serviceOf("sessionAffinity: clientIP"+onePort), `E:5: spec.sessionAffinity: must be None or ClientIP, not "clientIP"`),
 		expect("endless affinity", serviceOf("sessionAffinityConfig: {clientIP: {timeoutSeconds: 0}}\nsessionAffinity: ClientIP"+onePort),
 			"E:5: spec.sessionAffinityConfig.clientIP.timeoutSeconds: must be from 1 to 86400, not 0"),
 		expect("only its time", serviceOf("sessionAffinityConfig: {clientIP: {timeoutSeconds: 5}}"+onePort),
 			"W:5: spec.sessionAffinityConfig: has no effect without sessionAffinity: ClientIP"),
-		expect("ranges", serviceOf("loadBalancerSourceRanges: [10.0.0.0/8]"+onePort), "E:5: spec.loadBalancerSourceRanges: not supported: "+
-			"the port would be open to every client; restrict it in the host's firewall, or with the annotation podagent/host-ip"),
 		expect("2014 spelling", "id: web\nport: 0\ncontainerPort: 80800\nselector: {a: b}",
 			"E:2: port: is required, from 1 to 65535", "E:3: containerPort: must be from 1 to 65535, not 80800"),
 	)

@@ -241,6 +241,10 @@ func countObjects(objects []manifests.Object) string {
 
 // declare records an object's identities, and describes a clash with another file.
 func (c *checker) declare(object manifests.Object, origin string) string {
+	if object.Key().Kind == manifests.KindNamespace {
+		// Any number of files may declare one.
+		return ""
+	}
 	identities := []string{object.Key().String()}
 	if pod := object.Pod; pod != nil {
 		identities[0] = "pod " + identities[0]

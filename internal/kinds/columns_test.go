@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -76,6 +77,7 @@ func TestEveryKindHasItsColumns(t *testing.T) {
 			Node:                  {decodedAs[corev1.Node](t, meta+"status: {conditions: [{type: Ready, status: 'False'}], addresses: [{type: InternalIP, address: 10.0.0.1}]}"), "x|NotReady|<none>|60m||10.0.0.1|<none>|<unknown>|<unknown>|<unknown>"},
 			Namespace:             {decodedAs[corev1.Namespace](t, meta+"status: {phase: Active}"), "x|Active|60m"},
 
+			NetworkPolicy:         {decodedAs[networkingv1.NetworkPolicy](t, meta+"spec: {podSelector: {matchLabels: {k: v}}}"), "x|k=v|60m"},
 			Endpoints:             {decodedAs[corev1.Endpoints](t, meta+"subsets: [{addresses: [{ip: a}], notReadyAddresses: [{ip: b}], ports: [{port: 1}, {port: 2}]}]"), "x|a:1,a:2|60m"},
 			EndpointSlice:         {decodedAs[discoveryv1.EndpointSlice](t, meta+"addressType: IPv4, endpoints: [{addresses: [a, b, c, d]}]"), "x|IPv4|<unset>|a,b,c + 1 more...|60m"},
 			Deployment:            {decodedAs[appsv1.Deployment](t, meta+"spec: {replicas: 4, "+spec+"}, status: {readyReplicas: 2, updatedReplicas: 3, availableReplicas: 1}"), "x|2/4|3|1|60m|a,b|i,j|k=v"},

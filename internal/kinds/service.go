@@ -23,14 +23,13 @@ var Service = define(Kind{
 	Rules: validate.Rules{
 		"ServiceSpec": {
 			validate.Works("type selector ports clusterIP publishNotReadyAddresses sessionAffinity sessionAffinityConfig"),
+			validate.Works("externalName externalIPs loadBalancerSourceRanges"),
 			validate.Harmless("clusterIPs", ownAddress),
 			validate.Harmless(`loadBalancerIP loadBalancerClass healthCheckNodePort allocateLoadBalancerNodePorts=true|false`,
 				"the ports are published on the host; choose its address with the annotation "+validate.HostIP),
 			validate.Harmless(`ipFamilies=["IPv4"] ipFamilyPolicy="SingleStack"|"PreferDualStack"`, "a Service has one IPv4 address"),
-			validate.Harmless(`externalTrafficPolicy="Cluster" internalTrafficPolicy="Cluster" trafficDistribution`, "every pod is on this machine, and all traffic takes the same way"),
-			validate.Refused("externalName", noAliases),
-			validate.Refused("externalIPs", "use type LoadBalancer, and name the host's address in the annotation "+validate.HostIP),
-			validate.Refused("loadBalancerSourceRanges", validate.OpenToAll),
+			validate.Harmless(`externalTrafficPolicy="Cluster"|"Local"`, "the pod always sees the client's address"),
+			validate.Harmless(`internalTrafficPolicy="Cluster" trafficDistribution`, "every pod is on this machine, and all traffic takes the same way"),
 		},
 		"SessionAffinityConfig": {validate.Works("clientIP")},
 		"ClientIPConfig":        {validate.Works("timeoutSeconds")},
@@ -48,7 +47,7 @@ var Service = define(Kind{
 
 const (
 	ownAddress = "the agent chooses the address; reach the Service by its name"
-	noAliases  = "a Service cannot stand for another name; give the pods that name, or use hostAliases"
+	noAliases  = "a Service of the registry cannot stand for another name; give the pods that name, or use hostAliases"
 )
 
 func defaultService(service *corev1.Service) {
@@ -82,19 +81,20 @@ func checkService(service *corev1.Service, v *validate.Validator) {
 	v.Service = spec
 	v.CheckName(report.At("metadata", "name"), service.Name, validate.DNSLabel)
 	v.Metadata(service)
-	if spec.Type == corev1.ServiceTypeExternalName {
+	if spec.Type == corev1.ServiceTypeExternalName && v.ForRegistry() {
 		// What else it lacks is beside the point.
 		v.Refuse(path.Key("type"), noAliases)
 		return
 	}
-	validate.OneOf(v, path.Key("type"), spec.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer)
+	validate.OneOf(v, path.Key("type"), spec.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeExternalName)
 	checkClusterIP(v, path.Key("clusterIP"))
 	v.Labels(path.Key("selector"), spec.Selector)
-	if len(spec.Ports) == 0 && spec.ClusterIP != corev1.ClusterIPNone {
+	if len(spec.Ports) == 0 && hasClusterIP(spec) {
 		v.Errorf(path.Key("ports"), "must list at least one port, unless clusterIP is None")
 	}
 	checkServicePorts(v, path.Key("ports"))
 	checkAffinity(v, path)
+	checkOutside(service, v)
 	v.Support(service)
 	if spec.ClusterIP != corev1.ClusterIPNone {
 		spec.ClusterIP = ""
@@ -110,7 +110,7 @@ func checkClusterIP(v *validate.Validator, path *report.Path) {
 		v.Ignore(path, ownAddress)
 	case spec.ClusterIP != corev1.ClusterIPNone:
 		v.Errorf(path, "must be None or left out, not %s", report.Quote(spec.ClusterIP))
-	case spec.Type == corev1.ServiceTypeNodePort || spec.Type == corev1.ServiceTypeLoadBalancer:
+	case validate.PublishesPorts(spec), spec.Type == corev1.ServiceTypeExternalName:
 		v.Errorf(path, "cannot be None with type: %s", spec.Type)
 	}
 }
@@ -151,7 +151,7 @@ func checkServicePorts(v *validate.Validator, list *report.Path) {
 		}
 		switch {
 		case port.NodePort == 0, port.NodePort == port.Port && spec.Type == corev1.ServiceTypeLoadBalancer:
-		case spec.Type == corev1.ServiceTypeClusterIP:
+		case spec.Type == corev1.ServiceTypeClusterIP, spec.Type == corev1.ServiceTypeExternalName:
 			v.Errorf(at.Key("nodePort"), "needs type: NodePort or LoadBalancer")
 		default:
 			uniquePort(v, at.Key("nodePort"), portKey{number: port.NodePort, protocol: port.Protocol}, outside)
@@ -175,7 +175,10 @@ func uniquePort(v *validate.Validator, path *report.Path, port portKey, taken ma
 
 // serviceParts only numbers them: a port need have no name, so one that is changed cannot be told from another.
 func serviceParts(service *corev1.Service) []string {
-	return slices.Concat(numbered("port", len(service.Spec.Ports)), numbered("label", len(service.Spec.Selector)))
+	return slices.Concat(
+		numbered("port", len(service.Spec.Ports)), numbered("label", len(service.Spec.Selector)),
+		numbered("address", len(service.Spec.ExternalIPs)), numbered("range", len(SourceRanges(service))),
+	)
 }
 
 func serviceCells(s *corev1.Service) []string {

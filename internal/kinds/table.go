@@ -29,6 +29,7 @@ var All = []*Kind{
 	Namespace,
 	Endpoints,
 	EndpointSlice,
+	NetworkPolicy,
 }
 
 // unknown has no parts, and so answers every question with no.

@@ -17,7 +17,11 @@ func (p pass) claim(u *unit, object manifests.Object) {
 	key := object.Key()
 	held := p.Get(key)
 	rival, conflict := obstacle(p.Snapshot, object)
-	if held.Exists() && (p.Controlled(held) || !u.holds(held) && !p.adoptable(held)) {
+	if held.Exists() && (p.Controlled(held) || !u.holds(held) && !p.adoptable(held) && !outranks(object, held)) {
+		if key.Kind == manifests.KindNamespace {
+			p.standBy(u, object, held)
+			return
+		}
 		rival, conflict = held, fmt.Sprintf("%s is already declared by %s, which keeps it: rename or remove one of them", store.Describe(key), held.HolderName())
 	}
 	if conflict == "" {

@@ -22,6 +22,7 @@ const (
 	services
 	servicePorts
 	listedEndpoints
+	policyPairs
 	// podBytes and expandedBytes count a template once for each replica, and configBytes a
 	// ConfigMap or Secret once for each pod that reads it, which keeps a copy.
 	podBytes
@@ -50,6 +51,7 @@ var limits = [resources]struct {
 	services:        {2, "Services"},
 	servicePorts:    {10, "ports of Services"},
 	listedEndpoints: {10, "pairs of an address and a port in Endpoints and EndpointSlices"},
+	policyPairs:     {20, "pairs of a peer and a port in NetworkPolicies"},
 	podBytes:        {64 << 10, "of pods, with a template counted for each replica"},
 	expandedBytes:   {256 << 10, "of variables and arguments, with each $(NAME) expanded for each replica"},
 	objectBytes:     {256 << 10, "of stored objects"},
@@ -81,9 +83,9 @@ func demandOf(object manifests.Object) (d demand) {
 		d.amounts[containers], d.amounts[expandedBytes], d.reads = count*len(podspec.Members(pod)), count*expanded, podspec.References(pod)
 	}
 	if object.Service != nil {
-		d.amounts[services], d.amounts[servicePorts] = 1, len(object.Service.Spec.Ports)
+		d.amounts[services], d.amounts[servicePorts] = 1, len(object.Service.Spec.Ports)*(1+len(object.Service.Spec.ExternalIPs))
 	}
-	d.amounts[listedEndpoints] = kinds.CountEndpoints(d.value)
+	d.amounts[listedEndpoints], d.amounts[policyPairs] = kinds.CountEndpoints(d.value), kinds.CountPolicyPairs(d.value)
 	return d
 }
 

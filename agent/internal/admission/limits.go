@@ -104,7 +104,7 @@ func (p pass) refuseExcess(units []*unit, held []Key) {
 		var changes []change
 		for i := 0; u.usable() && i < len(u.Result.Objects); i++ {
 			object := u.Result.Objects[i]
-			if e := p.Get(object.Key()); e.Exists() && (e.Has(object) || !u.holds(e) && !p.adoptable(e) && !p.released(e)) {
+			if e := p.Get(object.Key()); e.Exists() && (e.Has(object) || !u.holds(e) && !p.adoptable(e) && !p.released(e) && !outranks(object, e)) {
 				continue
 			}
 			found := p.quota.measure(object)

@@ -94,7 +94,7 @@ func (w *Write) Put(input manifests.Result, applied string) error {
 	if err := w.declare(holder, input); err != nil {
 		return err
 	}
-	if e := w.tx.Get(key); e.Applied != applied {
+	if e := w.tx.Get(key); e.Applied != applied && e.Holder == holder {
 		e.Applied = applied
 		w.tx.Put(e)
 	}
@@ -115,6 +115,8 @@ func (w *Write) Delete(keys ...Key) error {
 		case w.previews(e):
 			w.tx.Delete(key)
 			w.Removed = append(w.Removed, key)
+		case !w.postable(e) && key.Kind == manifests.KindNamespace:
+			w.Unchanged, w.Notes = append(w.Unchanged, key), append(w.Notes, fmt.Sprintf("%s stays, because %s declares it", key, e.HolderName()))
 		case !w.postable(e):
 			return errclass.Errorf(ErrConflict, "%s is declared by %s: remove it there", store.Describe(key), e.HolderName())
 		default:
@@ -185,6 +187,9 @@ func (w *Write) drop(key Key) {
 		return
 	}
 	w.Removed = append(w.Removed, key)
+	if key.Kind == manifests.KindNamespace {
+		w.Notes = append(w.Notes, fmt.Sprintf("deleting %s removes its labels, and nothing that is in it", key))
+	}
 	if key.Kind == manifests.KindClaim {
 		w.Notes = append(w.Notes, fmt.Sprintf("the data of %s is kept: DELETE /claims/%s/%s deletes it", key, key.Namespace, key.Name))
 	}
@@ -199,6 +204,10 @@ func (w *Write) declare(holder store.Holder, input manifests.Result) error {
 	for _, object := range input.Objects {
 		key := object.Key()
 		if e := w.tx.Get(key); e.Exists() && !w.previews(e) && !w.postable(e) {
+			if key.Kind == manifests.KindNamespace {
+				w.standBy(object, e)
+				continue
+			}
 			conflicts = append(conflicts, fmt.Sprintf("%s is declared by %s: edit it there, or choose another name", store.Describe(key), e.HolderName()))
 			continue
 		}

@@ -103,7 +103,7 @@ func (r Report) ofUnit(u *unit) Report {
 	if r.State, r.Entry = Applied, u.Entry; u.Err != nil {
 		return r.unusable(u.Err.Error())
 	}
-	r.Warnings = u.Result.Warnings
+	r.Warnings = append(slices.Clip(u.Result.Warnings), u.notes...)
 	switch {
 	case !u.valid():
 		return r.refused(u.Result.Errors)

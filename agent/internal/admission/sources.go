@@ -95,7 +95,9 @@ type verdict struct {
 	refusal []manifests.Problem
 	// conflicts lists its objects that cannot take force.
 	conflicts []manifests.Problem
-	wait      wait
+	// notes tells of its Namespaces whose labels are not in force.
+	notes []manifests.Problem
+	wait  wait
 	// delay says what it waits for, if that takes long.
 	delay string
 }

@@ -21,7 +21,7 @@ import (
 func (w *World) endpoints() []Object {
 	var all []Object
 	for e := range w.Store.OfKind(manifests.KindService) {
-		if len(e.Service.Spec.Selector) == 0 || w.declaredEndpoints(e).Exists() {
+		if isAlias(e.Service) || len(e.Service.Spec.Selector) == 0 || w.declaredEndpoints(e).Exists() {
 			continue
 		}
 		made := &corev1.Endpoints{ObjectMeta: metav1.ObjectMeta{
@@ -59,6 +59,9 @@ func subsetOf(slice *discoveryv1.EndpointSlice) corev1.EndpointSubset {
 func (w *World) endpointSlices() []Object {
 	var all []Object
 	for e := range w.Store.OfKind(manifests.KindService) {
+		if isAlias(e.Service) {
+			continue
+		}
 		if len(e.Service.Spec.Selector) > 0 {
 			for _, slice := range w.slicesOf(e) {
 				all = append(all, Object{Value: slice, Holder: w.Store.HeldBy(e)})

@@ -68,29 +68,6 @@ func (w *World) nodes() []Object {
 	return []Object{{Value: node}}
 }
 
-// namespaces returns the default one, and each that holds something.
-func (w *World) namespaces() []Object {
-	names := map[string]bool{metav1.NamespaceDefault: true}
-	for e := range w.Store.All() {
-		names[e.Namespace] = true
-	}
-	for _, report := range w.Pods {
-		names[report.Namespace] = true
-	}
-	// That of the kinds that have none.
-	delete(names, "")
-	var all []Object
-	for name := range names {
-		namespace := &corev1.Namespace{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Generation: 1, Labels: map[string]string{corev1.LabelMetadataName: name}},
-			Status:     corev1.NamespaceStatus{Phase: corev1.NamespaceActive},
-		}
-		identify(namespace, KindNamespace, store.DerivedUID(string(w.Host.UID), "namespace/"+name), w.Host.Created)
-		all = append(all, Object{Value: namespace})
-	}
-	return all
-}
-
 // events names each event's object by UID, by which kubectl describe finds them.
 func (w *World) events() []Object {
 	recorded := w.Events()

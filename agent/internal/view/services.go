@@ -12,7 +12,7 @@ import (
 func (w *World) service(e store.Entry) *corev1.Service {
 	service := *cmp.Or(e.Controller.Service, e.Service)
 	for _, s := range w.Services {
-		if s.Namespace == service.Namespace && s.Name == service.Name && service.Spec.ClusterIP == "" && s.ClusterIP != corev1.ClusterIPNone {
+		if s.Namespace == service.Namespace && s.Name == service.Name && service.Spec.ClusterIP == "" && s.ClusterIP != corev1.ClusterIPNone && !isAlias(&service) {
 			service.Spec.ClusterIP = s.ClusterIP
 		}
 	}
@@ -23,4 +23,9 @@ func (w *World) service(e store.Entry) *corev1.Service {
 		service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address}}
 	}
 	return &service
+}
+
+// isAlias is true of a Service that is only a name in DNS, with no address and no endpoints.
+func isAlias(service *corev1.Service) bool {
+	return service.Spec.Type == corev1.ServiceTypeExternalName
 }

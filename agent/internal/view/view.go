@@ -23,7 +23,7 @@ import (
 // The kinds that the view makes.
 const (
 	KindNode          manifests.Kind = "Node"
-	KindNamespace     manifests.Kind = "Namespace"
+	KindNamespace     manifests.Kind = manifests.KindNamespace
 	KindEvent         manifests.Kind = "Event"
 	KindEndpoints     manifests.Kind = "Endpoints"
 	KindEndpointSlice manifests.Kind = "EndpointSlice"
@@ -112,6 +112,8 @@ func (w *World) Show(e store.Entry) Object {
 		value = boundClaim(e.Claim)
 	case manifests.KindService:
 		value = w.service(e)
+	case KindNamespace:
+		value = activeNamespace(*e.Value().(*corev1.Namespace))
 	case manifests.KindJob:
 		value = job(*e.Job, e.Controller.Workload, e.Created)
 	case manifests.KindCronJob:

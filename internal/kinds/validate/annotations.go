@@ -26,6 +26,11 @@ const wouldBeOpen = "refused because the ports would be published on every addre
 
 var ownAnnotations = []string{RestartOnConfigChange, RollbackAfter, HostIP, FirstPort, relabel.Annotation}
 
+// PublishesPorts reports whether a Service's type puts its ports on the host.
+func PublishesPorts(service *corev1.ServiceSpec) bool {
+	return service.Type == corev1.ServiceTypeNodePort || service.Type == corev1.ServiceTypeLoadBalancer
+}
+
 func (v *Validator) ownAnnotation(at *report.Path, key, value string) {
 	switch {
 	case key == RollbackAfter:
@@ -37,7 +42,7 @@ func (v *Validator) ownAnnotation(at *report.Path, key, value string) {
 		}
 	case key == HostIP && v.Service != nil:
 		v.address(at, value)
-		if v.Service.Type == corev1.ServiceTypeClusterIP {
+		if !PublishesPorts(v.Service) {
 			v.Warnf(at, "has no effect here; only the types NodePort and LoadBalancer publish ports")
 		}
 	case key == RestartOnConfigChange && v.spec != nil, key == FirstPort && v.Service != nil:

@@ -35,7 +35,6 @@ const (
 	runsLooser  = "the pod would run without this restriction"
 	runsWrongly = "the pod would run wrongly without it"
 	wrongOwner  = "the files would have another owner; use fsGroup"
-	OpenToAll   = "the port would be open to every client; restrict it in the host's firewall, or with the annotation " + HostIP
 	linuxOnly   = "it applies only to Windows"
 
 	plainScheduler = "the scheduler goes by host ports, CPU and memory alone; nodeName chooses a machine"

@@ -50,6 +50,25 @@ func (v *Validator) Labels(path *report.Path, labels map[string]string) bool {
 	return valid
 }
 
+// LabelSelector reports whether a selector, which may be nil, is valid.
+func (v *Validator) LabelSelector(path *report.Path, selector *metav1.LabelSelector) bool {
+	if selector == nil {
+		return true
+	}
+	valid := v.Labels(path.Key("matchLabels"), selector.MatchLabels)
+	for i, expression := range selector.MatchExpressions {
+		at := path.Key("matchExpressions").Index(i)
+		OneOf(v, at.Key("operator"), expression.Operator,
+			metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn, metav1.LabelSelectorOpExists, metav1.LabelSelectorOpDoesNotExist)
+		_, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: selector.MatchExpressions[i : i+1]})
+		if err != nil && !v.Failed(at.Key("operator")) {
+			v.Errorf(at, "must have a label's key, and label values with In and NotIn but none with Exists and DoesNotExist")
+		}
+		valid = valid && err == nil
+	}
+	return valid
+}
+
 func isLabelKey(key string) bool {
 	return len(validation.IsQualifiedName(key)) == 0
 }
@@ -73,8 +92,8 @@ func (v *Validator) annotation(at *report.Path, key, value string) {
 		v.ownAnnotation(at, key, value)
 	case domain == "podagent" || meantAnnotation(key) != "":
 		v.unknownAnnotation(at, key)
-	case key == corev1.AnnotationLoadBalancerSourceRangesKey && strings.TrimSpace(value) != "":
-		v.Refuse(at, OpenToAll)
+	case key == corev1.AnnotationLoadBalancerSourceRangesKey && strings.TrimSpace(value) != "" && v.Service == nil:
+		v.Errorf(at, "belongs in a Service's metadata.annotations, refused because the ports would be open to every client")
 	case strings.HasPrefix(key, AppArmorAnnotation):
 		v.appArmorAnnotation(at, strings.TrimPrefix(key, AppArmorAnnotation), value)
 	case strings.HasPrefix(value, "localhost/") && strings.HasSuffix(domain, "seccomp.security.alpha.kubernetes.io"):

@@ -37,6 +37,11 @@ var (
 		return isLabel(name) && name == strings.ToLower(name)
 	}, `lower-case letters, digits and "-", with a letter or digit at each end`}
 
+	// PortName has a letter, so that a range such as 80-90 does not pass for one.
+	PortName = NameRule{63, func(name string) bool {
+		return isLabel(name) && strings.Trim(name, "0123456789-") != ""
+	}, `a number, or a port's name: letters, digits and "-", with at least one letter`}
+
 	uid = NameRule{64, func(name string) bool {
 		return isLabel(strings.TrimRight(name, "-"))
 	}, `letters, digits and "-", starting with a letter or digit`}

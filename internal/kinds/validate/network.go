@@ -78,6 +78,16 @@ func (v *Validator) address(path *report.Path, text string) netip.Addr {
 	return address
 }
 
+// CIDR returns the zero prefix for text that is none.
+func (v *Validator) CIDR(path *report.Path, text string) netip.Prefix {
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || prefix.Addr().Is4In6() {
+		v.Errorf(path, "must be a range of addresses, such as 192.0.2.0/24 or 192.0.2.7/32, not %s", report.Quote(text))
+		return netip.Prefix{}
+	}
+	return prefix.Masked()
+}
+
 func (v *Validator) domain(path *report.Path, name string) {
 	if !isDomain(name) {
 		v.Errorf(path, "must be a host or domain name, not %s", report.Quote(name))

@@ -46,6 +46,9 @@ func New(scope *report.Scope, rules Rules, permits Permits) *Validator {
 // At returns a validator whose paths start at path.
 func (v *Validator) At(path *report.Path) *Validator { return New(v.Part(path), v.rules, v.permits) }
 
+// ForRegistry reports whether the object is to serve on several machines.
+func (v *Validator) ForRegistry() bool { return v.permits.Cluster }
+
 func (v *Validator) Between(path *report.Path, value, least, most int64) {
 	if value < least || value > most {
 		v.Errorf(path, "must be from %d to %d, not %d", least, most, value)

@@ -106,16 +106,7 @@ func (w *Workload) Selector(selector *metav1.LabelSelector) {
 		}
 		return
 	}
-	valid := w.Labels(path.Key("matchLabels"), selector.MatchLabels)
-	for i, expression := range selector.MatchExpressions {
-		at := path.Key("matchExpressions").Index(i)
-		OneOf(w.Validator, at.Key("operator"), expression.Operator,
-			metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn, metav1.LabelSelectorOpExists, metav1.LabelSelectorOpDoesNotExist)
-		_, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: selector.MatchExpressions[i : i+1]})
-		if err != nil && !w.Failed(at.Key("operator")) {
-			w.Errorf(at, "must have a label's key, and label values with In and NotIn but none with Exists and DoesNotExist")
-		}
-	}
+	valid := w.LabelSelector(path, selector)
 	if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil && valid {
 		w.selects(parsed)
 	}

@@ -1,8 +1,12 @@
 package decode
 
 import (
+	"reflect"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"podagent/internal/common/spelling"
 	"podagent/internal/parse/document"
@@ -23,6 +27,8 @@ var restrictions = []string{
 
 // HostIPAnnotation is a restriction too: without it a Service's ports are open on every address.
 const HostIPAnnotation = "podagent/host-ip"
+
+var restrictingAnnotations = []string{HostIPAnnotation, corev1.AnnotationLoadBalancerSourceRangesKey}
 
 // otherNames are what people write for a field, from other tools or from a sibling type. The keys are folded.
 var otherNames = map[string]string{
@@ -53,18 +59,32 @@ func (w *walker) unknown(field document.Field, parent *document.Node, info *stru
 		return
 	}
 	advice, restricts := w.guess(field, info, path)
-	if field.Key == HostIPAnnotation {
+	if slices.Contains(restrictingAnnotations, field.Key) {
 		advice, restricts = "; it belongs in metadata.annotations", true
 	}
 	noted.Name, noted.Advice = w.scope.Name(path.Key(field.Key)), advice
 	switch {
-	case restricts, field.Value.Has(HostIPAnnotation) && !field.Value.Anchored:
+	case restricts, field.Value.Has(restrictingAnnotations...) && !field.Value.Anchored:
 		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because it looks like a restriction%s", advice)
+	case w.inPolicy(field, path):
+		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because the policy could allow more without it%s", advice)
 	case info.choice && !hasChosen(parent, info):
 		w.scope.Errorf(path.Key(field.Key), "unknown field, refused because the default would be used in its place%s", advice)
 	default:
 		w.scope.Warnf(path.Key(field.Key), "unknown field, ignored%s", advice)
 	}
+}
+
+// inPolicy is true of a field that may be meant for a NetworkPolicy's spec, where what is left out means "all".
+func (w *walker) inPolicy(field document.Field, path *report.Path) bool {
+	if w.root != reflect.TypeFor[networkingv1.NetworkPolicy]() {
+		return false
+	}
+	if path == nil {
+		// Some versions of Kubernetes export a status.
+		return field.Key != "status" && !field.Value.Anchored && !strings.HasPrefix(field.Key, "x-")
+	}
+	return path.Keys()[0] == "spec"
 }
 
 // noteSwallowed notes the entries of a map that may be fields of its parent, indented too much.

@@ -21,7 +21,7 @@ import (
 
 func writeEndpoints() []endpoint {
 	policy := Policy{Level: access.Admin, Effect: serving.Writes, Debugging: true, MaxBody: maxBody, Logged: []string{"dryRun", "gracePeriodSeconds", "labelSelector", "fieldSelector"}}
-	rows := []endpoint{{resource: kinds.Namespace, verbs: []verb{verbCreate, verbUpdate, verbPatch}, Policy: policy, handle: (*View).writeNamespace}}
+	var rows []endpoint
 	for _, of := range kinds.All {
 		if of.Derived {
 			continue
@@ -57,7 +57,8 @@ func (v *View) create(r *request) error {
 		return err
 	}
 	edited, err := v.edit(r, func(current *agent.Object) (*unstructured.Unstructured, error) {
-		if current == nil {
+		// A namespace may have come into being with its first object. Until it has a label beside its name, nothing is lost.
+		if current == nil || r.resource == kinds.Namespace && len(current.Value.GetLabels()) == 1 {
 			return written, nil
 		}
 		exists := apierrors.NewAlreadyExists(r.resource.GroupResource(), r.name)
@@ -184,27 +185,3 @@ func isDryRun(values []string) (bool, error) {
 	}
 	return len(values) > 0, nil
 }
-
-// writeNamespace stores nothing. Like a post, it lets a file with a Namespace in it apply.
-func (v *View) writeNamespace(r *request) error {
-	if r.verb == verbCreate {
-		written, err := r.object(kinds.Namespace.GroupVersionKind)
-		if err != nil {
-			return err
-		}
-		r.name = written.GetName()
-		if err := r.checkIdentity(written, kinds.Namespace.GroupVersionKind); err != nil {
-			return err
-		}
-		r.warn(namespaceNote)
-		return sendJSON(r.reply, http.StatusCreated, written.Object)
-	}
-	current, err := v.find(kinds.Namespace, "", r.name)
-	if err != nil {
-		return err
-	}
-	r.warn(namespaceNote)
-	return sendJSON(r.reply, http.StatusOK, current.Value)
-}
-
-var namespaceNote = manifests.Problem{Message: "a Namespace is not stored, nor are its labels: it exists while it holds an object"}

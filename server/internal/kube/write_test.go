@@ -271,7 +271,42 @@ func TestWarningsBecomeHeaders(t *testing.T) {
 		d.send("POST", deployPath, asJSON, strings.Replace(deploymentNamed("web"), `"selector"`, `"replcas": 2, "selector"`, 1), 201,
 			`299 - "deployment/web: spec.replcas: unknown field, ignored; did you mean \"replicas\"?"`)
 		d.send("POST", configPath, asJSON, `{"metadata": {"name": "c"}, "a\r\nSet-Cookie": 1}`, 201, `\\r\\nSet-Cookie`)
-		d.send("POST", "/api/v1/namespaces", asJSON, `{"metadata": {"name": "shop"}}`, 201, "is not stored")
+	})
+}
+
+func TestANamespaceIsOnlyItsLabels(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		const all, shop, named = "/api/v1/namespaces", "/api/v1/namespaces/shop", `"labels":{"kubernetes.io/metadata.name":"shop"`
+		d.send("POST", shop+"/configmaps", asJSON, `{"metadata": {"name": "c"}}`, 201, "")
+		d.send("DELETE", shop, "", "", 403, "deletes nothing in it")
+		d.send("POST", all, asJSON, `{"metadata": {"name": "shop"}}`, 201, named+"}")
+		labelled := d.send("PATCH", shop, asMerge, `{"metadata": {"labels": {"team": "a"}}}`, 200, named+`,"team":"a"}`)
+		d.send("PUT", shop, asJSON, labelled, 200, strings.TrimSpace(labelled))
+		d.send("POST", all, asJSON, `{"metadata": {"name": "shop"}}`, 409, "AlreadyExists")
+		d.send("PATCH", all+"/default", asMerge, `{"metadata": {"labels": {"team": "b"}}}`, 200, `"phase":"Active"`)
+		if got := fromJSON[corev1.NamespaceList](t, d.read(all, "")).Items; len(got) != 2 || got[0].Labels["team"] != "b" || got[1].Labels["team"] != "a" {
+			t.Errorf("got %+v", got)
+		}
+		d.send("DELETE", shop, "", "", 200, "nothing that is in it")
+		d.read(shop+"/configmaps/c", "")
+		// kubectl waits until the UID is gone.
+		if uid := fromJSON[corev1.Namespace](t, d.read(shop, named+"}")).UID; strings.Contains(labelled, string(uid)) {
+			t.Errorf("the deleted namespace still has the UID %s", uid)
+		}
+	})
+}
+
+func TestAnExternalNameHasNoAddressAndNoEndpoints(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		const services = "/api/v1/namespaces/default/services"
+		d.send("POST", services, asJSON, `{"metadata": {"name": "db"}, "spec": {"type": "NodePort", "selector": {"app": "held"}, "ports": [{"port": 1}]}}`, 201, "")
+		d.read("/api/v1/endpoints", `"name":"db"`)
+		d.send("PATCH", services+"/db", asMerge, `{"spec": {"type": "ExternalName", "externalName": "db.example"}}`, 200, "has no effect with type: ExternalName")
+		if got := fromJSON[corev1.Service](t, d.read(services+"/db", "")).Spec; got.ExternalName != "db.example" || got.ClusterIP != "" || got.Ports[0].NodePort != 0 {
+			t.Errorf("got %+v", got)
+		}
+		d.read("/api/v1/endpoints", `"items":[]`)
+		d.read("/apis/discovery.k8s.io/v1/endpointslices", `"items":[]`)
 	})
 }
 

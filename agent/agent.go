@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"podagent/agent/internal/images"
 	"podagent/agent/internal/images/imagegc"
 	"podagent/agent/internal/metrics/timing"
+	"podagent/agent/internal/network"
 	"podagent/agent/internal/network/endpoints"
 	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/node"
@@ -34,6 +37,7 @@ import (
 	"podagent/agent/internal/stats"
 	"podagent/agent/internal/storage/claims"
 	"podagent/agent/internal/store"
+	"podagent/agent/internal/system"
 	"podagent/agent/internal/view"
 	"podagent/agent/internal/wait"
 	"podagent/agent/internal/wakeup"
@@ -83,7 +87,10 @@ type Config struct {
 	// are removed down to ImageGCLow. Zero or 100 removes none.
 	ImageGCHigh, ImageGCLow int
 
-	// DataPath replaces the kernel's in tests.
+	// PodCIDR, if valid, is the subnet of the pods.
+	PodCIDR netip.Prefix
+
+	// DataPath is ignored.
 	DataPath services.DataPath
 }
 
@@ -94,7 +101,8 @@ type Agent struct {
 	timing    *timing.Recorder
 	node      *node.Monitor
 	pods      *pool.Pool
-	services  *services.Manager
+	network   *network.Manager
+	system    *system.Daemon
 	endpoints endpoints.Tracker
 	stats     *stats.Collector
 	survey    *stats.Survey
@@ -123,30 +131,28 @@ func New(config Config) (*Agent, error) {
 	owners, _ := config.Runtime.(capabilities.OwnerLister)
 	interruptions, _ := config.Runtime.(capabilities.InterruptionReporter)
 	a.holder, _ = config.Runtime.(capabilities.ImageHolder)
-	config.Runtime = a.timing.Wrap(config.Runtime)
+	given := config.Runtime
+	config.Runtime = a.timing.Wrap(given)
 	a.config, a.wake, a.ping, a.alarm = config, wakeup.New(), wakeup.New(), time.NewTimer(0)
 	a.events = events.NewRecorder(config.Hostname, a.changed.Raise)
 
 	cache, hostPorts := container.NewCache(config.Runtime), ports.NewChecker(config.Runtime, config.LocalRuntime)
 	a.node = node.NewMonitor(node.Config{
 		RootDir: config.RootDir, Hostname: config.Hostname, Version: config.Version, NodeIP: config.NodeIP, MaxPods: config.MaxPods,
-		SyncFrequency: config.SyncFrequency, Runtime: config.Runtime, Cache: cache, Events: a.events.Node(), Timing: a.timing, Admit: config.Admit,
-		Listed:     a.adopt,
-		PodChanged: func(uid types.UID) { a.pods.Wake(uid) },
+		SyncFrequency: config.SyncFrequency, Runtime: config.Runtime, Cache: cache, Events: a.events.Node(), Timing: a.timing, Admit: a.admit,
+		Listed: a.adopt,
+		PodChanged: func(uid types.UID) {
+			a.pods.Wake(uid)
+			a.system.Wake(uid)
+		},
 		Changed: func() {
 			a.pods.WakeAll()
-			a.services.Wake()
+			a.system.WakeAll()
+			a.network.Wake()
 			a.changed.Raise()
 		},
 	})
 	var err error
-	a.services, err = services.New(services.Config{
-		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events, DataPath: config.DataPath,
-		World: a.endpoints.World, NamesChanged: func() { a.pods.WakeAll() }, Changed: a.changed.Raise,
-	})
-	if err != nil {
-		return nil, err
-	}
 	a.imageGC, err = imagegc.New(imagegc.Config{
 		RootDir: config.RootDir, Runtime: config.Runtime, Events: a.events.Node(),
 		High: config.ImageGCHigh, Low: config.ImageGCLow, Needed: a.neededImages,
@@ -154,8 +160,7 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.pods = pool.New(worker.Shared{
-		Services:        a.services,
+	shared := worker.Shared{
 		Runtime:         config.Runtime,
 		Owners:          owners,
 		Interruptions:   interruptions,
@@ -174,9 +179,15 @@ func New(config Config) (*Agent, error) {
 		Pinned:          a.pinned.Raise,
 		Reported:        a.podReported,
 		Checked:         a.stepSoon,
-	}, a.wake.Raise)
-	a.endpoints.Pods, a.endpoints.Services, a.endpoints.Host = a.pods, a.services, a.node.Host
-	a.waiter = wait.Waiter{Pods: a.pods, Services: a.services, Changed: &a.changed}
+		PortsFreed:      func() { a.network.Wake() },
+	}
+	if err := a.openNetwork(given, shared); err != nil {
+		return nil, err
+	}
+	shared.Network = a.network
+	a.pods = pool.New(shared, a.wake.Raise)
+	a.endpoints.Pods, a.endpoints.Network, a.endpoints.Host = a.pods, a.network, a.node.Host
+	a.waiter = wait.Waiter{Pods: a.pods, Network: a.network, Changed: &a.changed}
 	a.view = view.NewReader(a.world)
 	a.stats = stats.New(config.Runtime, a.statsPods)
 	a.survey = a.stats.Survey(config.Hostname, config.RootDir)
@@ -188,6 +199,7 @@ func New(config Config) (*Agent, error) {
 }
 
 func (a *Agent) load(hostPorts *ports.Checker) error {
+	_, absent := os.Stat(store.Path(a.config.RootDir))
 	var problem, err error
 	if a.store, problem, err = store.Open(a.config.RootDir); err != nil {
 		return err
@@ -202,7 +214,11 @@ func (a *Agent) load(hostPorts *ports.Checker) error {
 	var records []podspec.Declaration
 	for _, dir := range dirs {
 		switch record, err := dir.Load(); {
+		case err == nil && isGateway(record.Name):
+			// It is tried again at the next start.
+			_ = dir.Remove()
 		case err == nil:
+			a.network.Hold(record.UID, record.Address)
 			records = append(records, record.Declaration)
 			hostPorts.Hold(record.PodIdentity, record.Ports)
 		case errors.Is(err, statefile.ErrNewer):
@@ -211,16 +227,20 @@ func (a *Agent) load(hostPorts *ports.Checker) error {
 			a.events.Node().Warningf(reason.StateUnreadable, "%v", err)
 		}
 	}
+	forgetGateways(a.store)
 	a.admission = admission.New(a.store, a.config.MaxPods, a.config.Sources, a.events)
 	a.admission.Recover(records)
-	a.controllers, a.watch = controllers.New(a.store, a.pods, a.events, func() bool { return false }), a.store.Watch()
+	if problem != nil || absent != nil {
+		a.admission.RecoverServices(a.network.Remembered())
+	}
+	a.controllers, a.watch = controllers.New(a.store, a.pods, a.events, a.network.IsOwn), a.store.Watch()
 	return nil
 }
 
 // Run works until ctx ends, and leaves every container as it is.
 func (a *Agent) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	for _, run := range []func(context.Context){a.node.Run, a.keepInSync, a.pods.Run, a.services.Run, a.stats.Run, a.imageGC.Run, a.emptyTrash} {
+	for _, run := range []func(context.Context){a.node.Run, a.keepInSync, a.pods.Run, a.network.Run, a.system.Run, a.stats.Run, a.imageGC.Run, a.emptyTrash} {
 		tasks.Go(func() { run(ctx) })
 	}
 	if a.holder != nil {
@@ -235,6 +255,7 @@ func (a *Agent) Run(ctx context.Context) {
 		tasks.Go(func() { s.Run(ctx, func(snapshot source.Snapshot) { a.observe(s.Kind(), snapshot) }) })
 	}
 	tasks.Wait()
+	a.removeIdleNetwork(ctx)
 }
 
 // Ping returns nil once the loops that all pods depend on have taken a turn and

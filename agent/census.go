@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podagent/agent/container"
 	"podagent/agent/internal/admission"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/reason"
 	"podagent/agent/internal/store"
@@ -63,9 +63,8 @@ func (a *Agent) Census() Census {
 	for _, report := range reports {
 		pod, leaving := report.Object, report.Object.DeletionTimestamp != nil
 		fromList := shares.Listed[store.KeyOf(report.PodIdentity)] || leaving && report.Source == string(source.KindEtcd) && report.Owner == store.Key{}
-		switch gateway := podspec.IsGateway(report.Name); {
-		case gateway && (shares.Peered[report.Owner] || leaving):
-		case fromList && !gateway:
+		switch {
+		case fromList:
 			// Of pods in several namespaces, a stable choice keeps the status from flapping.
 			if other, taken := census.Listed[report.Name]; !taken || report.UID < other.UID {
 				unseen := report.Observation == status.NotYetObserved || report.Observation == status.Unreachable && census.Unhealthy == nil
@@ -73,6 +72,11 @@ func (a *Agent) Census() Census {
 			}
 		case pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed:
 			census.Others = append(census.Others, &pod.Spec)
+		}
+	}
+	for e := range now.OfKind(manifests.KindService) {
+		if e.Peering == nil && len(e.Controller.Published) > 0 {
+			census.Others = append(census.Others, specWith(e.Controller.Published))
 		}
 	}
 	for _, origin := range origins {
@@ -89,7 +93,16 @@ func (a *Agent) Census() Census {
 	return census
 }
 
-// unserved leaves out what passes by itself, so that endpoints do not flap while a gateway starts.
+// specWith returns a spec that takes nothing but host ports.
+func specWith(ports []container.PortMapping) *corev1.PodSpec {
+	var holder corev1.Container
+	for _, port := range ports {
+		holder.Ports = append(holder.Ports, corev1.ContainerPort{HostIP: port.HostIP, HostPort: port.HostPort, ContainerPort: port.ContainerPort, Protocol: port.Protocol})
+	}
+	return &corev1.PodSpec{Containers: []corev1.Container{holder}}
+}
+
+// unserved leaves out what passes by itself, so that endpoints do not flap while its rules are written.
 func (a *Agent) unserved(origins []admission.Report) map[string]string {
 	unserved := map[string]string{}
 	for _, origin := range origins {

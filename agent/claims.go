@@ -92,7 +92,7 @@ func (a *Agent) detachClaim(claim types.NamespacedName) (purge func() error, err
 	if _, err := a.node.Host(); err != nil {
 		return nil, errclass.Errorf(ErrConflict, "cannot tell whether a container still uses claim %s: %v", claim, err)
 	}
-	reports, _ := a.podReports()
+	reports, _ := a.pods.Reports()
 	for _, report := range reports {
 		if report.Namespace == claim.Namespace && report.MountsUnknown() {
 			return nil, errclass.Errorf(ErrConflict, "pod %s may be using claim %s: declare it again or delete it first", store.KeyOf(report.PodIdentity), claim)

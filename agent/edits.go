@@ -41,7 +41,7 @@ func (a *Agent) Edit(ctx context.Context, edit Edit) (Edited, error) {
 		return edited, err
 	}
 	// Clients expect a new Service to have its address. It is stored even if that takes too long.
-	if a.services.Await(ctx) == nil {
+	if a.network.Await(ctx) == nil {
 		if now, _ := a.view.Find(edit.Key); now != nil && now.Value.GetUID() == edited.Value.GetUID() {
 			edited.Object = objectOf(*now)
 		}

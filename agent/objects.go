@@ -54,9 +54,9 @@ func (a *Agent) Objects(kind manifests.Kind) ObjectList {
 func objectOf(shown view.Object) Object { return Object{shown.Value, shown.Holder} }
 
 func (a *Agent) world() *view.World {
-	reports, now := a.podReports()
+	reports, now := a.pods.Reports()
 	return &view.World{
-		Host: a.node.Identity(), Store: now, Pods: reports, Services: a.services.Statuses(),
+		Host: a.node.Identity(), Store: now, Pods: reports, Services: a.network.Statuses(),
 		Events: a.events.List, Machine: func() view.Machine { return a.node.Machine(a.MachineInfo) },
 	}
 }

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/internal/metrics"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/store"
@@ -16,7 +15,7 @@ import (
 )
 
 // Healthy returns why the agent cannot do its work, or nil.
-func (a *Agent) Healthy() error { return a.node.Health() }
+func (a *Agent) Healthy() error { return cmp.Or(a.node.Health(), a.network.Health()) }
 
 // Events returns what happened lately, oldest first.
 func (a *Agent) Events() []corev1.Event { return a.events.List() }
@@ -33,27 +32,21 @@ func (a *Agent) Pods() []*Pod {
 
 // FindPod finds a pod by its name in namespace, or else by its full name.
 func (a *Agent) FindPod(namespace, name string) (*Pod, bool) {
-	if report, _ := a.pods.Report(store.PodKey(namespace, name)); report != nil && !podspec.IsGateway(name) {
+	if report, _ := a.pods.Report(store.PodKey(namespace, name)); report != nil {
 		return podOf(report), true
 	}
 	// Of a full name's three parts, only the first can hold dots.
 	if parts := strings.Split(name, "."); len(parts) >= 3 {
 		short := strings.Join(parts[:len(parts)-2], ".")
-		if report, _ := a.pods.Report(store.PodKey(parts[len(parts)-2], short)); report != nil && !podspec.IsGateway(short) && report.FullName() == name {
+		if report, _ := a.pods.Report(store.PodKey(parts[len(parts)-2], short)); report != nil && report.FullName() == name {
 			return podOf(report), true
 		}
 	}
 	return nil, false
 }
 
-// podReports leaves out the gateways of Services.
-func (a *Agent) podReports() ([]*status.Report, *store.Snapshot) {
-	reports, now := a.pods.Reports()
-	return slices.DeleteFunc(reports, func(report *status.Report) bool { return podspec.IsGateway(report.Name) }), now
-}
-
 func (a *Agent) sortedReports() ([]*status.Report, *store.Snapshot) {
-	reports, now := a.podReports()
+	reports, now := a.pods.Reports()
 	slices.SortFunc(reports, func(a, b *status.Report) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -80,10 +73,7 @@ func (a *Agent) Manifests() []Manifest {
 type Service = services.Status
 
 // Services returns them all, sorted.
-func (a *Agent) Services() []Service { return a.services.Statuses() }
-
-// CheckServices says why this process could not give a Service its rules, or nil.
-func CheckServices() error { return services.CheckKernel() }
+func (a *Agent) Services() []Service { return a.network.Statuses() }
 
 // WriteMetrics adds the agent's own metrics.
 func (a *Agent) WriteMetrics(w *promtext.Writer) {

@@ -43,7 +43,7 @@ func (a *Agent) Stats(ctx context.Context, query StatsQuery) (*cadvisor.Containe
 
 func (a *Agent) statsPods() []stats.Pod {
 	var pods []stats.Pod
-	reports, _ := a.podReports()
+	reports, _ := a.pods.Reports()
 	for _, report := range reports {
 		pods = append(pods, statsPod(report.PodIdentity, report.Observed))
 	}

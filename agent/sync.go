@@ -52,7 +52,9 @@ func (a *Agent) sync() {
 	a.pods.Sync(snapshot, changes)
 	// After the pods, so that whoever finds a source read finds them too.
 	a.sources.Store(sources)
-	a.endpoints.StoreChanged(snapshot, changes)
+	if !changes.Empty() {
+		a.network.Wake()
+	}
 	a.changed.Raise()
 }
 
@@ -91,6 +93,7 @@ func (a *Agent) observe(kind source.Kind, snapshot source.Snapshot) {
 }
 
 func (a *Agent) adopt(listing []container.Pod) {
+	listing = a.network.TakeGateways(a.system.Take(listing))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.admission.Adopt(listing) {
@@ -98,7 +101,7 @@ func (a *Agent) adopt(listing []container.Pod) {
 	}
 }
 
-// podReported wakes the pod's own controller and Services, and whoever waits or watches.
+// podReported wakes the pod's own controller, the network, and whoever waits or watches.
 func (a *Agent) podReported(before, after *status.Report) {
 	a.stepSoon(cmp.Or(after.Owner, store.KeyOf(after.PodIdentity)))
 	a.endpoints.PodReported(before, after)

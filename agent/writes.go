@@ -101,7 +101,7 @@ func (a *Agent) write(dryRun, preview bool, draft func(*admission.Write) error) 
 		awaited: wait.Awaited(a.store.Snapshot(), slices.Concat(write.Created, write.Updated, write.Unchanged)),
 	}
 	if dryRun {
-		for _, change := range write.Changes(false) {
+		for _, change := range write.Changes(a.network.IsOwn()) {
 			outcome.Changes = append(outcome.Changes, Change{Object: change.Object.String(), Container: change.Container, Action: string(change.Action), Causes: change.Causes})
 		}
 	}

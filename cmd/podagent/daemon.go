@@ -71,7 +71,7 @@ func runDaemon(ctx context.Context, s *settings, stdout io.Writer) (err error) {
 			return err
 		}
 	}
-	s.agent.Runtime, s.agent.LocalRuntime = runtime, runtime.SocketPath() != ""
+	s.agent.Runtime, s.agent.LocalRuntime, s.agent.PodCIDR = runtime, runtime.SocketPath() != "", s.cri.PodCIDR
 	s.server.Hostname, s.server.RuntimeSocket = s.agent.Hostname, runtime.SocketPath()
 
 	var api *server.Server

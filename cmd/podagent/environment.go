@@ -26,7 +26,7 @@ func processEnvironment() cmdline.Environment { return cmdline.ProcessEnvironmen
 // otherEngine names the flags whose variables give way to an engine that is named on the command line.
 func (s *settings) otherEngine() (flags []string) {
 	if s.docker.Endpoint != "" {
-		flags = append(flags, "container_runtime_endpoint", "pod_cidr", "runtime_request_timeout")
+		flags = append(flags, "container_runtime_endpoint", "runtime_request_timeout")
 	}
 	if s.cri.Endpoint != "" {
 		flags = append(flags, "docker_endpoint", "network_container_image")

@@ -62,7 +62,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.StringVar(&s.docker.Endpoint, "docker_endpoint", "", "Docker's `address` (default $DOCKER_HOST, or its usual socket)")
 	f.StringVar(&s.docker.SandboxImage, "network_container_image", "", "`image` for pod sandboxes, in place of the built-in one")
 	f.StringVar(&s.cri.Endpoint, "container_runtime_endpoint", "", "`socket` of a CRI runtime to use in place of Docker, such as unix:///run/containerd/containerd.sock")
-	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` that the CRI runtime is told to give pods their addresses from")
+	f.TextVar(&s.cri.PodCIDR, "pod_cidr", netip.Prefix{}, "IPv4 `subnet` of the pods and Services, in place of a free one that the agent chooses")
 	f.DurationVar(&s.cri.Timeout, "runtime_request_timeout", 0, "time allowed for a call to the CRI runtime (default 30s for a query, 2m for a change)")
 
 	f.StringVar(&s.etcd.Servers, "etcd_servers", "", "`URLs` of an etcd to take pods and Services from, joined by commas")
@@ -107,7 +107,6 @@ func (s *settings) validate() error {
 		cmdline.Require(s.agent.ImageGCLow >= 0 && s.agent.ImageGCLow < s.agent.ImageGCHigh, fmt.Sprintf("-image_gc_low_threshold is %d, and must be from 0 to below -image_gc_high_threshold", s.agent.ImageGCLow)),
 		cmdline.Require(s.cri.Endpoint == "" || s.docker.Endpoint == "", "-container_runtime_endpoint and -docker_endpoint exclude each other"),
 		cmdline.Require(s.cri.Endpoint == "" || s.docker.SandboxImage == "", "-network_container_image is for Docker: a CRI runtime names its sandbox image in its own configuration"),
-		cmdline.Require(s.cri.Endpoint != "" || !s.cri.PodCIDR.IsValid(), "-pod_cidr needs -container_runtime_endpoint: Docker chooses the subnet itself"),
 		cmdline.Require(s.cri.Endpoint != "" || s.cri.Timeout == 0, "-runtime_request_timeout needs -container_runtime_endpoint"),
 		cmdline.Require(s.cri.Timeout >= 0, "-runtime_request_timeout must not be negative"),
 		cmdline.Require(!s.cri.PodCIDR.IsValid() || s.cri.PodCIDR.Addr().Is4() && s.cri.PodCIDR == s.cri.PodCIDR.Masked() && s.cri.PodCIDR.Bits() <= 28, "-pod_cidr must be an IPv4 subnet of /28 or larger, such as 10.88.0.0/16"),

@@ -43,9 +43,8 @@ func TestCommandLineReplies(t *testing.T) {
 		"-etcd_cafile ca.crt":          {cmdline.ExitMisused, "need -etcd_servers"},
 		"-node_ip 10.0.0.2":            {cmdline.ExitMisused, "needs -etcd_servers"},
 		"-etcd_servers http://127.0.0.1:1 -node_ip ::1": {cmdline.ExitMisused, "must be an IPv4 address"},
-		"-runonce":              {cmdline.ExitMisused, "needs -config"},
-		"-pod_cidr=10.1.0.0/16": {cmdline.ExitMisused, "needs -container_runtime_endpoint"},
-		"-root_dir=/dev/null/":  {cmdline.ExitFailed, "choose a writable one with -root_dir"},
+		"-runonce":             {cmdline.ExitMisused, "needs -config"},
+		"-root_dir=/dev/null/": {cmdline.ExitFailed, "choose a writable one with -root_dir"},
 	} {
 		var out strings.Builder
 		if code := run(strings.Fields(args), nil, &out, &out); code != want.code || !strings.Contains(out.String(), want.text) {

@@ -19,10 +19,10 @@ such as PODAGENT_ROOT_DIR for -root_dir; the command line wins.
 // flagGroups orders the help. Of glog's flags it shows the two that most need.
 var flagGroups = []cmdline.Group{
 	{Title: "Manifests", Names: "config manifest_url file_check_frequency http_check_frequency max_pods allow_privileged runonce"},
-	{Title: "Pods", Names: "root_dir hostname_override sync_frequency max_backoff maximum_dead_containers_per_container minimum_container_ttl_duration"},
+	{Title: "Pods", Names: "root_dir hostname_override pod_cidr sync_frequency max_backoff maximum_dead_containers_per_container minimum_container_ttl_duration"},
 	{Title: "Images", Names: "registry_qps registry_burst image_pull_progress_deadline image_gc_high_threshold image_gc_low_threshold"},
 	{Title: "Docker", Names: "docker_endpoint network_container_image"},
-	{Title: "containerd and other CRI runtimes", Names: "container_runtime_endpoint pod_cidr runtime_request_timeout"},
+	{Title: "containerd and other CRI runtimes", Names: "container_runtime_endpoint runtime_request_timeout"},
 	{Title: "More than one machine", Names: "etcd_servers etcd_cafile etcd_certfile etcd_keyfile node_ip"},
 	{Title: "API", Names: "enable_server address port enable_debugging_handlers require_token tls_cert_file tls_private_key_file node_log_dir"},
 	{Title: "Logging and version", Names: "v log_dir version"},

@@ -193,7 +193,7 @@ func (s *settings) removeOrphans(ctx context.Context, group orphanGroup, say fun
 	if err := agent.ResetFormer(ctx, runtime, s.agent.RootDir, group.Owner, group.Pods, say); err != nil {
 		return err
 	}
-	// It holds the subnet that the Services have their addresses in.
+	// Docker has room for few.
 	if docker, isDocker := runtime.(*dockertools.Runtime); isDocker {
 		return docker.RemoveNetwork(ctx)
 	}

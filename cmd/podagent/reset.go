@@ -66,8 +66,6 @@ func (s *settings) reset(ctx context.Context, out io.Writer) error {
 	}
 	if docker, isDocker := runtime.(*dockertools.Runtime); isDocker {
 		err = removeNetwork(ctx, docker, out)
-	} else {
-		say("left the runtime's own CNI network, with any addresses kept for Services")
 	}
 	return errors.Join(err, s.checkNoOrphans(ctx, runtime))
 }

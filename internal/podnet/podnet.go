@@ -34,6 +34,8 @@ type Path interface {
 	Connections() ([]netip.AddrPort, error)
 	// Close removes the network and every rule.
 	Close() error
+	// Exists reports whether there is a network. It needs no privilege.
+	Exists() bool
 }
 
 // Preference says which subnet a network gets if it has to be made.

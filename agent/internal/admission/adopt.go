@@ -44,6 +44,16 @@ func (a *Admission) Recover(records []podspec.Declaration) {
 	a.store.Apply(tx)
 }
 
+// RecoverServices declares them as they were before the store was lost. Call it as Recover.
+func (a *Admission) RecoverServices(services []store.Entry) {
+	tx := a.store.Begin()
+	for _, e := range services {
+		tx.Put(e)
+		a.events.Object(e.Key()).Warningf(reason.Recovered, "the Service was missing from the store, and goes on as it was last declared")
+	}
+	a.store.Apply(tx)
+}
+
 // Adopt squares the store with a full listing of the runtime. A pod that runs and is not known
 // is kept, since only its source can say that it should go. It reports whether anything changed.
 func (a *Admission) Adopt(listing []container.Pod) (changed bool) {
@@ -59,7 +69,7 @@ func (a *Admission) Adopt(listing []container.Pod) (changed bool) {
 		changed = true
 		found, rival := podspec.Declaration{PodIdentity: pod.PodIdentity, Created: store.Now()}, tx.Get(store.KeyOf(pod.PodIdentity))
 		switch {
-		case neverStarted(pod), len(pod.Containers) == 0 && (!first || !podspec.IsGateway(pod.Name)):
+		case neverStarted(pod), len(pod.Containers) == 0:
 			// A create that was given up on has finished after all.
 			tx.PutTombstone(found)
 			continue

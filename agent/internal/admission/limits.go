@@ -39,7 +39,7 @@ func (q *quota) measure(object manifests.Object) demand {
 
 // charge is what an entry counts for, given the demand of its object. It is zero for what its owner counts.
 func charge(e store.Entry, d demand) demand {
-	if !e.Exists() || e.Owned() || e.IsGateway() {
+	if !e.Exists() || e.Owned() {
 		return demand{}
 	}
 	if e.Kind == manifests.KindPod {

@@ -107,7 +107,7 @@ func (w *Write) Delete(keys ...Key) error {
 		switch e := w.before.Get(key); {
 		case !e.Exists() && w.dropOrphans(key):
 			w.Removed = append(w.Removed, key)
-		case !e.Exists(), e.IsGateway():
+		case !e.Exists():
 			w.Missing = append(w.Missing, key)
 		case w.before.Controlled(e):
 			w.tx.Delete(key)
@@ -137,7 +137,7 @@ func (w *Write) SetGrace(uid types.UID, seconds int64) {
 // Restart asks for every container of a pod to be replaced.
 func (w *Write) Restart(key Key, pull bool) error {
 	e := w.before.Get(key)
-	if !e.Exists() || e.IsGateway() {
+	if !e.Exists() {
 		return errclass.Errorf(ErrNotFound, "pod %s is not declared", key)
 	}
 	if e.Pod == nil {
@@ -167,12 +167,8 @@ func (w *Write) previews(e store.Entry) bool {
 
 // dropOrphans removes the pods of an owner whose own record was lost, and reports whether it had any.
 func (w *Write) dropOrphans(owner Key) (found bool) {
-	orphans := w.tx.PodsOf(owner)
-	if owner.Kind == manifests.KindService {
-		orphans = append(orphans, w.tx.Get(store.GatewayKey(owner)))
-	}
-	for _, e := range orphans {
-		if e.Exists() && w.postable(e) {
+	for _, e := range w.tx.PodsOf(owner) {
+		if w.postable(e) {
 			w.tx.Delete(e.Key())
 			found = true
 		}

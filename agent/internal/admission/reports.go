@@ -64,7 +64,7 @@ func (a *Admission) reportsOf(now *store.Snapshot, holder store.Holder, held []s
 	next, notes := Report{Holder: holder}, []manifests.Problem(nil)
 	slices.SortFunc(held, func(a, b store.Entry) int { return store.CompareKeys(a.Key(), b.Key()) })
 	for _, e := range held {
-		if !e.Exists() || now.Controlled(e) || e.IsGateway() {
+		if !e.Exists() || now.Controlled(e) {
 			continue
 		}
 		next.Objects = append(next.Objects, e.Key().String())

@@ -42,7 +42,7 @@ func (a *Admission) Status() *Status {
 func (s *Status) Reports() (all []Report) {
 	for holder := range s.objects.HoldersUnder(store.Holder{Source: source.KindAPI}) {
 		for _, e := range s.objects.ObjectsOf(holder) {
-			if posted(holder) && !s.objects.Controlled(e) && !e.IsGateway() {
+			if posted(holder) && !s.objects.Controlled(e) {
 				all = append(all, Report{Holder: holder, State: Applied, Objects: []string{e.Key().String()}, Warnings: e.Warnings})
 			}
 		}
@@ -59,8 +59,8 @@ type Shares struct {
 	// Read is set once etcd has been heard from, and Err while it cannot be used.
 	Read bool
 	Err  error
-	// Listed holds the bare pods of the machine's list, and Peered the registry's Services.
-	Listed, Peered map[Key]bool
+	// Listed holds the bare pods of the machine's list.
+	Listed map[Key]bool
 	// OtherPods is what everything else counts for against the limit on pods.
 	OtherPods int
 }
@@ -68,11 +68,11 @@ type Shares struct {
 // Shares is for an agent that has etcd among its sources. now may be later than s.
 func (s *Status) Shares(now *store.Snapshot) Shares {
 	f := s.feeds[slices.IndexFunc(s.feeds, func(f feed) bool { return f.kind == source.KindEtcd })]
-	shares := Shares{Read: f.read, Err: f.err, Listed: map[Key]bool{}, Peered: map[Key]bool{}}
+	shares := Shares{Read: f.read, Err: f.err, Listed: map[Key]bool{}}
 	for e := range now.All() {
 		switch {
 		case e.Peering != nil:
-			shares.Peered[e.Key()] = true
+			// A Service of the registry takes no room.
 		case e.Kind == manifests.KindPod && e.Source == f.kind && !e.Owned() && !f.foreign(e.Origin):
 			shares.Listed[e.Key()] = true
 		default:

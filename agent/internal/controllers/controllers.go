@@ -1,4 +1,4 @@
-// Package controllers turns workloads and Services into pods. A snapshot of the store and the
+// Package controllers turns workloads into pods, and gives Services their ports. A snapshot of the store and the
 // pods' status go in, and a transaction comes out. Only those that a change concerns take a step.
 package controllers
 

@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/controllers/workloads"
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/store"
 )
@@ -17,7 +15,7 @@ import (
 // firstNodePort begins the range that Kubernetes allocates from.
 const firstNodePort = 30000
 
-// stepServices gives each Service its node ports and its gateway.
+// stepServices gives each Service its node ports, and says which host ports it is to have.
 func stepServices(tx *store.Tx, keys []Key) {
 	for _, key := range keys {
 		if e := tx.Get(key); e.Service != nil && e.Controller.Service == nil {
@@ -37,14 +35,9 @@ func stepServices(tx *store.Tx, keys []Key) {
 		if e.Peering != nil {
 			ports, yielded = yield(tx.Snapshot, append(ports, podspec.PeerPorts(e.Service, e.Peering)...))
 		}
-		if !slices.Equal(yielded, e.Controller.Yielded) {
-			e.Controller.Yielded = yielded
+		if !slices.Equal(yielded, e.Controller.Yielded) || !slices.Equal(ports, e.Controller.Published) {
+			e.Controller.Published, e.Controller.Yielded = ports, yielded
 			tx.PutStatus(e)
-		}
-		if e.Service.Spec.ClusterIP == corev1.ClusterIPNone {
-			tx.Delete(store.GatewayKey(key))
-		} else {
-			putPod(tx, e, workloads.Pod{Object: podspec.Gateway(e.Service, ports)})
 		}
 	}
 }
@@ -73,9 +66,7 @@ func WithNodePorts(in *store.Snapshot, e store.Entry) store.Entry {
 		}
 	}
 	if service.Spec.Type == corev1.ServiceTypeNodePort {
-		fill(func(port *corev1.ServicePort) []int32 {
-			return []int32{e.NodePorts[name(port)], recoveredNodePort(in, e, port)}
-		})
+		fill(func(port *corev1.ServicePort) []int32 { return []int32{e.NodePorts[name(port)]} })
 		fill(func(*corev1.ServicePort) []int32 { return slices.Sorted(maps.Values(e.NodePorts)) })
 		free := int32(firstNodePort)
 		fill(func(*corev1.ServicePort) []int32 {
@@ -89,28 +80,13 @@ func WithNodePorts(in *store.Snapshot, e store.Entry) store.Entry {
 	return e
 }
 
-// recoveredNodePort is the one that a gateway still publishes though the
-// Service's record was lost, or zero.
-func recoveredNodePort(in *store.Snapshot, e store.Entry, port *corev1.ServicePort) int32 {
-	gateway := in.Get(store.GatewayKey(e.Key())).Pod
-	if gateway == nil || e.NodePorts != nil {
-		return 0
-	}
-	for _, published := range podspec.HostPorts(gateway) {
-		if published.ContainerPort == port.Port && published.Protocol == port.Protocol && published.HostPort >= firstNodePort {
-			return published.HostPort
-		}
-	}
-	return 0
-}
-
 // yield lets this machine's own pods and Services win a port from a Service of the
 // registry. That is on every machine, so a pod could go nowhere else.
-func yield(in *store.Snapshot, wanted []corev1.ContainerPort) (kept []corev1.ContainerPort, yielded []store.YieldedPort) {
+func yield(in *store.Snapshot, wanted []container.PortMapping) (kept []container.PortMapping, yielded []store.YieldedPort) {
 	for _, port := range wanted {
 		rivals := in.WantHostPort(port.HostPort)
-		if i := slices.IndexFunc(rivals, func(e store.Entry) bool { return slices.ContainsFunc(ownPorts(e), mappingOf(port).Overlaps) }); i >= 0 {
-			yielded = append(yielded, store.YieldedPort{ContainerPort: port, To: rivals[i].Key()})
+		if i := slices.IndexFunc(rivals, func(e store.Entry) bool { return slices.ContainsFunc(ownPorts(e), port.Overlaps) }); i >= 0 {
+			yielded = append(yielded, store.YieldedPort{PortMapping: port, To: rivals[i].Key()})
 		} else {
 			kept = append(kept, port)
 		}
@@ -119,16 +95,14 @@ func yield(in *store.Snapshot, wanted []corev1.ContainerPort) (kept []corev1.Con
 }
 
 // ownPorts returns the host ports of a pod, or of a Service that is this machine's alone.
-func ownPorts(e store.Entry) (ports []container.PortMapping) {
+func ownPorts(e store.Entry) []container.PortMapping {
 	switch {
-	case e.Pod != nil && !e.IsGateway():
+	case e.Pod != nil:
 		return podspec.HostPorts(e.Pod)
 	case e.Controller.Service != nil && e.Peering == nil:
-		for _, port := range podspec.PublishedPorts(e.Controller.Service) {
-			ports = append(ports, mappingOf(port))
-		}
+		return podspec.PublishedPorts(e.Controller.Service)
 	}
-	return ports
+	return nil
 }
 
 // yieldingTo returns the Services of the registry that want a host port which a change takes or frees.
@@ -141,8 +115,4 @@ func yieldingTo(in *store.Snapshot, change store.Change) (services []Key) {
 		}
 	}
 	return services
-}
-
-func mappingOf(port corev1.ContainerPort) container.PortMapping {
-	return container.PortMapping{HostIP: port.HostIP, HostPort: port.HostPort, ContainerPort: port.ContainerPort, Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP)}
 }

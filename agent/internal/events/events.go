@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/reason"
 	"podagent/internal/common/safetext"
 	"podagent/manifests"
@@ -67,11 +66,8 @@ type Subject struct {
 // Node is the subject for events of the machine and its sources.
 func (r *Recorder) Node() Subject { return Subject{recorder: r} }
 
-// Pod is the subject for a pod's events. A gateway's are its Service's.
+// Pod is the subject for a pod's events.
 func (r *Recorder) Pod(pod container.PodIdentity) Subject {
-	if service, isGateway := podspec.ServiceOf(pod.Name); isGateway {
-		return r.Object(manifests.Key{Kind: manifests.KindService, Namespace: pod.Namespace, Name: service})
-	}
 	return Subject{recorder: r, object: manifests.Key{Kind: manifests.KindPod, Namespace: pod.Namespace, Name: pod.Name}, uid: pod.UID}
 }
 

@@ -23,7 +23,7 @@ type State struct {
 	Version, Hostname string
 	Healthy           bool
 	Timing            *timing.Recorder
-	// Pods is sorted, and has no gateways.
+	// Pods is sorted.
 	Pods      []*status.Report
 	Store     *store.Snapshot
 	Sources   []source.Source

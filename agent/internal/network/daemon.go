@@ -84,15 +84,21 @@ func (m *Manager) syncDaemon(ctx context.Context) (due time.Time) {
 	if due = d.downSince.Add(daemonPatience); !time.Now().Before(due) {
 		failure, due = cmp.Or(failure, errors.New("it does not answer")), time.Time{}
 	}
-	if d.failure = nil; cmp.Or(failure, d.saving.Err) != nil {
-		d.failure = fmt.Errorf("the DNS server is not running: %w", cmp.Or(failure, d.saving.Err))
+	if failure = cmp.Or(failure, d.saving.Err); failure != nil {
+		failure = fmt.Errorf("the DNS server is not running: %w", failure)
+		if d.failure == nil {
+			m.config.Events.Node().Warningf(reason.DNSUnavailable, "%v", failure)
+		}
 	}
+	d.failure = failure
 	return backoff.Earliest(due, d.askAt)
 }
 
 func union(a, b []netd.Port) []netd.Port {
 	return slices.Concat(b, slices.DeleteFunc(slices.Clone(a), func(old netd.Port) bool {
-		return slices.ContainsFunc(b, func(port netd.Port) bool { return port.Port == old.Port && port.Protocol == old.Protocol && port.Address == old.Address })
+		return slices.ContainsFunc(b, func(port netd.Port) bool {
+			return port.Port == old.Port && port.Protocol == old.Protocol && port.Address == old.Address
+		})
 	}))
 }
 

@@ -22,7 +22,6 @@ import (
 	"podagent/agent/internal/wakeup"
 	"podagent/internal/common/backoff"
 	"podagent/internal/podnet"
-	"podagent/internal/runtimes/capabilities"
 )
 
 // World is everything that the network depends on, at one moment.
@@ -34,33 +33,6 @@ type World struct {
 	// Namespaces has the labels of those that are declared, if there are policies.
 	Namespaces map[string]labels.Set
 }
-
-// Daemon runs the DNS server, which also holds the published ports.
-type Daemon interface {
-	// Configure has it run, and go by config. Remove ends it. Neither waits.
-	Configure(config netd.Config) error
-	Remove()
-	// Configured returns what an earlier agent left it with.
-	Configured() netd.Config
-	// State names the instance that runs, if any, and else may say why none can.
-	State() (instance string, failure error)
-	// Sync returns nil once it answers, and has taken in the config.
-	Sync(ctx context.Context) error
-}
-
-// Host is what the network is made with. Its zero value is a runtime that keeps its network to itself.
-type Host struct {
-	Ceder  capabilities.NetworkCeder
-	Path   podnet.Path
-	Daemon Daemon
-	// Rehearse says why this process cannot use Path.
-	Rehearse func() error
-	// Patrol, unless zero, is how often the host's rules and resolver are looked at.
-	Patrol time.Duration
-}
-
-// Simulator is a runtime that brings a Host of its own, in tests.
-type Simulator interface{ NetworkHost() Host }
 
 // Config is what a Manager needs. None of its functions may block.
 type Config struct {
@@ -121,11 +93,7 @@ func New(config Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	var bound []netd.Port
-	if config.Daemon != nil {
-		bound = config.Daemon.Configured().Ports
-	}
-	m.bound.Store(&bound)
+	m.bound.Store(new(config.Daemon.Configured().Ports))
 	config.Ports.HeldByAgent(m.isBound)
 	m.view.Store(m.newView(0, World{}, m.services.Names(true)))
 	return m, nil
@@ -146,6 +114,12 @@ func (m *Manager) Run(ctx context.Context) {
 		m.publish(m.newView(asked, world, names))
 		m.rest(ctx, due, world.InUse)
 	}
+}
+
+// Idle reports whether Run, which has ended, has left a network that nothing uses.
+func (m *Manager) Idle() (Host, bool) {
+	world := m.config.World()
+	return m.config.Host, m.IsOwn() && !world.InUse && !world.Stale
 }
 
 // rest returns when there is something to do.

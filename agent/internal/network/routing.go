@@ -87,7 +87,9 @@ func (r *routing) hostPorts(pods []services.Backend) (exposures []services.Expos
 	r.relieved = map[types.UID]bool{}
 	for _, pod := range pods {
 		for _, port := range hostPortsOf(pod) {
-			if slices.ContainsFunc(exposures, func(first services.Exposure) bool { return first.Overlaps(port) && first.Endpoints[0].Addr() != addressOf(pod) }) {
+			if slices.ContainsFunc(exposures, func(first services.Exposure) bool {
+				return first.Overlaps(port) && first.Endpoints[0].Addr() != addressOf(pod)
+			}) {
 				r.relieved[pod.UID] = true
 			}
 			// An edit of hostIP makes two fronts that overlap. Both are served until the old pod has gone.

@@ -165,7 +165,7 @@ const (
 	NeverScheduled       Reason = "NeverScheduled"
 )
 
-// Services.
+// Services and the pod network.
 const (
 	Pending           Reason = "Pending"
 	AwaitingPods      Reason = "AwaitingPods"
@@ -173,5 +173,8 @@ const (
 	AddressTaken      Reason = "AddressTaken"
 	ServicesMoved     Reason = "ServicesMoved"
 	ProgrammingFailed Reason = "ProgrammingFailed"
+	NetworkRestored   Reason = "NetworkRestored"
+	SubnetKept        Reason = "SubnetKept"
+	DNSUnavailable    Reason = "DNSUnavailable"
 	Unsupported       Reason = "Unsupported"
 )

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/network"
 	"podagent/agent/internal/pod/plan"
 	"podagent/agent/internal/pod/poddir"
 	"podagent/agent/internal/storage/volumes"
@@ -45,7 +46,7 @@ func All(ctx context.Context, runtime container.Runtime, rootDir string, say fun
 	for _, dir := range dirs {
 		err = errors.Join(err, releaseMounts(rootDir, dir, say))
 	}
-	return errors.Join(err, releaseSpareHolds(ctx, runtime))
+	return errors.Join(err, removeNetwork(ctx, network.HostOf(runtime, rootDir, true), rootDir, say), releaseSpareHolds(ctx, runtime))
 }
 
 // Shutdown is agent.Shutdown.
@@ -86,8 +87,10 @@ func Former(ctx context.Context, runtime container.Runtime, rootDir, formerDir s
 	}
 	err := releaseSpareHolds(ctx, runtime)
 	if formerDir == rootDir {
-		return err
+		// The network goes by the root directory, and is the next engine's too.
+		return errors.Join(err, Network(ctx, runtime, network.Host{}, rootDir))
 	}
+	err = errors.Join(err, Network(ctx, runtime, network.HostOf(runtime, formerDir, true), formerDir))
 	for _, pod := range pods {
 		// A move to another file system leaves the mounts behind.
 		dir := poddir.For(formerDir, pod.UID)

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/pod/plan"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/worker"
 	"podagent/agent/internal/store"
+	"podagent/agent/internal/system"
 )
 
 // longestWait bounds how long pods wait for others, so that one with hours of
@@ -47,12 +48,12 @@ func stopInOrder(ctx context.Context, runtime container.Runtime, rootDir string,
 	var working, rest []*member
 	for _, pod := range pods {
 		offline, err := worker.NewOffline(runtime, rootDir, pod.PodIdentity, worker.OfflineConfig{Cause: cause, Lender: store.Path(rootDir), Warn: func(problem error) {
-			s.say(fmt.Sprintf("warning: %s: %v", podspec.Describe(pod.PodIdentity), problem))
+			s.say(fmt.Sprintf("warning: %s: %v", ports.Describe(pod.PodIdentity), problem))
 		}})
 		switch {
 		case err != nil:
 			s.finish(pod, err)
-		case slices.ContainsFunc(pod.Containers, isRunning):
+		case slices.ContainsFunc(pod.Containers, isRunning) && !system.Owns(pod.PodIdentity):
 			working = append(working, &member{Offline: offline, Pod: pod})
 		default:
 			rest = append(rest, &member{Offline: offline, Pod: pod})
@@ -68,7 +69,7 @@ func stopInOrder(ctx context.Context, runtime container.Runtime, rootDir string,
 		s.stopWave(ctx, wave)
 	}
 	s.stops.Wait()
-	// The gateways of Services are among these, and serve to the last.
+	// The DNS server is among these, and serves to the last.
 	for _, m := range rest {
 		s.stops.Go(func() { s.finish(m.Pod, m.Stop(ctx)) })
 	}
@@ -114,7 +115,10 @@ func (s *stopper) say(line string) {
 }
 
 func (s *stopper) finish(pod container.Pod, failure error) {
-	name := podspec.Describe(pod.PodIdentity)
+	name := ports.Describe(pod.PodIdentity)
+	if failure == nil && system.Owns(pod.PodIdentity) {
+		return
+	}
 	if failure == nil {
 		s.say(s.done + " " + name)
 		return

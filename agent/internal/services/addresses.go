@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	stateFile    = "services.json"
-	stateVersion = 1
+	stateFile      = "services.json"
+	stateVersion   = 1
 	smallestSubnet = 28
 )
 
@@ -41,10 +41,10 @@ func (k key) split() (namespace, name string) {
 // addressBook is what is stored of the Services.
 type addressBook struct {
 	// Network is the agent's subnet. An earlier release had none, and its addresses lie elsewhere.
-	Network netip.Prefix `json:"network,omitzero"`
+	Network   netip.Prefix       `json:"network,omitzero"`
 	Addresses map[key]netip.Addr `json:"addresses"`
 	// Served is replaced, never changed, since views share it.
-	Served map[key]revision `json:"served,omitempty"`
+	Served    map[key]revision    `json:"served,omitempty"`
 	Published map[key]publication `json:"published,omitempty"`
 	// Declared backs up the store, as a pod's record does.
 	Declared map[key]store.Entry `json:"declared,omitempty"`

@@ -47,7 +47,9 @@ func (e *entry) names(routed bool) netd.Service {
 	for _, one := range e.Listed {
 		add(one.Address, one.Hostname, one.portFor)
 	}
-	slices.SortFunc(service.Members, func(a, b netd.Member) int { return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Hostname, b.Hostname)) })
+	slices.SortFunc(service.Members, func(a, b netd.Member) int {
+		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Hostname, b.Hostname))
+	})
 	return service
 }
 

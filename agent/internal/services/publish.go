@@ -13,7 +13,6 @@ import (
 	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/reason"
 	"podagent/internal/common/backoff"
-	"podagent/manifests"
 )
 
 // portRetry is the longest that a Service waits to look again at a port that was taken.
@@ -98,17 +97,27 @@ func (t *Table) check(ctx context.Context, e *entry, p *publisher, stored []cont
 	who, owner, external := e.key.identity(), e.Entry.Key(), e.Object.Spec.ExternalIPs
 	t.checks.Go(func() {
 		defer t.config.Wake()
-		err := t.claim(ctx, who, owner, wanted, external)
-		storedFree := err != nil && !checked && len(stored) > 0 && t.config.Ports.CheckService(ctx, who, stored, external) == nil
+		// The stored ports come first, since a claim that fails leaves a wait behind.
+		storedFree := !checked && len(stored) > 0 && t.claim(ctx, who, stored, external) == nil
+		err := t.config.Ports.Unreserved(who.UID, owner, wanted)
+		if err == nil {
+			err = t.claim(ctx, who, wanted, external)
+		}
 		outcome <- checkOutcome{err, storedFree}
 	})
 }
 
-func (t *Table) claim(ctx context.Context, who container.PodIdentity, owner manifests.Key, wanted []container.PortMapping, external []string) error {
-	if err := t.config.Ports.Unreserved(who.UID, owner, wanted); err != nil {
-		return err
+// claim takes an external IP as it is, which a router may send here though it is not this machine's.
+func (t *Table) claim(ctx context.Context, who container.PodIdentity, mappings []container.PortMapping, externalIPs []string) error {
+	var own, external []container.PortMapping
+	for _, mapping := range mappings {
+		if slices.Contains(externalIPs, mapping.HostIP) {
+			external = append(external, mapping)
+		} else {
+			own = append(own, mapping)
+		}
 	}
-	return t.config.Ports.ClaimForService(ctx, who, wanted, external)
+	return t.config.Ports.ClaimForEdit(ctx, who, own, external...)
 }
 
 // collect reports whether the check has ended.
@@ -155,4 +164,3 @@ func (t *Table) publishedBy(e *entry) []container.PortMapping {
 	}
 	return t.book.Published[e.key].Mappings
 }
-

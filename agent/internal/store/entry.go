@@ -37,7 +37,7 @@ type Entry struct {
 	// Restart is a pod's.
 	Restart podspec.Restart `json:"restart,omitzero"`
 
-	// Owner is the workload or Service that made it, if any.
+	// Owner is the workload that made it, if any.
 	Owner Key  `json:"owner,omitzero"`
 	Pin   *Pin `json:"pin,omitempty"`
 	// State is a controller's.
@@ -103,14 +103,15 @@ type ControllerStatus struct {
 	// HostPorts are kept for the workload, even while it has no pod.
 	HostPorts []container.PortMapping
 
-	// Service is a Service with its node ports, and Yielded the host ports that it leaves to others.
-	Service *corev1.Service
-	Yielded []YieldedPort
+	// Service is a Service with its node ports, Published the host ports that it is to have, and Yielded those that it leaves to others.
+	Service   *corev1.Service
+	Published []container.PortMapping
+	Yielded   []YieldedPort
 }
 
 // YieldedPort is a host port that a Service of the registry leaves to a pod or Service of this machine.
 type YieldedPort struct {
-	corev1.ContainerPort
+	container.PortMapping
 	To Key
 }
 
@@ -137,8 +138,6 @@ func (e Entry) Generation() int64 { return e.Edits + 1 }
 func (e Entry) Revision() uint64 { return e.revision }
 
 func (e Entry) Owned() bool { return e.Owner != Key{} }
-
-func (e Entry) IsGateway() bool { return e.Kind == manifests.KindPod && podspec.IsGateway(e.Name) }
 
 // Has reports whether object is known to be e's, without comparing them.
 func (e Entry) Has(object manifests.Object) bool {

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/source"
 	"podagent/manifests"
 )
@@ -22,9 +21,6 @@ func PodKey(namespace, name string) Key {
 func ClaimKey(namespace, name string) Key {
 	return Key{Kind: manifests.KindClaim, Namespace: namespace, Name: name}
 }
-
-// GatewayKey names the pod that carries a Service's traffic.
-func GatewayKey(service Key) Key { return PodKey(service.Namespace, podspec.GatewayName(service.Name)) }
 
 func KeyOf(pod container.PodIdentity) Key { return PodKey(pod.Namespace, pod.Name) }
 

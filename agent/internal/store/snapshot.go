@@ -46,7 +46,6 @@ func orZero(e *Entry) Entry {
 	return *e
 }
 
-// All includes the gateways of Services.
 func (s *Snapshot) All() iter.Seq[Entry] { return s.OfKind("") }
 
 // OfKind takes the empty kind for every one.

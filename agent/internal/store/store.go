@@ -54,7 +54,7 @@ func (s *Store) Begin() *Tx { return &Tx{s.current.clone(), noChanges()} }
 
 // Apply puts a transaction in force and leaves it to Flush, so that a full disk freezes neither files nor controllers.
 func (s *Store) Apply(tx *Tx) {
-	if stored := tx.stored(); !stored.empty() {
+	if stored := tx.stored(); !stored.Empty() {
 		s.unsaved.add(stored)
 		s.retryAt = time.Time{}
 	}
@@ -67,7 +67,7 @@ func (s *Store) Commit(tx *Tx, removal bool) error {
 	s.retryAt = time.Time{}
 	changes := noChanges()
 	changes.add(s.unsaved)
-	if changes.add(tx.stored()); !changes.empty() || s.journal.Unclean() {
+	if changes.add(tx.stored()); !changes.Empty() || s.journal.Unclean() {
 		if err := save(s.journal, tx.Snapshot, changes, removal); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ func (c Changes) add(later Changes) {
 	maps.Copy(c.Tombstones, later.Tombstones)
 }
 
-func (c Changes) empty() bool { return len(c.before)+len(c.Tombstones) == 0 }
+func (c Changes) Empty() bool { return len(c.before)+len(c.Tombstones) == 0 }
 
 // Change is one entry at two moments. Either may be zero.
 type Change struct {

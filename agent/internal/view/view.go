@@ -39,9 +39,8 @@ type Object struct {
 
 // World is what the agent knows at one moment.
 type World struct {
-	Host  Host
-	Store *store.Snapshot
-	// Pods has no gateways.
+	Host     Host
+	Store    *store.Snapshot
 	Pods     []*status.Report
 	Services []services.Status
 	// These are called only for the kind that needs them.

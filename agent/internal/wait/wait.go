@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"podagent/agent/internal/controllers/workloads"
+	"podagent/agent/internal/network"
 	"podagent/agent/internal/pod/pool"
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/reason"
@@ -22,8 +23,8 @@ import (
 
 // Waiter only reads, and is safe for concurrent use.
 type Waiter struct {
-	Pods     *pool.Pool
-	Services *services.Manager
+	Pods    *pool.Pool
+	Network *network.Manager
 	// Changed is raised by each change to those, and to what the callers' conditions read.
 	Changed *wakeup.Broadcast
 }
@@ -95,16 +96,12 @@ func ofWorkload(current workloads.Status) Progress {
 }
 
 func (w Waiter) ofService(key store.Key) Progress {
-	gateway, now := w.Pods.Report(store.GatewayKey(key))
-	declared := now.Get(key).Controller.Service
+	declared := w.Pods.Snapshot().Get(key).Controller.Service
 	if declared == nil {
 		return removed
 	}
-	if gateway != nil && !gateway.Problem.IsZero() {
-		return Progress{Problem: gateway.Problem, final: gateway.Final}
-	}
-	for _, current := range w.Services.Statuses() {
-		if current.Object == declared && current.State != services.Programming {
+	for _, current := range w.Network.Statuses() {
+		if current.Object == declared {
 			unsupported := current.State == services.Unsupported
 			problem := status.Problem{Reason: reason.Reason(current.Reason), Message: current.Message, Failing: unsupported || current.State == services.Failing}
 			return Progress{Problem: problem, final: unsupported}
@@ -128,10 +125,8 @@ func (w Waiter) ForWrite(ctx context.Context, awaited, leaving []store.Key) (uns
 		return done || unsettled == nil
 	})
 	// A request that follows finds the ready pods, and only those, behind their Services.
-	if unsettled == nil && w.Services.Await(ctx) == nil {
-		w.Until(ctx, func() bool {
-			return !slices.ContainsFunc(w.Services.Statuses(), func(s services.Status) bool { return s.State == services.Programming })
-		})
+	if unsettled == nil {
+		w.Network.AwaitRules(ctx)
 	}
 	return unsettled
 }

@@ -1,5 +1,5 @@
-// Package endpoints joins the declared Services with the status of the pods, for
-// package services to carry out, and tells which changes that needs to hear of.
+// Package endpoints joins what is declared with the status of the pods, for package
+// network to carry out, and tells which changes that needs to hear of.
 package endpoints
 
 import (
@@ -7,112 +7,106 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"podagent/agent/container"
 	"podagent/agent/internal/controllers/workloads"
-	"podagent/agent/internal/pod/podspec"
+	"podagent/agent/internal/network"
 	"podagent/agent/internal/pod/pool"
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/pod/worker"
 	"podagent/agent/internal/services"
 	"podagent/agent/internal/store"
+	"podagent/internal/kinds"
 	"podagent/manifests"
 )
 
 // Tracker is safe for concurrent use.
 type Tracker struct {
-	Pods     *pool.Pool
-	Services *services.Manager
+	Pods    *pool.Pool
+	Network *network.Manager
 	// Host's error says why the pods cannot be seen.
 	Host func() (status.Host, error)
 
-	// selecting holds the Services of the last World. It is nil while any change may matter: as
-	// a World is being made, while that is stale, and while a Service follows an edit.
-	selecting atomic.Pointer[[]*corev1.Service]
+	// seen is set once every pod that an earlier agent may have left running has been looked at.
+	seen atomic.Bool
+	// indifferent is set while no pod matters: the runtime runs the network, and there is no Service.
+	indifferent atomic.Bool
 }
 
-// World is what the Services depend on now.
-func (t *Tracker) World() services.World {
-	t.selecting.Store(nil)
+// World is what the network depends on now.
+func (t *Tracker) World() (world network.World) {
 	_, outage := t.Host()
-	world, gateways, now := services.World{Stale: outage != nil}, map[store.Key]*status.Report{}, t.Pods.Snapshot()
-	// Each container's start asks for a World, so one with no Service must be cheap.
-	if now.HasKind(manifests.KindService) {
-		now = t.Pods.Each(func(w *worker.Worker) { addPod(&world, gateways, w) })
+	now := t.Pods.Snapshot()
+	world.Stale = outage != nil
+	// Each container's start asks for a World, so one that nothing needs must be cheap.
+	if t.indifferent.Store(!world.Stale && !t.Network.IsOwn() && !now.HasKind(manifests.KindService)); !t.indifferent.Load() {
+		now = t.Pods.Each(func(w *worker.Worker) { t.addPod(&world, w) })
+		t.seen.Store(t.seen.Load() || !world.Stale)
 	}
-	declared, edited, listed := []*corev1.Service(nil), false, listedAddresses(now)
+	listed := listedAddresses(now)
 	for e := range now.OfKind(manifests.KindService) {
-		service := withGateway(e, gateways[store.GatewayKey(e.Key())])
-		service.Listed = listed[e.Key()]
-		if earlier := t.Services.Earlier(service.Object); earlier != nil {
-			edited = true
+		service := services.Service{Entry: e, Object: e.Controller.Service, Listed: listed[e.Key()]}
+		if earlier := t.Network.Earlier(service.Object); earlier != nil {
 			addSuccessors(&service, earlier, now)
 		}
-		world.Services, declared = append(world.Services, service), append(declared, service.Object)
+		world.Services, world.InUse = append(world.Services, service), true
 	}
-	if !world.Stale && !edited {
-		t.selecting.Store(&declared)
-	}
+	addPolicies(&world, now)
 	return world
 }
 
-// StoreChanged wakes the Services if changes concern them.
-func (t *Tracker) StoreChanged(now *store.Snapshot, changes store.Changes) {
-	for change := range changes.In(now) {
-		if kind := change.Key.Kind; kind == manifests.KindService || kind == kindEndpoints || kind == kindEndpointSlice || t.selecting.Load() == nil {
-			t.Services.Wake()
-			return
+// PodReported wakes the network if it would see the pod otherwise. One report given twice tells of a worker's coming or going.
+func (t *Tracker) PodReported(before, after *status.Report) {
+	if !t.indifferent.Load() && (before == after || t.backend(before) != t.backend(after)) {
+		t.Network.Wake()
+	}
+}
+
+func (t *Tracker) addPod(world *network.World, w *worker.Worker) {
+	synced := w.HasSynced()
+	report := w.Report()
+	world.InUse = true
+	world.Stale = world.Stale || !synced && report.Observation != status.Held && !t.seen.Load()
+	if pod := t.backend(report); pod.UID != "" {
+		world.Pods = append(world.Pods, pod)
+	}
+}
+
+// backend is zero for a pod with no sandbox.
+func (t *Tracker) backend(report *status.Report) services.Backend {
+	sandbox := report.Observed.LiveSandbox()
+	if address := t.Network.AddressOf(report.UID); report.Observation == status.Unreachable && report.Observed.Sandboxes == nil && address.IsValid() {
+		// The runtime has never shown it to this agent, so it goes on as its record has it.
+		sandbox = container.SandboxStatus{IP: address.String()}
+		sandbox.ID, sandbox.Network = container.ID(report.UID), sandbox.IP
+	}
+	if sandbox.ID == "" {
+		return services.Backend{}
+	}
+	return services.Backend{
+		UID: report.UID, Created: report.Object.CreationTimestamp.Time, Object: report.InForce(), Undeclared: report.Applied == nil,
+		Sandbox: sandbox, OnHost: sandbox.Network == container.OnHost || sandbox.IP == report.Host.PodIP(),
+		Ready: report.Ready, Leaving: report.Object.DeletionTimestamp != nil, OnTrial: report.OnTrial,
+	}
+}
+
+func addPolicies(world *network.World, now *store.Snapshot) {
+	for e := range now.OfKind(manifests.Kind(kinds.NetworkPolicy.Kind)) {
+		world.Policies = append(world.Policies, e.Value().(*networkingv1.NetworkPolicy))
+	}
+	if world.Policies != nil {
+		world.Namespaces = map[string]labels.Set{}
+		for e := range now.OfKind(manifests.Kind(kinds.Namespace.Kind)) {
+			world.Namespaces[e.Name] = e.Value().GetLabels()
 		}
 	}
-}
-
-// PodReported wakes the Services if the pod is or was one of theirs.
-func (t *Tracker) PodReported(before, after *status.Report) {
-	if t.concerns(before, after) {
-		t.Services.Wake()
-	}
-}
-
-func (t *Tracker) concerns(before, after *status.Report) bool {
-	selecting := t.selecting.Load()
-	// A sandbox with a new address may have been given a Service's.
-	return selecting == nil || podspec.IsGateway(after.Name) || slices.ContainsFunc(*selecting, func(service *corev1.Service) bool {
-		return selects(service, before.InForce()) || selects(service, after.InForce()) || before.Observed.LiveSandbox().IP != after.Observed.LiveSandbox().IP
-	})
 }
 
 func selects(service *corev1.Service, pod *corev1.Pod) bool {
 	_, selected := services.Targets(service, pod)
 	return selected
-}
-
-func addPod(world *services.World, gateways map[store.Key]*status.Report, w *worker.Worker) {
-	synced := w.HasSynced()
-	report := w.Report()
-	world.Stale = world.Stale || !synced && report.Observation != status.Held
-	switch sandbox, leaving := report.Observed.LiveSandbox(), report.Object.DeletionTimestamp != nil; {
-	case podspec.IsGateway(report.Name):
-		if !leaving {
-			gateways[store.KeyOf(report.PodIdentity)] = report
-		}
-	case sandbox.ID != "":
-		world.Pods = append(world.Pods, services.Backend{UID: report.UID, Object: report.InForce(), Sandbox: sandbox, Ready: report.Ready, Leaving: leaving, OnTrial: report.OnTrial})
-	case report.Unknown():
-		world.UnknownPods = append(world.UnknownPods, report.InForce())
-	}
-}
-
-func withGateway(e store.Entry, gateway *status.Report) services.Service {
-	service := services.Service{Object: e.Controller.Service, Peering: e.Peering}
-	for _, port := range e.Controller.Yielded {
-		service.Unpublished = append(service.Unpublished, port.ContainerPort)
-	}
-	if gateway != nil {
-		service.Gateway, service.Reason, service.Message = gateway.Observed.LiveSandbox(), string(gateway.Problem.Reason), gateway.Problem.Message
-		if !gateway.UpToDate && gateway.Applied != nil {
-			service.Published = podspec.ServicePorts(gateway.Applied.Pod)
-		}
-	}
-	return service
 }
 
 // addSuccessors says, of a Service that has been edited, which bare pods and templates are declared for it.

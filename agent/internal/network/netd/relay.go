@@ -16,12 +16,13 @@ const dialTimeout = 10 * time.Second
 
 // route says where a client that asked for a local address is passed on to, if it is.
 func (st *state) route(over transport, local netip.AddrPort, client netip.Addr) (via netip.AddrPort, ok bool) {
-	// An IPv4 client is here only if the kernel's rules are missing, and must not get around them.
-	if client = client.WithZone(""); client.Unmap().Is4() {
+	// The rules leave loopback to this if it may lead to another machine. Any other IPv4
+	// client is here only if they are missing, and must not get around them.
+	if client = client.WithZone("").Unmap(); client.Is4() && !client.IsLoopback() {
 		return via, false
 	}
 	at := socket{over: over, port: local.Port()}
-	for _, address := range []netip.Addr{local.Addr(), local.Addr().WithZone(""), netip.IPv6Unspecified(), {}} {
+	for _, address := range []netip.Addr{local.Addr().Unmap(), local.Addr().WithZone(""), netip.IPv6Unspecified(), netip.IPv4Unspecified(), {}} {
 		if port, found := st.ports[at.on(address)]; found {
 			allowed := len(port.Sources) == 0 || client.IsLoopback() ||
 				slices.ContainsFunc(port.Sources, func(source netip.Prefix) bool { return source.Contains(client) })

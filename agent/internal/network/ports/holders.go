@@ -17,16 +17,22 @@ func ServiceIdentity(namespace, name string) container.PodIdentity {
 	return container.PodIdentity{UID: types.UID("service " + namespace + "/" + name), Namespace: namespace, Name: servicePrefix + name}
 }
 
+// ServiceOfGateway returns the Service for which an earlier release ran a pod of that name.
+func ServiceOfGateway(podName string) (service string, isGateway bool) {
+	return strings.CutPrefix(podName, servicePrefix)
+}
+
 // standsFor returns the Service whose ports a pod holds, or else the pod.
 func standsFor(pod container.PodIdentity) container.PodIdentity {
-	if service, found := strings.CutPrefix(pod.Name, servicePrefix); found {
+	if service, found := ServiceOfGateway(pod.Name); found {
 		return ServiceIdentity(pod.Namespace, service)
 	}
 	return pod
 }
 
-func describe(holder container.PodIdentity) string {
-	if service, found := strings.CutPrefix(holder.Name, servicePrefix); found {
+// Describe names a pod as a user knows it, or the Service that it stands for.
+func Describe(holder container.PodIdentity) string {
+	if service, found := ServiceOfGateway(holder.Name); found {
 		return "service " + holder.Namespace + "/" + service
 	}
 	return "pod " + holder.Namespace + "/" + holder.Name

@@ -193,7 +193,7 @@ func (c *Checker) clashes(who asker, wants []container.PortMapping, uses []use) 
 }
 
 func heldByPod(port container.PortMapping, pod container.PodIdentity) clash {
-	return clash{pod: pod.UID, err: held(port, describe(pod))}
+	return clash{pod: pod.UID, err: held(port, Describe(pod))}
 }
 
 func held(port container.PortMapping, holder string) error {

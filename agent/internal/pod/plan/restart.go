@@ -105,8 +105,7 @@ func (p *planner) restartPolicy(role podspec.Role) corev1.RestartPolicy {
 // conclude ends the pod when its main containers have finished, when they never
 // can because an init container has failed for good, or when its time is up.
 func (p *planner) conclude(startTime time.Time) {
-	// A gateway has no containers, and never finishes.
-	finished, running, doomed := len(p.version.Members) > 0, false, false
+	finished, running, doomed := true, false, false
 	for _, member := range p.version.Members {
 		stage := p.States[member.Name].Stage
 		switch member.Role {

@@ -3,6 +3,7 @@ package poddir
 import (
 	"errors"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,7 +40,9 @@ type Record struct {
 	Expired bool `json:"expired,omitempty"`
 	// Ports is the host ports that the pod has a right to.
 	Ports []container.PortMapping `json:"ports,omitempty"`
-	Runs  []plan.Run              `json:"runs"`
+	// Address is the one that it has for its life on the agent's network.
+	Address netip.Addr `json:"address,omitzero"`
+	Runs    []plan.Run `json:"runs"`
 	// Doomed is as in plan.Observed.
 	Doomed []container.ID `json:"doomed,omitempty"`
 	// Untried is set until the version has started.

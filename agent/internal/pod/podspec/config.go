@@ -47,25 +47,6 @@ func Hostname(pod *corev1.Pod) string {
 	return strings.TrimRight(name[:longest], "-.")
 }
 
-// HostPorts lists the ports that the pod takes on the host.
-func HostPorts(pod *corev1.Pod) []container.PortMapping {
-	var published []container.PortMapping
-	members := Members(pod)
-	if IsGateway(pod.Name) {
-		members = []Member{{Container: &pod.Spec.Containers[0]}}
-	}
-	for _, member := range members {
-		for _, port := range member.Ports {
-			if port.HostPort != 0 && member.Role != Init {
-				published = append(published, container.PortMapping{
-					HostIP: port.HostIP, HostPort: port.HostPort, ContainerPort: port.ContainerPort, Protocol: port.Protocol,
-				})
-			}
-		}
-	}
-	return published
-}
-
 // ImagesOf returns the image reference of each container.
 func ImagesOf(spec *corev1.PodSpec) []string {
 	var images []string

@@ -33,9 +33,6 @@ type Member struct {
 
 // Members lists a pod's containers in the order in which they start.
 func Members(pod *corev1.Pod) []Member {
-	if IsGateway(pod.Name) {
-		return nil
-	}
 	var members []Member
 	for i := range pod.Spec.InitContainers {
 		member := Member{&pod.Spec.InitContainers[i], Init}

@@ -48,7 +48,10 @@ func New(shared worker.Shared, tornDown func()) *Pool {
 		declared: map[store.Key]*member{}, leaving: map[types.UID]*member{},
 		snapshot: store.EmptySnapshot(), unstarted: map[*member]bool{}, preflights: map[store.Key]*preflight{},
 	}
-	p.shared.PortsFreed = p.portsFreed.Raise
+	p.shared.PortsFreed = func() {
+		p.PortsFreed()
+		shared.PortsFreed()
+	}
 	p.shared.Reported = func(before, after *status.Report) {
 		// A pod that waits for this one shows why that is not gone.
 		if before.RemovalFailure() != after.RemovalFailure() {
@@ -189,6 +192,9 @@ func (p *Pool) Wake(uid types.UID) {
 
 // WakeAll never blocks.
 func (p *Pool) WakeAll() { p.wakeAll.Raise() }
+
+// PortsFreed has the pods that wait for a host port try again. It never blocks.
+func (p *Pool) PortsFreed() { p.portsFreed.Raise() }
 
 // Ping returns nil once Run has taken a turn.
 func (p *Pool) Ping(ctx context.Context) error { return p.startable.Ping(ctx) }

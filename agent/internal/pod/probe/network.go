@@ -20,6 +20,7 @@ import (
 
 	"podagent/internal/common/errclass"
 	"podagent/internal/host/hostnet"
+	"podagent/internal/podnet"
 )
 
 const (
@@ -116,12 +117,8 @@ func (t *Target) address(host string, port intstr.IntOrString) (string, error) {
 		return net.JoinHostPort(t.IP, port.String()), nil
 	}
 	// A pod's own route goes with it, so this answer is not kept.
-	if ip, err := netip.ParseAddr(t.IP); err == nil {
-		if routed, err := behindVeth(ip); err != nil {
-			return "", errclass.Mark(errInconclusive, err)
-		} else if routed {
-			return net.JoinHostPort(t.IP, port.String()), nil
-		}
+	if ip, err := netip.ParseAddr(t.IP); err == nil && podnet.BehindVeth(ip) {
+		return net.JoinHostPort(t.IP, port.String()), nil
 	}
 	attached, err := net.InterfaceAddrs()
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"podagent/agent/internal/pod/plan"
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/reason"
+	"podagent/internal/host/hostnet"
 	"podagent/manifests"
 )
 
@@ -72,6 +73,9 @@ type Host struct {
 	IP          string
 	RuntimeName string
 }
+
+// PodIP is the address of a pod on the host's network.
+func (h Host) PodIP() string { return cmp.Or(h.IP, hostnet.Loopback) }
 
 // Facts is what a worker knows of its pod.
 type Facts struct {
@@ -282,9 +286,6 @@ func (b builder) outdated() Problem {
 		return b.Pending
 	case !b.declared.Is(b.Applied):
 		return updating
-	}
-	if len(b.members) == 0 && b.Observed.LiveSandbox().Hash != b.Applied.SandboxHash() {
-		return cmp.Or(b.Problems[""], updating)
 	}
 	for _, run := range b.Observed.Runs {
 		if run.Running() && (b.Applied.Container(run.Name) == nil || b.States[run.Name].Stage == plan.Outdated) {

@@ -71,7 +71,7 @@ func (c *checkpoint) save(declared podspec.Declaration, versions *versions, obse
 	declared.Pod, declared.Config = applied.Pod, applied.Config
 	declared.Restart.ID, declared.Restart.Pull = applied.Restart, false
 	record := poddir.Record{Declaration: declared, Images: applied.Images, Digests: applied.Config.Digests(), StartTime: applied.StartTime,
-		Ports: c.Ports.Claimed(declared.UID), Runs: observed.Runs, Doomed: observed.Doomed, Expired: c.expired,
+		Ports: c.Ports.Claimed(declared.UID), Address: c.Network.AddressOf(declared.UID), Runs: observed.Runs, Doomed: observed.Doomed, Expired: c.expired,
 		Untried: versions.untried, Rollback: versions.rollback, FirstAppArmor: applied.FirstAppArmor, HashedPorts: applied.HashedPorts}
 	if old := versions.fallback; old != nil {
 		record.Fallback = &poddir.Fallback{Pod: old.Pod, Images: old.Images, Digests: old.Config.Digests(), Config: old.Config, StartTime: old.StartTime,

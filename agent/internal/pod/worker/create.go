@@ -25,7 +25,7 @@ import (
 func (op *operation) create(ctx context.Context) status.Problem {
 	// Variables are fixed at the start, so a Service declared with the pod must
 	// have its address by then. If that fails, the Service says why.
-	_ = op.Services.Await(ctx)
+	_ = op.Network.Await(ctx)
 	spec, facts := op.version.Container(op.Name), op.facts(op.live)
 	op.serviceEnv = facts.Services
 	config, err := op.version.RunConfig(spec, facts)
@@ -111,26 +111,25 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 			op.volumes.LabelFile(request, mount)
 		}
 	}
-	pod := op.version.Pod
-	resolver, needed, err := dnsfiles.WriteResolver(string(op.dir), pod, dnsfiles.Resolvers{Runtime: op.live.Nameserver})
+	names := op.Network.NamesFor(op.identity.Namespace, op.live)
+	resolver, needed, err := dnsfiles.WriteResolver(string(op.dir), op.version.Pod, resolversOf(names, op.live))
 	if needed {
 		add(resolver)
 	}
 	if err != nil {
 		return err
 	}
-	hosts, err := op.hostsFile()
+	hosts, err := op.hostsFile(names.Hosts)
 	add(hosts)
 	return err
 }
 
-func (op *operation) hostsFile() (container.Mount, error) {
+func (op *operation) hostsFile(names []dnsfiles.Host) (container.Mount, error) {
 	pod := op.version.Pod
 	if op.purpose == forDryRun || op.Kind == plan.Create {
 		// Running containers may read it, and this one's start will write it.
 		return dnsfiles.KeepHosts(string(op.dir))
 	}
-	names, _ := op.Services.Hosts(pod.Namespace)
 	return dnsfiles.WriteHosts(string(op.dir), pod, podspec.Hostname(pod), op.live.IP, names)
 }
 
@@ -157,7 +156,7 @@ func (p *pod) facts(live container.SandboxStatus) podspec.Facts {
 	var disk syscall.Statfs_t
 	_, _ = syscall.Sysinfo(&memory), syscall.Statfs(p.RootDir, &disk)
 	amount := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
-	return podspec.Facts{UID: p.identity.UID, NodeName: host.Name, HostIP: host.IP, PodIP: live.IP, Services: p.Services.Env(p.identity.Namespace), Capacity: corev1.ResourceList{
+	return podspec.Facts{UID: p.identity.UID, NodeName: host.Name, HostIP: host.IP, PodIP: live.IP, Services: p.Network.Env(p.identity.Namespace), Capacity: corev1.ResourceList{
 		corev1.ResourceCPU:              amount(int64(runtime.NumCPU())),
 		corev1.ResourceMemory:           amount(int64(memory.Totalram) * int64(memory.Unit)),
 		corev1.ResourceEphemeralStorage: amount(int64(disk.Blocks) * disk.Bsize),

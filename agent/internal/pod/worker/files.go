@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/network"
 	"podagent/agent/internal/network/dnsfiles"
 	"podagent/agent/internal/pod/plan"
 	"podagent/agent/internal/pod/podspec"
@@ -27,8 +28,10 @@ type files struct {
 	// aliases and names are what the hosts file was last given.
 	aliases []corev1.HostAlias
 	names   []dnsfiles.Host
-	kept    map[volumes.Key]bool
-	problem status.Problem
+	// resolver is the host's, as the pod's was last made from it.
+	resolver dnsfiles.HostStamp
+	kept     map[volumes.Key]bool
+	problem  status.Problem
 }
 
 // refresh brings in the changes that need no restart.
@@ -40,7 +43,8 @@ func (f *files) refresh(version *podspec.Version, observed plan.Observed) {
 	}
 	// A container that has just started may have written the hosts file from older names.
 	started := slices.ContainsFunc(observed.Runs, func(run plan.Run) bool { return run.Running() && f.current[run.ID] == nil })
-	failure := f.refreshHosts(version.Pod, live.IP, started)
+	names := f.Network.NamesFor(f.identity.Namespace, live)
+	failure := errors.Join(f.refreshHosts(version.Pod, live.IP, names, started), f.refreshResolver(version.Pod, live, names, started))
 	current := map[container.ID]*podspec.Version{}
 	for _, run := range observed.Runs {
 		spec := version.Container(run.Name)
@@ -63,15 +67,25 @@ func (f *files) refresh(version *podspec.Version, observed plan.Observed) {
 	}
 }
 
-func (f *files) refreshHosts(pod *corev1.Pod, podIP string, doubted bool) error {
-	names, known := f.Services.Hosts(pod.Namespace)
-	same := equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) && equality.Semantic.DeepEqual(f.names, names)
-	if !known || (same && (!doubted || len(names) == 0)) {
+func (f *files) refreshHosts(pod *corev1.Pod, podIP string, names network.Names, doubted bool) error {
+	same := equality.Semantic.DeepEqual(f.aliases, pod.Spec.HostAliases) && equality.Semantic.DeepEqual(f.names, names.Hosts)
+	if !names.Known || (same && (!doubted || len(names.Hosts) == 0)) {
 		return nil
 	}
-	_, err := dnsfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), podIP, names)
+	_, err := dnsfiles.WriteHosts(string(f.dir), pod, podspec.Hostname(pod), podIP, names.Hosts)
 	if err == nil {
-		f.aliases, f.names = pod.Spec.HostAliases, names
+		f.aliases, f.names = pod.Spec.HostAliases, names.Hosts
+	}
+	return err
+}
+
+func (f *files) refreshResolver(pod *corev1.Pod, live container.SandboxStatus, names network.Names, doubted bool) error {
+	if !names.Known || f.resolver == names.Resolver && !doubted {
+		return nil
+	}
+	_, _, err := dnsfiles.WriteResolver(string(f.dir), pod, resolversOf(names, live))
+	if err == nil {
+		f.resolver = names.Resolver
 	}
 	return err
 }

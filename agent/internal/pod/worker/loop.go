@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/internal/events"
+	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/pod/plan"
 	"podagent/agent/internal/pod/poddir"
 	"podagent/agent/internal/pod/podspec"
@@ -152,6 +154,10 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	next := plan.Decide(l.Policy, plan.Desired{Version: l.versions.applied, Removed: removed}, l.observed, now)
 	l.plan, l.checkpoint.expired = next, next.Expired
 	l.announceExits(before)
+	// The network learns of a sandbox from the report, and a start waits for the network.
+	if live := l.observed.LiveSandbox(); live.ID != "" && live != l.worker.Report().Observed.LiveSandbox() {
+		l.publish(host, nil)
+	}
 	retryAt := l.act(ctx, declared, removed, next.Actions)
 	l.probes.release(l.observed)
 	if !removed {
@@ -169,7 +175,8 @@ func (l *loop) sync(ctx context.Context) (review time.Time, gone bool) {
 	if removed && len(next.Actions) == 0 && l.operations.idle() {
 		l.checkpoint.remove()
 		l.Ports.Leave(declared.UID)
-		l.events.Normalf(reason.Removed, "removed %s", podspec.Describe(declared.PodIdentity))
+		l.Network.Hold(declared.UID, netip.Addr{})
+		l.events.Normalf(reason.Removed, "removed %s", ports.Describe(declared.PodIdentity))
 		return time.Time{}, true
 	}
 	if !removed && l.operations.idle() {

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"podagent/agent/internal/pod/plan"
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
-	"podagent/internal/host/hostnet"
 )
 
 func (l *loop) observe(ctx context.Context, host status.Host) error {
@@ -25,13 +23,14 @@ func (l *loop) observe(ctx context.Context, host status.Host) error {
 	doomed := slices.Clone(l.observed.Doomed)
 	l.observed = next
 	l.observed.Doomed = slices.DeleteFunc(doomed, func(id container.ID) bool { return !l.observed.Doomable(id) })
-	l.precreated.mark(&l.observed, func() []container.EnvVar { return l.Services.Env(l.identity.Namespace) })
+	l.precreated.mark(&l.observed, func() []container.EnvVar { return l.Network.Env(l.identity.Namespace) })
 	for i := range l.observed.Sandboxes {
 		// Only a sandbox on the host's network runs with no address of its own.
 		if sandbox := &l.observed.Sandboxes[i]; sandbox.State == container.StateRunning && sandbox.IP == "" && l.versions.hostNetwork() {
-			sandbox.IP = cmp.Or(host.IP, hostnet.Loopback)
+			sandbox.IP = host.PodIP()
 		}
 	}
+	l.holdAddress()
 	if l.unrecorded {
 		// Their hooks and probes ran under an agent whose state is lost.
 		for i := range l.observed.Runs {

@@ -3,16 +3,11 @@ package worker
 import (
 	"context"
 
-	"podagent/agent/container"
 	"podagent/agent/internal/pod/plan"
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
+	"podagent/internal/runtimes/runconfig"
 )
-
-// hasAddress reports whether a sandbox is on the agent's own network, where the runtime knows nothing of its host ports.
-func hasAddress(sandbox container.Meta) bool {
-	return sandbox.Network != "" && sandbox.Network != container.OnHost
-}
 
 // portsAreRules reports whether the pod's host ports follow the version in force. With
 // no live sandbox the last one tells, so that finished work does not run again for a port.
@@ -21,7 +16,7 @@ func portsAreRules(observed plan.Observed) bool {
 	if sandbox.ID == "" && len(observed.Sandboxes) > 0 {
 		sandbox = observed.Sandboxes[0]
 	}
-	return hasAddress(sandbox.Meta)
+	return runconfig.HasAddress(sandbox.Meta)
 }
 
 // claimPorts adds the target's host ports to the pod's claim.

@@ -12,6 +12,7 @@ import (
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/reason"
 	"podagent/agent/internal/wakeup"
+	"podagent/internal/runtimes/runconfig"
 )
 
 // sandboxStart is the part of an operation that only RunSandbox has.
@@ -58,6 +59,9 @@ func (op *operation) runSandbox(ctx context.Context) status.Problem {
 	if err := op.Ports.Claim(op.identity, config.Ports); err != nil {
 		return portTaken(err)
 	}
+	if err := op.join(ctx, &config); err != nil {
+		return failed(reason.CreatePodSandboxError, err)
+	}
 	leave, ok := op.queue.await(ctx, op.withdrawn)
 	if !ok {
 		return status.Problem{}
@@ -65,7 +69,7 @@ func (op *operation) runSandbox(ctx context.Context) status.Problem {
 	defer leave()
 	// Asking costs a first try time, but spares the runtime retries that must fail.
 	// On the host's network the runtime would not notice a clash at all, and on the agent's nothing else would.
-	if hasAddress(config.Meta) {
+	if runconfig.HasAddress(config.Meta) {
 		if problem := portProblem(op.Ports.Check(ctx, op.identity.UID, config.Ports)); problem.Failing {
 			return problem
 		}
@@ -77,7 +81,7 @@ func (op *operation) runSandbox(ctx context.Context) status.Problem {
 	// A sandbox that keeps failing would cost a container each time.
 	if op.failures == 0 {
 		config.Joinable = func(sandbox container.SandboxStatus) {
-			sandbox.Meta = op.Meta
+			sandbox.Meta = config.Meta
 			op.joinable.Store(&sandbox)
 			op.wake()
 		}

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"podagent/agent/container"
+	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/pod/plan"
-	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/reason"
 	"podagent/agent/internal/storage/volumes"
@@ -48,7 +48,7 @@ func (op *operation) awaitsData(target anonvolumes.Shadow) error {
 		for _, run := range other.Observed.Runs {
 			if i != own && (patient || !run.Running()) && run.ShadowsAnyOf(anonvolumes.Shadows{target}) && slices.ContainsFunc(run.Shadows, volumes.Holds) {
 				return fmt.Errorf("the data of %q is still in an anonymous volume of %s, and is moved when that is restarted or removed",
-					target.Place(), podspec.Describe(other.PodIdentity))
+					target.Place(), ports.Describe(other.PodIdentity))
 			}
 		}
 	}

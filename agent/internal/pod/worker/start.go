@@ -14,6 +14,9 @@ import (
 // start creates the new instance before it stops an old one, so that a
 // container which the runtime refuses costs no downtime.
 func (op *operation) start(ctx context.Context) status.Problem {
+	if err := op.Network.AwaitConnected(ctx, op.Sandbox); err != nil {
+		return failed(reason.CreatePodSandboxError, err)
+	}
 	var problem status.Problem
 	if op.created == "" {
 		problem = op.create(ctx)

@@ -67,7 +67,7 @@ func (op *operation) stopWithin(ctx context.Context, grace time.Duration) status
 		if op.purpose == forRemoval {
 			limit = longestDrain
 		}
-		op.Services.Drain(ctx, op.identity.UID, min(grace, limit))
+		op.Network.Drain(ctx, op.identity.UID, min(grace, limit))
 		grace = remaining(grace, time.Since(began))
 	}
 	grace, err := runPreStop(ctx, op.probeTarget(op.version, op.ID, op.live.IP), op.old.Spec, grace)

@@ -129,8 +129,7 @@ func (v *versions) obstacle(ctx context.Context, observed plan.Observed) status.
 	// A pod that has never run has nothing to lose, so its containers need not
 	// wait for each other's images.
 	live := observed.LiveSandbox()
-	gatewayRan := len(v.target.Members) == 0 && (live.ID != "" || v.applied != nil && !v.untried)
-	if len(observed.Runs) == 0 && v.fallback == nil && !gatewayRan {
+	if len(observed.Runs) == 0 && v.fallback == nil {
 		return v.claimMovedPorts(ctx, observed)
 	}
 	if problem := v.precheck(ctx, live); !problem.IsZero() {

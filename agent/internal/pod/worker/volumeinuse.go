@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/agent/internal/network/ports"
 	"podagent/agent/internal/pod/poddir"
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
@@ -32,7 +33,7 @@ func (op *operation) checkPredecessors() status.Problem {
 		}
 		for _, data := range mayWrite(other) {
 			if slices.Contains(own, data) {
-				return failedAs(status.DataInUse, reason.VolumeInUse, fmt.Errorf("it starts once %s, which is no longer declared and writes to %s, has stopped", podspec.Describe(other.PodIdentity), data))
+				return failedAs(status.DataInUse, reason.VolumeInUse, fmt.Errorf("it starts once %s, which is no longer declared and writes to %s, has stopped", ports.Describe(other.PodIdentity), data))
 			}
 		}
 	}

@@ -23,7 +23,6 @@ import (
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/pod/status"
 	"podagent/agent/internal/reason"
-	"podagent/agent/internal/services"
 	"podagent/agent/internal/storage/claims"
 	"podagent/agent/internal/wakeup"
 	"podagent/internal/common/backoff"
@@ -38,7 +37,7 @@ type Shared struct {
 	Images          *images.Resolver
 	Ports           *ports.Checker
 	Claims          *claims.Store
-	Services        *services.Manager
+	Network         Network
 	Events          *events.Recorder
 	Timing          *timing.Recorder
 	Queues          Queues

@@ -19,10 +19,10 @@ type firewall struct {
 	comment string
 	// raw is set while the raw table has the rule too.
 	raw bool
-	// legacy is how each of that iptables' tables looked when it was last seen to.
-	legacy map[string]legacyInfo
-	// nftErr and legacyErr last until the rules of that kind change.
-	nftErr, legacyErr error
+	// nftChanged is set while iptables-nft needs a look.
+	nftChanged bool
+	// legacy is how the other iptables' tables looked when they were last found in order.
+	legacy map[string]legacyDigest
 }
 
 // place is a built-in chain.
@@ -60,20 +60,25 @@ func jumpTo(chain string) ruleKind {
 	return otherRule
 }
 
-// admit adds the rules that are missing, and names them. nftChanged says that iptables-nft needs a look.
-func (f *firewall) admit(raw, nftChanged bool) (added []string, err error) {
-	wanted, switched := func(at place) bool { return at.table != "raw" || raw }, raw != f.raw
-	f.raw = raw
-	if nftChanged || switched {
-		added, f.nftErr = arrange(&nftKind{comment: f.comment}, "iptables", wanted)
+// admit adds the rules that are missing, and names them.
+func (f *firewall) admit(raw bool) (added []string, err error) {
+	wanted := func(at place) bool { return at.table != "raw" || raw }
+	if raw != f.raw {
+		f.raw, f.nftChanged, f.legacy = raw, true, nil
 	}
-	if now := legacyTables(); switched || !maps.Equal(now, f.legacy) {
-		var more []string
-		more, f.legacyErr = arrange(legacyKind{f.comment, now}, "iptables-legacy", wanted)
+	if f.nftChanged {
+		added, err = arrange(&nftKind{comment: f.comment}, "iptables", wanted)
+		f.nftChanged = err != nil
+	}
+	if now := legacyTables(); !maps.Equal(now, f.legacy) {
+		more, legacyErr := arrange(legacyKind{f.comment, now}, "iptables-legacy", wanted)
 		// What it has just written gets one more look, and so does whatever came between.
-		added, f.legacy = append(added, more...), now
+		if f.legacy = nil; legacyErr == nil && maps.Equal(now, legacyTables()) {
+			f.legacy = now
+		}
+		added, err = append(added, more...), errors.Join(err, legacyErr)
 	}
-	return added, errors.Join(f.nftErr, f.legacyErr)
+	return added, err
 }
 
 func (f *firewall) withdraw() error {

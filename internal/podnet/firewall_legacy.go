@@ -3,6 +3,8 @@ package podnet
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,36 +17,59 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// legacyInfo is struct ipt_getinfo: a table's name, where its chains begin, and its size.
-type legacyInfo [84]byte
+// legacyDigest stands for the rules of a table.
+type legacyDigest [sha256.Size]byte
 
-// legacyTables returns those that are loaded. The kernel tells of no change to them, and asking for any other would load it.
-func legacyTables() map[string]legacyInfo {
-	const getInfo = 64 // IPT_SO_GET_INFO
-	names, _ := os.ReadFile("/proc/net/ip_tables_names")
-	if len(names) == 0 {
-		return nil
+// legacyTables returns those of places that are loaded. The kernel tells of no change to them, and asking for any other would load it.
+func legacyTables() map[string]legacyDigest {
+	names, _ := os.ReadFile("/proc/thread-self/net/ip_tables_names")
+	tables := map[string]legacyDigest{}
+	for name := range strings.FieldsSeq(string(names)) {
+		if slices.ContainsFunc(places, func(at place) bool { return at.table == name }) {
+			tables[name] = sha256.Sum256(legacyEntries(name))
+		}
 	}
+	return tables
+}
+
+// legacyEntries returns a table's rules without their counters, or nil. Its size would not show that they were reordered.
+func legacyEntries(table string) []byte {
+	// These are from linux/netfilter_ipv4/ip_tables.h.
+	const (
+		getInfo, infoLength, sizeInInfo      = 64, 84, 80
+		getEntries, nameLength               = 65, 32
+		entriesAt                            = nameLength + unsafe.Alignof(uint64(0))
+		nextInEntry, countersAt, entryLength = 90, 96, 112
+	)
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = unix.Close(socket) }()
-	tables := map[string]legacyInfo{}
-	for name := range strings.FieldsSeq(string(names)) {
-		var info legacyInfo
-		copy(info[:31], name)
-		length := uint32(len(info))
-		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.IPPROTO_IP, getInfo, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&length)), 0)
-		tables[name] = info
+	get := func(option uintptr, buffer []byte) bool {
+		copy(buffer, table)
+		length := uint32(len(buffer))
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.IPPROTO_IP, option, uintptr(unsafe.Pointer(&buffer[0])), uintptr(unsafe.Pointer(&length)), 0)
+		return errno == 0
 	}
-	return tables
+	info := make([]byte, infoLength)
+	if !get(getInfo, info) {
+		return nil
+	}
+	reply := make([]byte, uint32(entriesAt)+binary.NativeEndian.Uint32(info[sizeInInfo:]))
+	if copy(reply[nameLength:], info[sizeInInfo:]); !get(getEntries, reply) {
+		return nil
+	}
+	for rest := reply[entriesAt:]; len(rest) >= entryLength; rest = rest[binary.NativeEndian.Uint16(rest[nextInEntry:]):] {
+		clear(rest[countersAt:entryLength])
+	}
+	return reply
 }
 
 // legacyKind runs iptables-legacy, on the tables that are loaded.
 type legacyKind struct {
 	comment string
-	tables  map[string]legacyInfo
+	tables  map[string]legacyDigest
 }
 
 func (l legacyKind) list(at place) ([]ruleKind, error) {

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -30,12 +31,45 @@ func (f flow) endpoint() netip.AddrPort {
 	return netip.AddrPortFrom(addrOf(f.Reverse.SrcIP), f.Reverse.SrcPort)
 }
 
-// Connections implements Path.
-func (*Kernel) Connections() ([]netip.AddrPort, error) { return openConnections() }
+// tracker keeps a socket to conntrack. To close one just after a transaction
+// waits until the kernel has freed the old rules, and holds up the next transaction.
+type tracker struct {
+	mutex  sync.Mutex
+	handle *netlink.Handle
+}
 
-func openConnections() (open []netip.AddrPort, err error) {
+func (t *tracker) do(work func(*netlink.Handle) error) (err error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.handle == nil {
+		if t.handle, err = netlink.NewHandle(unix.NETLINK_NETFILTER); err != nil {
+			return err
+		}
+	}
+	return work(t.handle)
+}
+
+func (t *tracker) hangUp() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.handle != nil {
+		t.handle.Close()
+	}
+	t.handle = nil
+}
+
+// Connections implements Path.
+func (k *Kernel) Connections() (open []netip.AddrPort, err error) {
+	err = k.tracker.do(func(handle *netlink.Handle) (err error) {
+		open, err = openConnections(handle)
+		return err
+	})
+	return open, err
+}
+
+func openConnections(handle *netlink.Handle) (open []netip.AddrPort, err error) {
 	flows, err := listed(func() ([]*netlink.ConntrackFlow, error) {
-		return netlink.ConntrackTableList(netlink.ConntrackTable, netlink.FAMILY_V4)
+		return handle.ConntrackTableList(netlink.ConntrackTable, netlink.FAMILY_V4)
 	})
 	for _, entry := range flows {
 		if tcp, isTCP := entry.ProtoInfo.(*netlink.ProtoInfoTCP); isTCP && tcp.State < tcpLastAck {
@@ -55,7 +89,7 @@ func ConnectionsIn(sandbox Sandbox) (open []netip.AddrPort, err error) {
 	}
 	defer namespace.Close()
 	err = netns.Do(namespace, func() (err error) {
-		open, err = openConnections()
+		open, err = openConnections(&netlink.Handle{})
 		return err
 	})
 	return open, err
@@ -77,7 +111,8 @@ func (k *Kernel) forgetStaleFlows(before *Rules, after Rules) error {
 	}
 	for _, routes := range []map[Front][]netip.AddrPort{was, now} {
 		for front := range routes {
-			if !slices.Equal(was[front], now[front]) {
+			_, had := was[front]
+			if _, has := now[front]; had != has || !slices.Equal(was[front], now[front]) {
 				changed[front] = true
 			}
 		}
@@ -89,7 +124,7 @@ func (k *Kernel) forgetStaleFlows(before *Rules, after Rules) error {
 	for _, pod := range after.Pods {
 		pods[pod.Address] = pod
 	}
-	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, netlink.FAMILY_V4, flowFilter(func(f flow) bool {
+	stale := flowFilter(func(f flow) bool {
 		front := Front{f.asked().Addr(), corev1.ProtocolUDP, f.asked().Port()}
 		local := front.Address.IsLoopback() || slices.Contains(host, front.Address)
 		if _, specific := now[front]; !specific && !changed[front] && local {
@@ -98,10 +133,21 @@ func (k *Kernel) forgetStaleFlows(before *Rules, after Rules) error {
 		if changed[front] {
 			return !slices.Contains(now[front], f.endpoint())
 		}
-		// What left while the table was gone was not masqueraded.
+		if before != nil {
+			return false
+		}
 		_, toPod := pods[f.endpoint().Addr()]
-		return before == nil && pods[addrOf(f.Forward.SrcIP)].Masquerade && !toPod && !local && f.asked() == f.endpoint() && f.Forward.SrcIP.Equal(f.Reverse.DstIP)
-	}))
+		if f.asked() != f.endpoint() {
+			// Its route has gone since the last run.
+			return toPod || k.subnet.Contains(f.endpoint().Addr()) || k.subnet.Contains(f.asked().Addr())
+		}
+		// What left while the table was gone was not masqueraded.
+		return pods[addrOf(f.Forward.SrcIP)].Masquerade && !toPod && !local && f.Forward.SrcIP.Equal(f.Reverse.DstIP)
+	})
+	err := k.tracker.do(func(handle *netlink.Handle) error {
+		_, err := handle.ConntrackDeleteFilters(netlink.ConntrackTable, netlink.FAMILY_V4, stale)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("cannot end old UDP flows: %w", err)
 	}

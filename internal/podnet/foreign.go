@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 
@@ -103,6 +105,30 @@ func (k *Kernel) followForeignLinks(before, after []Pod) (err error) {
 		}
 	}
 	return err
+}
+
+// Docker names the bridge of a user's network by this and 12 hex digits.
+const bridgePrefix = "br-"
+
+// hostBridges returns the other links with that prefix, such as br-lan. No rule that nft can list and load again tells them apart.
+func hostBridges() (names []string, err error) {
+	links, err := listed(netlink.LinkList)
+	for _, link := range links {
+		if id, found := strings.CutPrefix(link.Attrs().Name, bridgePrefix); found && (len(id) != 12 || strings.Trim(id, "0123456789abcdef") != "") {
+			names = append(names, link.Attrs().Name)
+		}
+	}
+	return names, err
+}
+
+// followHostBridges writes the rules again if those have changed.
+func (k *Kernel) followHostBridges() error {
+	names, err := hostBridges()
+	if err != nil || slices.Equal(names, k.hostBridges) {
+		return err
+	}
+	k.hostBridges = names
+	return k.Program(*k.rules)
 }
 
 // BehindVeth reports whether the kernel sends packets for address straight down a veth.

@@ -15,6 +15,8 @@ const (
 	// setSenders pairs each pod with its link, and setSelves with itself.
 	setSenders, setSelves = "senders", "selves"
 	setMasqueraded        = "masqueraded"
+	// setHostBridges has the links that are named almost as Docker's bridges are.
+	setHostBridges = "host-bridges"
 	// setOutside has the endpoints that are not pods.
 	setOutside                  = "outside"
 	setClusterIPs, setHandover  = "cluster-ips", "handover"
@@ -103,8 +105,6 @@ func (k *Kernel) refuse() []rule {
 
 func (k *Kernel) forward() []rule {
 	own := []byte(k.linkPrefix())
-	// Docker names a bridge br- and 12 hex digits, which fills the name.
-	dockerBridge := when(outLink.is([]byte("br-")), outLink.masked(append(make([]byte, 14), 0xff, 0), expr.CmpOpNeq, make([]byte, unix.IFNAMSIZ)))
 	return []rule{
 		when(known, goTo(chainPodFlows)),
 		// It would not be translated, and its receiver would answer with a reset.
@@ -119,7 +119,7 @@ func (k *Kernel) forward() []rule {
 		when(source.notIn(setPods), outLink.is(linkKey(k.anchorName())), drop),
 		// Docker's rules decide who reaches its other containers.
 		when(outLink.notIn(setLinks), outLink.is(linkKey("docker0")), accept),
-		when(outLink.notIn(setLinks), dockerBridge, accept),
+		when(outLink.notIn(setLinks), outLink.is([]byte(bridgePrefix)), outLink.notIn(setHostBridges), accept),
 		when(source.in(setPods), pass()),
 	}
 }
@@ -132,8 +132,11 @@ func podFlows() []rule {
 func (k *Kernel) input() []rule {
 	gateway := destination.is(k.subnet.Gateway().AsSlice())
 	return []rule{
-		when(gateway, translated, pass()),
-		when(known, accept),
+		when(known, goTo(chainPodFlows)),
+		// Policies have seen what is for the DNS server, and need not see what is refused.
+		when(gateway, translated, port.is(bigEndian(DNSPort)), pass()),
+		when(gateway, translated, port.is(bigEndian(closedPort)), pass()),
+		when(gateway, translated, protocol.is([]byte{unix.IPPROTO_ICMP}), pass()),
 		when(gateway, port.is(bigEndian(DNSPort)), inLink.isNot(linkKey("lo")), drop),
 		dispatch(mapEgress, source),
 		when(translated, allIn(setOutside, destination, port), pass()),

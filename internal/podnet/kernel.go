@@ -24,6 +24,9 @@ type Kernel struct {
 	subnet   Subnet
 	table    table
 	firewall firewall
+	tracker  tracker
+	// hostBridges is as last seen.
+	hostBridges []string
 	// changes is a socket on which the kernel tells of links, addresses and routes.
 	changes *os.File
 	// rules is nil until Program has been called.
@@ -45,6 +48,9 @@ func (k *Kernel) Open(preference Preference) (Opened, error) {
 	if err == nil && k.changes == nil {
 		k.changes, err = subscribe()
 	}
+	if err == nil {
+		k.hostBridges, err = hostBridges()
+	}
 	if err != nil {
 		return Opened{}, fmt.Errorf("cannot make the pod network: %w", err)
 	}
@@ -61,9 +67,11 @@ func (k *Kernel) Program(rules Rules) error {
 		return fmt.Errorf("cannot write the table %s: %w", k.table.Name, err)
 	}
 	k.rules = &rules
+	// Whoever has changed the table may have changed iptables too, which the table's check can no longer tell.
+	k.firewall.nftChanged = k.firewall.nftChanged || rewritten
 	if before == nil || k.hasForeignPods() != k.firewall.raw {
 		// Mend tells if this fails. On most hosts nothing depends on it.
-		_, _ = k.firewall.admit(k.hasForeignPods(), true)
+		_, _ = k.firewall.admit(k.hasForeignPods())
 	}
 	before = cmp.Or(before, &Rules{})
 	err = k.followForeignLinks(before.Pods, rules.Pods)
@@ -94,12 +102,14 @@ func (k *Kernel) Mend() (restored []string, lost []netip.Addr, err error) {
 	if err == nil && !intact {
 		restored, err = append(restored, "the table "+k.table.Name), k.Program(*k.rules)
 	}
-	added, firewallErr := k.firewall.admit(k.hasForeignPods(), touched)
+	k.firewall.nftChanged = k.firewall.nftChanged || touched
+	added, firewallErr := k.firewall.admit(k.hasForeignPods())
 	restored, err = append(restored, added...), errors.Join(err, firewallErr)
 	if drain(k.changes) || k.unmended {
 		var repaired []string
 		var hostErr error
 		repaired, lost, hostErr = k.mendHost()
+		hostErr = errors.Join(hostErr, k.followHostBridges())
 		restored, err, k.unmended = append(restored, repaired...), errors.Join(err, hostErr), hostErr != nil
 	}
 	return restored, lost, err
@@ -118,6 +128,7 @@ func (k *Kernel) Close() error {
 	}
 	// Without the table, nothing would keep pods from the host's loopback.
 	err = errors.Join(err, k.followForeignLinks(k.table.linkedPods(), nil), k.firewall.withdraw(), k.table.remove())
+	k.tracker.hangUp()
 	k.changes, k.rules, k.subnet = nil, nil, Subnet{}
 	return err
 }
@@ -134,6 +145,7 @@ func Rehearse() error {
 	err := netns.DoInNew(func() error {
 		k := NewKernel("")
 		defer k.table.hangUp()
+		defer k.tracker.hangUp()
 		opened, err := k.openAnchor(Preference{})
 		if err != nil {
 			return err

@@ -39,7 +39,12 @@ func (k *Kernel) layout(rules Rules) layout {
 	} {
 		b.sets[name] = set{Set: nftables.Set{KeyType: key}}
 	}
-	b.sets[setLinks] = set{Set: nftables.Set{KeyType: nftables.TypeIFName, KeyByteOrder: binaryutil.NativeEndian}}
+	for _, name := range []string{setLinks, setHostBridges} {
+		b.sets[name] = set{Set: nftables.Set{KeyType: nftables.TypeIFName, KeyByteOrder: binaryutil.NativeEndian}}
+	}
+	for _, bridge := range k.hostBridges {
+		b.add(setHostBridges, linkKey(bridge), nil)
+	}
 	for name, key := range map[string]nftables.SetDatatype{
 		mapIngress: address, mapEgress: address,
 		mapFronts: join(address, nftables.TypeInetProto, nftables.TypeInetService), mapPublished: join(nftables.TypeInetProto, nftables.TypeInetService),

@@ -43,6 +43,8 @@ type set struct {
 type contents struct {
 	chains map[string]written
 	sets   map[string]map[elementKey]bool
+	// dormant is set if somebody has switched the table off.
+	dormant bool
 }
 
 type written struct {
@@ -116,8 +118,13 @@ func (t *table) write(next layout) (rewritten bool, err error) {
 }
 
 func (t *table) send(next layout) error {
+	if t.has.dormant {
+		// The kernel does not wake a table and add hooks to it in one transaction.
+		t.conn.DelTable(t.Table)
+		t.has = &contents{}
+	}
 	conn, has := t.conn, t.has
-	now := &contents{make(map[string]written, len(next.chains)), make(map[string]map[elementKey]bool, len(next.sets))}
+	now := &contents{chains: make(map[string]written, len(next.chains)), sets: make(map[string]map[elementKey]bool, len(next.sets))}
 	changes := 0
 	if len(has.chains) == 0 {
 		conn.AddTable(t.Table)
@@ -216,16 +223,22 @@ func (t *table) sendRemovals(next layout) (changes int) {
 	return changes + len(chains)
 }
 
-func (t *table) exists() (bool, error) {
+// find returns nil if the kernel has no such table.
+func (t *table) find() (*nftables.Table, error) {
 	tables, err := t.conn.ListTablesOfFamily(t.Family)
-	return slices.ContainsFunc(tables, func(found *nftables.Table) bool { return found.Name == t.Name }), err
+	if i := slices.IndexFunc(tables, func(found *nftables.Table) bool { return found.Name == t.Name }); i >= 0 {
+		return tables[i], nil
+	}
+	return nil, err
 }
 
 func (t *table) read() (*contents, error) {
-	found := &contents{map[string]written{}, map[string]map[elementKey]bool{}}
-	if exists, err := t.exists(); !exists {
+	found := &contents{chains: map[string]written{}, sets: map[string]map[elementKey]bool{}}
+	listing, err := t.find()
+	if listing == nil {
 		return found, err
 	}
+	found.dormant = listing.Flags != 0
 	chains, err := t.conn.ListChainsOfTableFamily(t.Family)
 	if err != nil {
 		return nil, err
@@ -271,7 +284,7 @@ func (t *table) check() (touched, intact bool, err error) {
 	if err == nil {
 		found, err = t.read()
 	}
-	if err != nil || !maps.EqualFunc(found.chains, t.has.chains, func(a, b written) bool { return a.rules == b.rules }) || !maps.EqualFunc(found.sets, t.has.sets, maps.Equal) {
+	if err != nil || found.dormant || !maps.EqualFunc(found.chains, t.has.chains, func(a, b written) bool { return a.rules == b.rules }) || !maps.EqualFunc(found.sets, t.has.sets, maps.Equal) {
 		t.hangUp()
 		return true, false, nil //nolint:nilerr // The write that follows says why, if that lasts.
 	}
@@ -333,7 +346,7 @@ func (t *table) remove() error {
 	if err := t.dial(); err != nil {
 		return err
 	}
-	if exists, err := t.exists(); !exists {
+	if found, err := t.find(); found == nil {
 		return err
 	}
 	t.conn.DelTable(t.Table)

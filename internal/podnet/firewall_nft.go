@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
+	"github.com/google/nftables/userdata"
 	"github.com/google/nftables/xt"
 )
 
@@ -33,13 +34,13 @@ func (n *nftKind) list(at place) ([]ruleKind, error) {
 }
 
 func (n *nftKind) kindOf(found *nftables.Rule) ruleKind {
-	// Some versions of iptables-restore keep a comment here.
 	if bytes.Contains(found.UserData, []byte(n.comment)) {
 		return ownRule
 	}
 	for _, each := range found.Exprs {
 		switch each := each.(type) {
 		case *expr.Match:
+			// iptables-restore moves the comment here.
 			if comment, isComment := each.Info.(*xt.Comment); isComment && string(*comment) == n.comment {
 				return ownRule
 			}
@@ -53,9 +54,11 @@ func (n *nftKind) kindOf(found *nftables.Rule) ruleKind {
 func (n *nftKind) insert(_ place, index int) error {
 	// struct xt_mark_mtinfo1: the mark, its mask, and a flag with its padding. Every version of iptables reads this form.
 	mark := xt.Unknown(slices.Concat(native(Mark), native(Mark), make([]byte, 8)))
-	added := &nftables.Rule{Table: n.chain.Table, Chain: n.chain, Exprs: when(rule{
-		&expr.Match{Name: "mark", Rev: 1, Info: &mark}, &expr.Match{Name: "comment", Info: new(xt.Comment(n.comment))}, &expr.Counter{},
-	}, accept)}
+	added := &nftables.Rule{
+		Table: n.chain.Table, Chain: n.chain, Exprs: when(rule{&expr.Match{Name: "mark", Rev: 1, Info: &mark}, &expr.Counter{}}, accept),
+		// Both iptables and nft list a comment that is kept here.
+		UserData: userdata.AppendString(nil, userdata.TypeComment, n.comment),
+	}
 	if index == 0 {
 		n.conn.InsertRule(added)
 	} else {

@@ -294,35 +294,3 @@ func TestConnections(t *testing.T) {
 	r.want(r.c, at(r.clusterIP, 81), refused)
 	testkit.Eventually(t, "no connection is listed", func() bool { return len(open()) == 0 })
 }
-
-func BenchmarkProgram(b *testing.B) {
-	r, versions := newCrowd(b)
-	for round := 0; b.Loop(); round++ {
-		r.must(r.kernel.Program(versions[round%2]))
-	}
-}
-
-func BenchmarkIdleMend(b *testing.B) {
-	r, _ := newCrowd(b)
-	for b.Loop() {
-		_, _, _ = r.kernel.Mend()
-	}
-}
-
-// newCrowd has 250 pods and 500 routes. The versions differ in one endpoint, and the second is in force.
-func newCrowd(b *testing.B) (r *rig, versions [2]Rules) {
-	r = newRig(b)
-	for i := range versions {
-		rules := r.rules()
-		for n := range uint32(250) {
-			pod, clusterIP := r.subnet.at(100+n), addressOf(number(r.clusterIP)+1+n)
-			rules.Pods, rules.ClusterIPs = append(rules.Pods, Pod{pod, r.kernel.linkName(pod), true}), append(rules.ClusterIPs, clusterIP)
-			rules.Routes = append(rules.Routes, routesTo(clusterIP, 80, r.a.served(), at(pod, servedPort))...)
-		}
-		changed := &rules.Routes[len(rules.Routes)-2]
-		changed.Endpoints = changed.Endpoints[i:]
-		versions[i] = rules
-		r.must(r.kernel.Program(rules))
-	}
-	return r, versions
-}

@@ -3,8 +3,14 @@
 package dockertools_test
 
 import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
+	"podagent/agent/container"
 	"podagent/dockertools"
 )
 
@@ -34,4 +40,34 @@ func TestTheEnginesNetworkLastsOnlyWhileItIsUsed(t *testing.T) {
 	must(t, a.ReleaseNetwork(t.Context(), nil))
 	wantNetworks("once it has stopped", 0)
 	must(t, a.RemovePod(t.Context(), old))
+}
+
+func TestHostnameFiles(t *testing.T) {
+	t.Parallel()
+	a := newAgent(t, dockertools.Options{})
+	dir := filepath.Join(a.owner, "hostnames")
+	wantFiles := func(want ...string) {
+		t.Helper()
+		if got, _ := fs.Glob(os.DirFS(dir), "*"); !slices.Equal(got, want) {
+			t.Errorf("there are the files %v, want %v", got, want)
+		}
+	}
+	abandoned := filepath.Join(dir, strings.Repeat("a", 64))
+	must(t, os.MkdirAll(dir, 0o755))
+	must(t, os.WriteFile(abandoned, nil, 0o600))
+	config := webSandbox
+	config.Meta.Network = "10.99.0.7"
+	sandbox, err := a.RunPod(t.Context(), config)
+	must(t, err)
+	wantFiles(string(sandbox))
+
+	own := filepath.Join(t.TempDir(), "own")
+	must(t, os.WriteFile(own, []byte("own\n"), 0o600))
+	for want, mounts := range map[string][]container.Mount{"web\n": nil, "own\n": {{HostPath: own, ContainerPath: "/etc/hostname"}}} {
+		if _, got := a.finish(sandbox, container.Config{Args: []string{"cat", "/etc/hostname"}, Mounts: mounts}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	must(t, a.RemovePod(t.Context(), sandbox))
+	wantFiles()
 }

@@ -27,6 +27,7 @@ func (r *Runtime) createContainer(ctx context.Context, sandbox container.ID, con
 		return "", err
 	}
 	b := containerRequest(r.owner, sandbox, config)
+	r.addHostname(b, sandbox, config.Mounts)
 	if err := b.addDevices(config.Devices); err != nil {
 		return "", err
 	}

@@ -30,7 +30,7 @@ type agent struct {
 
 func newAgent(t *testing.T, options dockertools.Options) agent {
 	t.Helper()
-	options.Owner = "/dockertools test/" + rand.Text()
+	options.Owner = filepath.Join(t.TempDir(), "root "+rand.Text())
 	testkit.CleanUpOwner(t, options.Owner)
 	runtime, err := dockertools.New(options)
 	must(t, err)

@@ -9,6 +9,7 @@ import (
 	"podagent/agent/container"
 	"podagent/internal/runtimes/labels"
 	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/runconfig"
 )
 
 // RunPod implements container.Runtime.
@@ -43,6 +44,20 @@ func (r *Runtime) runSandbox(ctx context.Context, base sandboxBase, config conta
 	if err != nil {
 		return "", err
 	}
+	if err := r.startSandbox(ctx, id, config); err != nil {
+		r.discard(ctx, id)
+		r.dropHostname(id)
+		return "", err
+	}
+	return id, nil
+}
+
+func (r *Runtime) startSandbox(ctx context.Context, id container.ID, config container.SandboxConfig) error {
+	if runconfig.HasAddress(config.Meta) {
+		if err := r.writeHostname(ctx, id, config.Hostname); err != nil {
+			return err
+		}
+	}
 	// A container's limit of open files comes from a sandbox that runs.
 	if config.Joinable != nil && r.knownFileLimit() != nil {
 		joinable := container.SandboxStatus{ID: id}
@@ -51,11 +66,7 @@ func (r *Runtime) runSandbox(ctx context.Context, base sandboxBase, config conta
 		}
 		config.Joinable(joinable)
 	}
-	if err := r.start(ctx, roleSandbox, id); err != nil {
-		r.discard(ctx, id)
-		return "", err
-	}
-	return id, nil
+	return r.start(ctx, roleSandbox, id)
 }
 
 // KillPod implements container.Runtime.
@@ -70,9 +81,11 @@ func (r *Runtime) KillPod(ctx context.Context, sandbox container.ID) error {
 
 // RemovePod implements container.Runtime.
 func (r *Runtime) RemovePod(ctx context.Context, sandbox container.ID) error {
-	return outcome.Failed(r.endPod(ctx, sandbox, func(member container.Summary) error {
-		return r.remove(ctx, member.ID)
-	}), "remove the pod's sandbox")
+	err := r.endPod(ctx, sandbox, func(member container.Summary) error { return r.remove(ctx, member.ID) })
+	if err == nil && isHex(string(sandbox), idLength) {
+		r.dropHostname(sandbox)
+	}
+	return outcome.Failed(err, "remove the pod's sandbox")
 }
 
 // endPod applies end to the containers of a sandbox, even of one that someone

@@ -62,7 +62,7 @@ type Runtime struct {
 	memoryLow memorylow.Keeper
 	fileLimit atomic.Pointer[fileLimit]
 
-	warnOfAbandonedExec sync.Once
+	warnOfAbandonedExec, sweepOnce sync.Once
 }
 
 var (

@@ -22,6 +22,7 @@ func TestCluster(t *testing.T) {
 	byHand := r.containers(r.machines[0])
 	r.startPodregistries()
 	r.step("two tiers", r.twoTiers)
+	r.step("Services, from the machines themselves", r.fromTheHosts)
 	r.step("a v1 pod", r.v1Pod)
 	r.step("the objects of 2014", r.earlyObjects)
 	r.step("etcd's leader is killed", r.killMember)

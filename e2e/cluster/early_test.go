@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"podagent/internal/testkit"
 )
@@ -82,12 +83,16 @@ func (r *rig) earlyObjects() {
 	}
 	r.awaitReady("", 6)
 	r.awaitSettled()
-	r.eventually("the Service's gateways are gone", func() error {
-		if running := strings.Join(r.containers(r.machines...), " "); strings.Contains(running, "example") {
-			return errors.New(running)
-		}
-		return nil
-	})
+	for _, m := range r.machines {
+		r.eventually("the ports are free on "+m.name, func() error {
+			for _, port := range []int{8000, 8080, 6379} {
+				if answer, err := fromOutside(m, port)(); !errors.Is(err, syscall.ECONNREFUSED) {
+					return fmt.Errorf("port %d answers %q, %w", port, answer, err)
+				}
+			}
+			return nil
+		})
+	}
 }
 
 func (r *rig) awaitHostPorts(port int, pods []pod) {

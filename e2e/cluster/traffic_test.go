@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// frontPort is the example's node port.
+const frontPort = 30081
+
 // greeting finds the pod that an answer comes from in the end.
 var greeting = regexp.MustCompile(`Hello from (\S+)`)
 
@@ -21,6 +24,14 @@ type question func() (string, error)
 func fromOutside(m *machine, port int) question {
 	return func() (string, error) {
 		return fetch(http.StatusOK, "GET", fmt.Sprint("http://", m.address, ":", port, "/"), "")
+	}
+}
+
+// fromHost asks as a program of the machine itself.
+func fromHost(m *machine, address string, port int32) question {
+	return func() (string, error) {
+		reply, err := m.agent.Fetch("GET", fmt.Sprint("http://", address, ":", port, "/"), "")
+		return reply.Body, err
 	}
 }
 
@@ -80,7 +91,7 @@ func (r *rig) awaitTiers(away ...*machine) tiers {
 	r.eventually("each front pod reaches each back pod", func() error { return r.flows(t) })
 	for _, m := range r.machines {
 		if !slices.Contains(away, m) {
-			r.eventually("the node port of "+m.name+" leads through both tiers", func() error { return answeredBy(fromOutside(m, 30081), t.back) })
+			r.eventually("the node port of "+m.name+" leads through both tiers", func() error { return answeredBy(fromOutside(m, frontPort), t.back) })
 		}
 	}
 	return t

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/internal/testkit"
+	"podagent/internal/testkit/nettrace"
 )
 
 // witness asks containerd about the pods of one namespace, past the proxy and critools.
@@ -91,6 +93,9 @@ func requireBareContainerd(t *testing.T) {
 		if left := testkit.Ctr(t, kind, "list", "--quiet"); left != "" {
 			t.Errorf("%s are left: %v", kind, strings.Fields(left))
 		}
+	}
+	if traces := (nettrace.Machine{TB: t, PID: os.Getpid()}).Traces(); !traces.Empty() {
+		t.Errorf("the agents have left %+v", traces)
 	}
 	// The network plugin keeps a file for each address, beside its own notes.
 	notes, _ := filepath.Glob(filepath.Join(filepath.Dir(testkit.ContainerdSocket(t)), "addresses", "pods", "*"))

@@ -10,11 +10,13 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"podagent/internal/testkit/nettrace"
+	"podagent/internal/testkit/node"
 )
 
 const (
@@ -41,8 +43,6 @@ type chaos struct {
 	*rig
 	random   *rand.Rand
 	editions int
-	// portLeaks counts the faults that only a second restart of the engine mended.
-	portLeaks int
 }
 
 func (c *chaos) anyServer() string {
@@ -53,7 +53,7 @@ func (c *chaos) anyServer() string {
 // anySandbox names a pod that has one.
 func (c *chaos) anySandbox() string {
 	if c.random.IntN(4) == 0 {
-		return gateway
+		return netd
 	}
 	return c.anyServer()
 }
@@ -99,27 +99,7 @@ func (c *chaos) engineDown(liveRestore bool, signal syscall.Signal) {
 		})
 		c.reviveForeign()
 	}
-	c.engineDies(liveRestore, func() { c.restartEngine(signal, func() {}) })
-}
-
-func (c *chaos) engineDies(othersSurvive bool, fault func()) {
-	c.amidEdit(othersSurvive, func() {
-		fault()
-		if c.enginePortLeaked() {
-			c.portLeaks++
-			c.restartEngine(syscall.SIGTERM, func() {})
-		}
-	})
-}
-
-// enginePortLeaked finds a port that the engine holds for no container, as it can
-// after dying in the start of one. Nothing else listens in its namespace.
-func (c *chaos) enginePortLeaked() (leaked bool) {
-	c.Eventually("the pods are back, or say that a port is held", func() bool {
-		leaked = strings.Contains(c.Get("/pods"), "held by a process")
-		return leaked || c.amissInEngine() == ""
-	})
-	return leaked
+	c.amidEdit(liveRestore, func() { c.restartEngine(signal, func() {}) })
 }
 
 func (c *chaos) freezeEngine() {
@@ -132,7 +112,7 @@ func (c *chaos) faults() map[string]func() {
 	return map[string]func(){
 		"edit":                              func() { c.amidEdit(true, func() {}) },
 		"agent: kill -9":                    func() { c.amidEdit(true, func() { c.Kill(); c.Start() }) },
-		"reboot":                            func() { c.engineDies(false, c.reboot) },
+		"reboot":                            func() { c.amidEdit(false, c.reboot) },
 		"engine: restart":                   func() { c.engineDown(false, syscall.SIGTERM) },
 		"engine: kill -9":                   func() { c.engineDown(false, syscall.SIGKILL) },
 		"engine: restart with live-restore": func() { c.engineDown(true, syscall.SIGTERM) },
@@ -146,12 +126,12 @@ func (c *chaos) faults() map[string]func() {
 		"sandbox: rm -f":                    func() { c.meddle(c.anySandbox(), sandbox, "rm", "--force") },
 		"sandbox: pause":                    func() { c.pause(c.anySandbox(), sandbox) },
 		"sandbox: rmi -f":                   func() { c.removeSandboxImage(c.anySandbox()) },
-		"network: rm":                       func() { c.survives(nil, c.removeNetwork) },
+		"network: all removed":              c.removeNetwork,
+		"network: table deleted":            c.deleteTable,
+		"network: iptables flushed":         c.flushFirewall,
+		"network: link deleted":             func() { c.deleteLink(c.anyServer()) },
+		"netd: kill":                        func() { c.meddle(netd, netd, "kill") },
 		"system prune -a":                   c.prune,
-		"network: disconnect": func() {
-			pod := c.anySandbox()
-			c.survives(c.runningIDs(pod), func() { c.disconnect(pod) })
-		},
 		"system prune -a with all dead": func() {
 			c.survives(nil, func() {
 				c.wipe()
@@ -164,8 +144,8 @@ func (c *chaos) faults() map[string]func() {
 // tally sums what the engines of a run survived.
 type tally struct {
 	sync.Mutex
-	survived         map[string]int
-	count, portLeaks int
+	survived map[string]int
+	count    int
 }
 
 func TestChaos(t *testing.T) {
@@ -177,13 +157,15 @@ func TestChaos(t *testing.T) {
 		for _, kind := range slices.Sorted(maps.Keys(sum.survived)) {
 			report += fmt.Sprintf("\n%5d  %s", sum.survived[kind], kind)
 		}
-		t.Logf("%s\n%d of them needed a second restart of the engine, which had leaked a port", report, sum.portLeaks)
+		t.Log(report)
 	})
 	for first := 0; first < total; first += faultsPerEngine {
 		t.Run(fmt.Sprint("engine ", first/faultsPerEngine+1), func(t *testing.T) {
 			c := &chaos{rig: newRig(t, true, "-sync_frequency=1s"), random: rand.New(rand.NewPCG(uint64(seed), uint64(first))), editions: 1}
 			c.populate()
+			tables := c.kernel().Traces().Tables
 			c.strike(min(faultsPerEngine, total-first), sum)
+			c.step("nothing has leaked", func() { c.expectNoLeak(tables) })
 		})
 	}
 }
@@ -193,14 +175,36 @@ func (c *chaos) strike(times int, sum *tally) {
 	kinds := slices.Sorted(maps.Keys(faults))
 	for i := range times {
 		kind := kinds[c.random.IntN(len(kinds))]
-		c.portLeaks = 0
 		c.step(fmt.Sprint(i+1, " ", kind), func() {
 			c.reviveForeign()
 			faults[kind]()
 		})
 		sum.Lock()
 		sum.survived[kind]++
-		sum.count, sum.portLeaks = sum.count+1, sum.portLeaks+c.portLeaks
+		sum.count++
 		sum.Unlock()
 	}
+}
+
+// expectNoLeak goes back to as many pods as the tables were of, and then to none.
+func (c *chaos) expectNoLeak(tables map[string]nettrace.Table) {
+	c.survives(nil, func() {
+		if len(c.servers) == 1 {
+			c.Post(c.server("b", 1))
+		}
+		for len(c.servers) > 2 {
+			last := slices.Max(slices.Collect(maps.Keys(c.servers)))
+			c.Call(http.StatusOK, "DELETE", "/pods/default/"+last, "")
+			delete(c.servers, last)
+		}
+	})
+	if now := c.kernel().Traces().Tables; !maps.Equal(now, tables) {
+		c.Errorf("for two pods, the tables were %+v and are %+v", tables, now)
+	}
+	c.Stop()
+	c.onMachine(node.Binary(), append([]string{"reset"}, c.Arguments()...)...)
+	if traces, ports, left := c.kernel().Traces(), c.kernel().Listening(), c.owned(); !traces.Empty() || len(ports)+len(left) > 0 {
+		c.Errorf("a reset leaves %+v, the ports %v and the containers %v", traces, ports, left)
+	}
+	c.expectForeignUntouched()
 }

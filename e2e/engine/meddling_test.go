@@ -4,6 +4,7 @@ package engine
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -51,21 +52,41 @@ func (r *rig) pause(pod, name string) {
 	})
 }
 
-func (r *rig) disconnect(pod string) {
+// sabotage expects the agent to put a part of the network back, and to stop no container for it.
+func (r *rig) sabotage(fault func()) {
 	r.Helper()
-	r.awaitEvent("disconnected from its network", func() { r.docker("network", "disconnect", r.networks()[0], r.running(pod, sandbox).ID) })
+	r.survives(r.runningIDs(), func() { r.awaitEvent("put back what somebody had removed", fault) })
 }
 
+func (r *rig) deleteLink(pod string) {
+	r.Helper()
+	address := r.Status(pod).PodIP
+	for link, routed := range r.kernel().Traces().Veths {
+		if slices.Contains(routed, address) {
+			r.survives(r.runningIDs(), func() { r.onMachine("ip", "link", "delete", link) })
+			return
+		}
+	}
+	r.Fatalf("no link leads to %s at %s", pod, address)
+}
+
+func (r *rig) deleteTable() { r.sabotage(r.kernel().DeleteTables) }
+
+func (r *rig) flushFirewall() {
+	r.sabotage(func() { r.onMachine("sh", "-ec", "iptables --flush INPUT; iptables --flush FORWARD") })
+}
+
+// removeNetwork leaves nothing of it.
 func (r *rig) removeNetwork() {
 	r.Helper()
-	network := r.networks()[0]
-	r.behindItsBack(func() {
-		for _, i := range r.owned() {
-			if i.State == "running" && strings.HasSuffix(i.path(), "/"+sandbox) {
-				r.docker("network", "disconnect", network, i.ID)
+	traces := r.kernel().Traces()
+	r.sabotage(func() {
+		r.behindItsBack(func() {
+			for _, link := range slices.AppendSeq(traces.Bridges, maps.Keys(traces.Veths)) {
+				r.onMachine("ip", "link", "delete", link)
 			}
-		}
-		r.docker("network", "rm", network)
+			r.kernel().DeleteTables()
+		})
 	})
 }
 
@@ -95,7 +116,7 @@ func TestMeddlingThatEventsTellOf(t *testing.T) {
 	r := newRig(t, false, "-sync_frequency=1h")
 	r.populate()
 
-	for _, target := range [][2]string{{"b", "c"}, {"b", sandbox}, {gateway, sandbox}} {
+	for _, target := range [][2]string{{"b", "c"}, {"b", sandbox}, {netd, netd}, {netd, sandbox}} {
 		pod, name := target[0], target[1]
 		r.step("kill "+pod+" "+name, func() { r.meddle(pod, name, "kill") })
 		r.step("rm "+pod+" "+name, func() { r.meddle(pod, name, "rm", "--force") })
@@ -118,12 +139,12 @@ func TestMeddlingWithTheNetwork(t *testing.T) {
 	r := newRig(t, false, "-sync_frequency=1s")
 	r.populate()
 
-	for _, pod := range []string{"b", gateway} {
-		r.step("disconnect "+pod, func() { r.survives(r.runningIDs(pod), func() { r.disconnect(pod) }) })
-	}
+	r.step("link deleted", func() { r.deleteLink("b") })
+	r.step("table deleted", r.deleteTable)
+	r.step("iptables flushed", r.flushFirewall)
 	r.step("network removed", func() {
 		before := r.serviceAddress()
-		if r.survives(nil, r.removeNetwork); r.serviceAddress() != before {
+		if r.removeNetwork(); r.serviceAddress() != before {
 			r.Errorf("the Service moved from %s to %s", before, r.serviceAddress())
 		}
 	})

@@ -27,12 +27,17 @@ spec:
   - {name: c, image: %q, livenessProbe: {exec: {command: [/demo, echo]}, periodSeconds: 1, timeoutSeconds: 8, failureThreshold: 1}}
 `, image)
 
-// expectServing avoids the ports on loopback, whose proxies end with the engine.
+// expectServing is for an engine that is away, which no port depends on.
 func (r *rig) expectServing() {
 	r.Helper()
 	for _, name := range []string{"a", "b"} {
 		if got, err := r.Fetch("GET", "http://"+r.Status(name).PodIP+":8080", ""); strings.TrimSpace(got.Body) != "Hello from "+name {
 			r.Fatalf("%s answers %q, %v", name, got.Body, err)
+		}
+		for _, port := range []int{serverPort(name), servicePort} {
+			if got := r.fetch(port, "/"); !strings.HasPrefix(got, "Hello from ") {
+				r.Fatalf("port %d answers %q", port, got)
+			}
 		}
 	}
 }

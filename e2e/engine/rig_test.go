@@ -221,7 +221,7 @@ func (r *rig) behindItsBack(fault func()) {
 	r.Must(syscall.Kill(r.PID(), syscall.SIGCONT))
 }
 
-// wipe kills all that the agent runs, and prunes it with its network and images.
+// wipe kills all that the agent runs, and prunes it with its images.
 func (r *rig) wipe() {
 	r.Helper()
 	r.reviveForeign()
@@ -229,7 +229,7 @@ func (r *rig) wipe() {
 		r.docker(append([]string{"kill"}, r.runningIDs()...)...)
 		r.Eventually("the prune leaves nothing of the agent's", func() bool {
 			r.docker("system", "prune", "--all", "--force")
-			return len(r.owned()) == 0 && len(r.networks()) == 0 && r.docker("images", "--format={{.Repository}}:{{.Tag}}") == foreignImage
+			return len(r.owned()) == 0 && r.docker("images", "--format={{.Repository}}:{{.Tag}}") == foreignImage
 		})
 	})
 }

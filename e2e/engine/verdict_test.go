@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 
+	"podagent/internal/testkit/nettrace"
 	"podagent/internal/testkit/node"
 )
 
 const (
-	gateway, sandbox = "_svc.web", "net"
+	// netd names the agent's own pod, and its container.
+	netd, sandbox = "netd", "net"
 	// maxDead is the default of -maximum_dead_containers_per_container.
 	maxDead = 2
 )
@@ -101,7 +103,7 @@ func (r *rig) converge() {
 		}
 	}()
 	r.Eventually("the machine is as declared", func() bool {
-		for _, check := range []func() string{r.amissInEngine, r.amissInAgent, r.amissInTraffic, r.amissOnHost} {
+		for _, check := range []func() string{r.amissInEngine, r.amissInAgent, r.amissInTraffic, r.amissOnHost, r.amissInNetwork} {
 			if lack = check(); lack != "" {
 				return false
 			}
@@ -121,7 +123,7 @@ func (r *rig) amissInEngine() string {
 	live, dead, amiss := map[string]bool{}, map[string]int{}, ""
 	for _, i := range r.owned() {
 		_, declared := r.servers[i.pod()]
-		declared = declared || i.pod() == gateway || slices.ContainsFunc(r.finished, func(name string) bool { return strings.HasPrefix(i.pod(), name) })
+		declared = declared || i.pod() == netd || slices.ContainsFunc(r.finished, func(name string) bool { return strings.HasPrefix(i.pod(), name) })
 		if i.State == "running" && live[i.path()] && r.bothRun(i.path()) {
 			r.Fatalf("%s runs twice", i.path())
 		}
@@ -138,7 +140,7 @@ func (r *rig) amissInEngine() string {
 			dead[i.path()]++
 		}
 	}
-	want := map[string]bool{gateway + "/" + sandbox: true}
+	want := map[string]bool{netd + "/" + sandbox: true, netd + "/" + netd: true}
 	for name := range r.servers {
 		want[name+"/c"], want[name+"/"+sandbox] = true, true
 	}
@@ -237,18 +239,48 @@ func (r *rig) amissInTraffic() string {
 
 func (r *rig) amissOnHost() string {
 	r.Helper()
-	if networks := r.networks(); len(networks) != 1 {
-		return fmt.Sprint("pod networks: ", networks)
+	if networks := r.networks(); len(networks) > 0 {
+		return fmt.Sprint("the engine has the networks ", networks)
 	}
 	dirs, err := os.ReadDir(filepath.Join(r.Root, "pods"))
 	r.Must(err)
-	if want := len(r.servers) + len(r.finished) + 1; len(dirs) != want {
+	if want := len(r.servers) + len(r.finished); len(dirs) != want {
 		return fmt.Sprintf("%d pod directories; want %d", len(dirs), want)
 	}
 	mounts, err := os.ReadFile(fmt.Sprintf("/proc/%d/mounts", r.PID()))
 	r.Must(err)
 	if count := strings.Count(string(mounts), " "+r.Root+"/"); count != len(r.servers) {
 		return fmt.Sprintf("%d mounts in the root directory; want %d", count, len(r.servers))
+	}
+	return ""
+}
+
+func (r *rig) kernel() nettrace.Machine { return nettrace.Machine{TB: r.TB, PID: r.engine.PID()} }
+
+// heldPorts leaves out the agent's own, and the node port that it picks.
+func (r *rig) heldPorts() []int {
+	r.Helper()
+	return slices.DeleteFunc(r.kernel().Listening(), func(port int) bool { return port < serverPort("a") || port > servicePort })
+}
+
+func (r *rig) amissInNetwork() string {
+	r.Helper()
+	ports, addresses := []int{servicePort}, []string{}
+	for name := range r.servers {
+		ports, addresses = append(ports, serverPort(name)), append(addresses, r.Status(name).PodIP)
+	}
+	slices.Sort(ports)
+	if held := r.heldPorts(); !slices.Equal(held, ports) {
+		return fmt.Sprintf("the ports %v are held; want %v", held, ports)
+	}
+	traces := r.kernel().Traces()
+	routed := slices.Concat(slices.Collect(maps.Values(traces.Veths))...)
+	slices.Sort(routed)
+	if slices.Sort(addresses); len(traces.Veths) != len(addresses) || !slices.Equal(routed, addresses) {
+		return fmt.Sprintf("the links are %v; want one for each of %v", traces.Veths, addresses)
+	}
+	if len(traces.Bridges) != 1 || len(traces.Tables) != 1 || len(traces.Firewall) != 2 {
+		return fmt.Sprintf("the host has %+v; want a bridge, a table, and a rule each in INPUT and FORWARD", traces)
 	}
 	return ""
 }

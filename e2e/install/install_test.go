@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"podagent/internal/testkit"
+	"podagent/internal/testkit/nettrace"
 )
 
 const (
@@ -106,9 +107,12 @@ func testTarball(t *testing.T, archives string) {
 	m.sh("if podagent reset; then exit 1; fi", "stop it first")
 	agent.stop()
 	stranger := m.sh("docker run --detach --network none " + image)
-	m.sh("podagent reset", "/var/lib/elsewhere", "default/web", "removed the network podagent-", "pods return")
+	m.sh("podagent reset", "/var/lib/elsewhere", "default/web", "removed the pod network", "pods return")
 	if left := m.sh("docker ps -aq --no-trunc; docker network ls -q --filter label=podagent.owner"); left != stranger {
 		t.Errorf("after a reset, Docker has %q, and not just the stranger %s", left, stranger)
+	}
+	if traces := (nettrace.Machine{TB: t, PID: m.engine.PID()}).Traces(); !traces.Empty() {
+		t.Errorf("after a reset, the host has %+v", traces)
 	}
 	m.start(localUnit)
 	m.serving()

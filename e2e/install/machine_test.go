@@ -120,11 +120,11 @@ spec:
   containers:
     - {name: app, image: "` + image + `", ports: [{containerPort: 8080, hostPort: 8080, hostIP: 127.0.0.1}]}`
 
-// serving waits for the pod web to answer, and returns the IDs of what runs.
+// serving waits for the pod web to answer, and returns the IDs of what runs of it. An upgrade replaces the agent's own pod.
 func (m *machine) serving() string {
 	m.Helper()
 	m.await("curl -sf -m 5 -o /dev/null http://127.0.0.1:8080/ && echo answered", "answered")
-	return m.sh("docker ps -q | sort")
+	return m.sh("docker ps -q --filter label=io.kubernetes.pod.namespace=default | sort")
 }
 
 // service stands in for systemd.

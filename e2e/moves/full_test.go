@@ -29,9 +29,7 @@ func TestResetOnAFullDisk(t *testing.T) {
 	r.sh(`mv "$1/aside" "$1/catalog.json.reserve"`, r.Root)
 	fill()
 	r.podagent(0, "reset")
-	if left := r.listed("--all"); left > 0 {
-		t.Fatalf("%d containers are left", left)
-	}
+	r.expectNothingLeft()
 	r.sh(`rm -r "$1/filler"; test "$(wc -c <"$1/catalog.json.reserve")" -gt 16384`, r.Root)
 	r.stops++
 	r.Start()

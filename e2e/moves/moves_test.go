@@ -26,6 +26,9 @@ func TestMovedRoot(t *testing.T) {
 		return strings.Split(rest, ",")[0]
 	}
 	before := address()
+	if traces := r.traces(); len(traces.Tables) != 1 || len(traces.Bridges) != 1 || len(traces.Veths) == 0 || len(traces.Firewall) == 0 {
+		t.Fatalf("the network is %+v, so its absence would prove nothing", traces)
+	}
 	r.Stop()
 	r.finishLate()
 
@@ -80,9 +83,7 @@ func TestMoveToAnotherFileSystem(t *testing.T) {
 	former := r.relocate(`mkdir "${2%/*}"; mount -t tmpfs none "${2%/*}"; mv "$1" "$2" || test -d "$2/claims"`, "disk/root")
 	r.sh(r.refused())
 	r.sh(`rm -r "$1"`, former)
-	if left := r.listed("--all"); left > 0 {
-		t.Fatalf("%d containers are left", left)
-	}
+	r.expectNothingLeft()
 	r.Start()
 	// What the pod wrote as it stopped went to the deleted files.
 	r.expectFile("db", "start\nstart\n")
@@ -138,6 +139,9 @@ func TestCopiedRoot(t *testing.T) {
 	r.Stop()
 	r.podagent(0, "reset")
 	copied.AwaitReady("outside")
+	if left, traces := r.listed("--all", "--filter=label=podagent.owner="+r.Root), r.traces(); left > 0 || len(traces.Tables) != 1 || len(traces.Bridges) != 1 {
+		t.Errorf("the original has %d containers left, and the machine %+v; want only the copy's network", left, traces)
+	}
 	copied.expectFile("db", "start\nstart\n")
 }
 

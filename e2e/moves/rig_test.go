@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/internal/testkit"
+	"podagent/internal/testkit/nettrace"
 	"podagent/internal/testkit/node"
 )
 
@@ -176,6 +177,20 @@ func (r *rig) mend(command string) {
 	r.Helper()
 	r.sh("export PODAGENT_CONTAINER_RUNTIME_ENDPOINT=$1 PODAGENT_DOCKER_ENDPOINT=$1; "+command, filepath.Join(r.Dir, "none.sock"))
 	r.stops++
+	r.expectNothingLeft()
+}
+
+func (r *rig) traces() nettrace.Traces {
+	r.Helper()
+	return nettrace.Machine{TB: r.TB, PID: r.docker.PID()}.Traces()
+}
+
+// expectNothingLeft is for a machine whose only agent has been reset, whatever path that had.
+func (r *rig) expectNothingLeft() {
+	r.Helper()
+	if left, traces := r.listed("--all"), r.traces(); left > 0 || !traces.Empty() {
+		r.Fatalf("%d containers are left, and of the network %+v", left, traces)
+	}
 }
 
 // relocate runs a script with the root directory and a new path, which becomes the agent's.

@@ -24,22 +24,24 @@ const (
 	dropped     = "{apiVersion: v1, kind: ConfigMap, metadata: {name: dropped}}"
 )
 
+var setUps = map[string]struct {
+	newRig func(*testing.T) *rig
+	end    func(*node.Node)
+}{
+	"on Docker after a stop":     {onDocker, (*node.Node).Stop},
+	"on containerd after a kill": {onContainerd, (*node.Node).Kill},
+}
+
 func TestAgentTakesOver(t *testing.T) {
 	t.Parallel()
-	for name, setUp := range map[string]struct {
-		newRig func(*testing.T) *rig
-		end    func(*node.Node)
-	}{
-		"on Docker after a stop":     {onDocker, (*node.Node).Stop},
-		"on containerd after a kill": {onContainerd, (*node.Node).Kill},
-	} {
+	for name, setUp := range setUps {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := setUp.newRig(t)
 			r.Start()
 			r.declareAll()
 			r.makeHistory()
-			traffic := r.startTraffic("web")
+			traffic := r.startTraffic(r.serviceURLs("web")...)
 			before := r.settled(r.agentState)
 
 			setUp.end(r.Node)

@@ -37,7 +37,7 @@ func TestRegistryTakesOver(t *testing.T) {
 	}
 	c.registry.Call(http.StatusOK, "PUT", registryAPI+"endpoints/manual", `{"id": "manual", "endpoints": ["`+machineAddress+`:9"]}`)
 	c.awaitPods(map[string]int{"Running": 3, "Terminated": 1, "Waiting": 1})
-	traffic := c.startTraffic("web")
+	traffic := c.startTraffic(c.serviceURLs("web")...)
 	before := c.settled(c.state)
 
 	c.registry.Stop()

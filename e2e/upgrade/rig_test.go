@@ -33,48 +33,13 @@ func TestMain(m *testing.M) {
 // rig is the released agent, not yet started, with a runtime of its own.
 type rig struct {
 	*node.Node
-	// containers asks the runtime for a line on each container and sandbox, which changes if that restarts.
-	containers func() []string
+	runtime
 }
 
 func newRig(t *testing.T, flags ...string) *rig {
 	r := &rig{Node: node.New(t, append(flags, "-sync_frequency=1s", "-max_backoff=1s")...)}
 	r.Program, r.LogLines = release.Program("podagent"), 60
 	r.Must(os.Mkdir(r.hostPath(""), 0o755))
-	return r
-}
-
-func onDocker(t *testing.T) *rig {
-	engine := testkit.StartDockerd(t, false)
-	r := newRig(t, "-docker_endpoint=unix://"+engine.Socket())
-	r.Machine, r.SendToken = engine, true
-	r.Must(engine.LoadDemo(image, "serve"))
-	r.containers = func() []string {
-		ids, err := engine.Docker("ps", "--all", "--quiet")
-		r.Must(err)
-		// One that is removed meanwhile is an error, and leaves the other lines.
-		lines, _ := engine.Docker(append([]string{"inspect", "--format={{.Name}} {{.Id}} {{.State.Status}} {{.State.StartedAt}}"}, strings.Fields(ids)...)...)
-		return strings.Split(lines, "\n")
-	}
-	return r
-}
-
-func onContainerd(t *testing.T) *rig {
-	daemon := testkit.StartContainerd(t)
-	r := newRig(t, "-container_runtime_endpoint=unix://"+daemon.Socket(), "-pod_cidr="+daemon.Subnet().String())
-	_, err := daemon.ImportDemo(image, "serve")
-	r.Must(err)
-	r.containers = func() []string {
-		ids, err := daemon.Ctr("containers", "list", "--quiet")
-		r.Must(err)
-		tasks, err := daemon.Ctr("tasks", "list")
-		r.Must(err)
-		lines := strings.Fields(ids)
-		for task := range strings.Lines(tasks) {
-			lines = append(lines, strings.Join(strings.Fields(task), " "))
-		}
-		return lines
-	}
 	return r
 }
 

@@ -62,10 +62,11 @@ func (s state) addFiles(server *node.Node, dir string) {
 }
 
 // addRuntime adds what has run, as the runtime and the containers themselves tell it.
+// An upgrade brings the system's pod, and ends the gateways.
 func (s state) addRuntime(r *rig) {
 	containers := r.containers()
-	s["the runtime has"] = fmt.Sprint(len(containers), " lines")
-	for _, line := range containers {
+	s["the users' pods have"] = fmt.Sprint(len(containers[ofUser]), " lines")
+	for _, line := range slices.Concat(containers[ofUser], containers[ofSystem]) {
 		s["the runtime's "+line] = "there"
 	}
 	s["the starts of containers"] = strings.Join(r.starts(), " ")

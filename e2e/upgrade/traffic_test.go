@@ -17,6 +17,8 @@ import (
 	"podagent/internal/testkit/node"
 )
 
+const greeting = "Hello from "
+
 // serviceURLs returns the cluster IP of a Service, and its node port.
 func (r *rig) serviceURLs(name string) []string {
 	r.Helper()
@@ -29,17 +31,15 @@ func (r *rig) serviceURLs(name string) []string {
 	return []string{fmt.Sprintf("http://%s:%d/", service.Spec.ClusterIP, port.Port), fmt.Sprintf("http://127.0.0.1:%d/", port.NodePort)}
 }
 
-// traffic is a client of a Service. A request that fails, fails the test.
+// traffic is a client that connects anew each time. A request that fails, fails the test.
 type traffic struct {
 	*rig
 	rounds atomic.Int64
 	stop   func()
 }
 
-func (r *rig) startTraffic(service string) *traffic {
+func (r *rig) startTraffic(urls ...string) *traffic {
 	r.Helper()
-	const greeting = "Hello from "
-	urls := r.serviceURLs(service)
 	for _, url := range urls {
 		r.awaitServed(url, greeting)
 	}

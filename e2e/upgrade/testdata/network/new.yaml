@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Pod
+metadata: {name: new, labels: {app: new}}
+spec:
+  containers: [{name: c, image: $IMAGE, readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, timeoutSeconds: 60}}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: new}
+spec: {selector: {app: new}, ports: [{port: 80, targetPort: 8080}]}

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
@@ -79,7 +81,7 @@ func (r *routing) has(sandbox container.ID) bool {
 
 // Names is how a pod finds Services.
 type Names struct {
-	// DNS is its name server. If that is invalid, Hosts has the names instead.
+	// DNS is the cluster's name server, if it can ask that. Hosts has the names if it would not.
 	DNS   netip.Addr
 	Hosts []dnsfiles.Host
 	// Resolver changes with the host's.
@@ -88,16 +90,22 @@ type Names struct {
 	Known bool
 }
 
-// NamesFor returns those of a pod in the namespace.
-func (m *Manager) NamesFor(namespace string, sandbox container.SandboxStatus) Names {
+// NamesFor returns those of a pod's version in one of its sandboxes.
+func (m *Manager) NamesFor(pod *corev1.Pod, sandbox container.SandboxStatus) Names {
 	v := m.view.Load()
 	names := Names{Resolver: v.resolver, Known: v.Known}
 	if v.resolves(sandbox) {
 		names.DNS = v.subnet.DNS()
-	} else {
-		names.Hosts = v.Hosts(namespace)
+	}
+	if v.needsHosts(pod, sandbox) {
+		names.Hosts = v.Hosts(pod.Namespace)
 	}
 	return names
+}
+
+// needsHosts is also true where ClusterFirst means the host's resolver, so that such a pod finds Services as it always has.
+func (v *view) needsHosts(pod *corev1.Pod, sandbox container.SandboxStatus) bool {
+	return !v.resolves(sandbox) || pod.Spec.HostNetwork && cmp.Or(pod.Spec.DNSPolicy, corev1.DNSClusterFirst) == corev1.DNSClusterFirst
 }
 
 // resolves is false of a sandbox that an earlier release made, whose containers do not know the DNS server.

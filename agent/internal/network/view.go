@@ -75,7 +75,7 @@ func (m *Manager) publish(next *view) {
 	last := m.view.Swap(next)
 	close(last.replaced)
 	changed := !reflect.DeepEqual(last.Statuses, next.Statuses)
-	inHostsFiles := !m.IsOwn() || slices.ContainsFunc(next.world.Pods, func(pod services.Backend) bool { return !next.resolves(pod.Sandbox) })
+	inHostsFiles := !m.IsOwn() || slices.ContainsFunc(next.world.Pods, func(pod services.Backend) bool { return next.needsHosts(pod.Object, pod.Sandbox) })
 	if last.Known != next.Known || last.resolver != next.resolver || changed && !next.SameVariables(last.View) || inHostsFiles && !reflect.DeepEqual(last.Names, next.Names) {
 		m.config.FilesChanged()
 	}

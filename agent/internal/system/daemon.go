@@ -53,6 +53,8 @@ type Daemon struct {
 	mu     sync.Mutex
 	wish   wish
 	config netd.Config
+	// own is the pod that goes with that config and this build.
+	own container.PodIdentity
 	// current is this build's worker while it is wanted, and is among workers.
 	current *worker.Worker
 	workers map[types.UID]*worker.Worker
@@ -86,7 +88,7 @@ func (d *Daemon) Configure(config netd.Config) error {
 	if err = cmp.Or(err, netd.Save(d.configPath(), config)); err != nil {
 		return err
 	}
-	d.change(func() { d.wish, d.config = wanted, config })
+	d.change(func() { d.wish, d.config, d.own = wanted, config, d.identity(config.Listen) })
 	return nil
 }
 
@@ -115,19 +117,18 @@ func (d *Daemon) State() (instance string, failure error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	failure = d.installing.Err
-	var own types.UID
 	if d.current != nil {
 		report := d.current.Report()
 		if at := slices.IndexFunc(report.Observed.Runs, plan.Run.Running); at >= 0 {
 			return string(report.Observed.Runs[at].ID), nil
 		}
-		if own = report.UID; report.Problem.Failing && !report.Unknown() {
+		if report.Problem.Failing && !report.Unknown() {
 			failure = errors.New(report.Problem.Message)
 		}
 	}
 	for uid, pod := range d.found {
 		for _, one := range pod.Containers {
-			if one.State == container.StateRunning && d.wish == wanted && (d.workers[uid] == nil || uid == own && d.current.Report().Unknown()) {
+			if one.State == container.StateRunning && d.wish == wanted && (d.workers[uid] == nil || uid == d.own.UID && d.current != nil && d.current.Report().Unknown()) {
 				return string(one.ID), nil
 			}
 		}
@@ -187,19 +188,22 @@ func (d *Daemon) Run(ctx context.Context) {
 	}
 }
 
-// start gives this build's pod its worker, and returns when to try again.
+// start gives the pod that is wanted its worker, and ends one that no longer is. It returns when to try again.
 func (d *Daemon) start(ctx context.Context, tasks *sync.WaitGroup) (due time.Time) {
 	d.mu.Lock()
-	needed, retry := d.wish == wanted && d.current == nil, d.installing
-	leaving := d.workers[d.identity().UID] != nil
+	if d.current != nil && (d.wish == unwanted || d.current.Report().UID != d.own.UID) {
+		d.current.Remove(nil)
+		d.current = nil
+	}
+	needed, own, retry := d.wish == wanted && d.workers[d.own.UID] == nil, d.own, d.installing
 	d.mu.Unlock()
-	if !needed || leaving {
+	if !needed {
 		return time.Time{}
 	}
 	if !retry.IsDue() {
 		return retry.At
 	}
-	declared, err := d.install(ctx)
+	declared, err := d.install(ctx, own)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.installing.Note(err, longestBackoff); err == nil {
@@ -226,10 +230,6 @@ func (d *Daemon) run(ctx context.Context, tasks *sync.WaitGroup, w *worker.Worke
 func (d *Daemon) retire(ctx context.Context, tasks *sync.WaitGroup) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.wish == unwanted && d.current != nil {
-		d.current.Remove(nil)
-		d.current = nil
-	}
 	if ctx.Err() != nil || d.wish != unwanted && (d.current == nil || !d.current.Report().Ready || !d.current.Report().Steady) {
 		return
 	}

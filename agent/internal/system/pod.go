@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,11 +25,10 @@ import (
 	"podagent/agent/internal/pod/poddir"
 	"podagent/agent/internal/pod/podspec"
 	"podagent/agent/internal/store"
+	"podagent/internal/runtimes/capabilities"
 )
 
 const (
-	// source is no source.Kind, so no declared pod has it.
-	source     = "system"
 	executable = "/proc/self/exe"
 	configDir  = "netd"
 	configName = "config.json"
@@ -40,7 +40,7 @@ const (
 func Dir(rootDir string) string { return filepath.Join(rootDir, "system") }
 
 // Owns tells a pod of the agent's own from a user's.
-func Owns(pod container.PodIdentity) bool { return pod.Source == source }
+func Owns(pod container.PodIdentity) bool { return pod.Source == capabilities.SystemSource }
 
 // build differs between executables.
 var build = sync.OnceValue(func() string {
@@ -52,13 +52,19 @@ var build = sync.OnceValue(func() string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 })
 
-func (d *Daemon) identity() container.PodIdentity {
-	return container.PodIdentity{UID: store.DerivedUID(d.shared.RootDir, build()), Namespace: "podagent-system", Name: "netd", Source: source}
+// identity differs whenever the pod that runs could not go by the config: also for a new address, which
+// no query would tell it of, and for a directory that was made again, since it has the old one mounted.
+func (d *Daemon) identity(listen netip.AddrPort) container.PodIdentity {
+	var dir syscall.Stat_t
+	// If this fails, so has the config's write, which says why.
+	_ = syscall.Stat(filepath.Dir(d.configPath()), &dir)
+	uid := store.DerivedUID(d.shared.RootDir, fmt.Sprint(build(), dir.Ino, listen))
+	return container.PodIdentity{UID: uid, Namespace: "podagent-system", Name: "netd", Source: capabilities.SystemSource}
 }
 
 // install readies what this build's pod needs, and declares it.
-func (d *Daemon) install(ctx context.Context) (podspec.Declaration, error) {
-	declared := podspec.Declaration{PodIdentity: d.identity(), Created: time.Unix(0, 0).UTC()}
+func (d *Daemon) install(ctx context.Context, identity container.PodIdentity) (podspec.Declaration, error) {
+	declared := podspec.Declaration{PodIdentity: identity, Created: time.Unix(0, 0).UTC()}
 	program := filepath.Join(string(poddir.For(d.shared.RootDir, declared.UID)), netd.Program)
 	if err := copyExecutable(program); err != nil {
 		return declared, fmt.Errorf("cannot copy its program: %w", err)
@@ -76,7 +82,7 @@ func (d *Daemon) install(ctx context.Context) (podspec.Declaration, error) {
 			RunAsUser: new(int64(0)), ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_BIND_SERVICE"}},
 			// The type of containers may not read the root directory.
-			SELinuxOptions: &corev1.SELinuxOptions{Type: "spc_t"},
+			SELinuxOptions: &corev1.SELinuxOptions{Type: podspec.Unconfined},
 		},
 	}
 	pod := &corev1.Pod{Spec: corev1.PodSpec{
@@ -141,11 +147,11 @@ func libraries(program string) []string {
 // onHost is the network of a pod that the network depends on, and that so waits for none of it.
 type onHost struct{}
 
-func (onHost) Join(context.Context, types.UID, bool) (string, error)  { return container.OnHost, nil }
-func (onHost) Hold(types.UID, netip.Addr)                             {}
-func (onHost) AddressOf(types.UID) netip.Addr                         { return netip.Addr{} }
-func (onHost) AwaitConnected(context.Context, container.ID) error     { return nil }
-func (onHost) Await(context.Context) error                            { return nil }
-func (onHost) Env(string) []container.EnvVar                          { return nil }
-func (onHost) NamesFor(string, container.SandboxStatus) network.Names { return network.Names{} }
-func (onHost) Drain(context.Context, types.UID, time.Duration)        {}
+func (onHost) Join(context.Context, types.UID, bool) (string, error)       { return container.OnHost, nil }
+func (onHost) Hold(types.UID, netip.Addr)                                  {}
+func (onHost) AddressOf(types.UID) netip.Addr                              { return netip.Addr{} }
+func (onHost) AwaitConnected(context.Context, container.ID) error          { return nil }
+func (onHost) Await(context.Context) error                                 { return nil }
+func (onHost) Env(string) []container.EnvVar                               { return nil }
+func (onHost) NamesFor(*corev1.Pod, container.SandboxStatus) network.Names { return network.Names{} }
+func (onHost) Drain(context.Context, types.UID, time.Duration)             {}

@@ -73,7 +73,7 @@ func (r Root) Survey(listing []capabilities.OwnedPod) Survey {
 	// The agent also adopts what it has no files of, as when its directory was moved away.
 	r.pods = maps.Clone(r.pods)
 	for _, pod := range listing {
-		if pod.Owner == r.Path {
+		if pod.Owner == r.Path && pod.Source != capabilities.SystemSource {
 			r.pods[pod.UID] = true
 		}
 	}

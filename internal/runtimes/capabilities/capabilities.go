@@ -39,6 +39,9 @@ type OwnedPod struct {
 	container.Pod
 }
 
+// SystemSource is the source of the agent's own pods, which hold no data. No declared pod has it.
+const SystemSource = "system"
+
 // NetworkCeder is a Runtime that can leave its sandboxes' network to the agent: see container.Meta.Network.
 type NetworkCeder interface {
 	// CededNetwork describes what the agent builds on. An errors.ErrUnsupported says why it cannot.

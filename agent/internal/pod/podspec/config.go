@@ -17,6 +17,9 @@ const (
 	maxCPUShares = 1 << 18
 )
 
+// Unconfined is the SELinux type that confines no container.
+const Unconfined = "spc_t"
+
 // Sandbox describes the pod's sandbox, less its identity.
 func Sandbox(pod *corev1.Pod) container.SandboxConfig {
 	config := container.SandboxConfig{Ports: HostPorts(pod), Namespaces: namespaces(pod)}

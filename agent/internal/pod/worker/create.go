@@ -90,7 +90,7 @@ func (op *operation) warnOfMissingModules() {
 	if profile := podspec.AppArmor(pod, spec); profile != nil && profile.Type == corev1.AppArmorProfileTypeRuntimeDefault && op.LocalRuntime && !apparmor.Host.Enabled() {
 		op.events.Warningf(reason.NotConfined, "the runtime has no default AppArmor profile, as AppArmor is not enabled on this host: enable it, or remove the setting")
 	}
-	if podspec.SELinux(pod, spec) != (corev1.SELinuxOptions{}) && op.live.MountLabel == "" {
+	if options := podspec.SELinux(pod, spec); options != (corev1.SELinuxOptions{}) && options != (corev1.SELinuxOptions{Type: podspec.Unconfined}) && op.live.MountLabel == "" {
 		op.events.Warningf(reason.NotConfined, "seLinuxOptions have no effect, as the runtime labels no container: enable SELinux on the host and in the runtime, or remove the setting")
 	}
 }
@@ -111,7 +111,7 @@ func (op *operation) mount(config *container.Config, spec *corev1.Container, fac
 			op.volumes.LabelFile(request, mount)
 		}
 	}
-	names := op.Network.NamesFor(op.identity.Namespace, op.live)
+	names := op.Network.NamesFor(op.version.Pod, op.live)
 	resolver, needed, err := dnsfiles.WriteResolver(string(op.dir), op.version.Pod, resolversOf(names, op.live))
 	if needed {
 		add(resolver)

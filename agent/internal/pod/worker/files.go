@@ -43,7 +43,7 @@ func (f *files) refresh(version *podspec.Version, observed plan.Observed) {
 	}
 	// A container that has just started may have written the hosts file from older names.
 	started := slices.ContainsFunc(observed.Runs, func(run plan.Run) bool { return run.Running() && f.current[run.ID] == nil })
-	names := f.Network.NamesFor(f.identity.Namespace, live)
+	names := f.Network.NamesFor(version.Pod, live)
 	failure := errors.Join(f.refreshHosts(version.Pod, live.IP, names, started), f.refreshResolver(version.Pod, live, names, started))
 	current := map[container.ID]*podspec.Version{}
 	for _, run := range observed.Runs {

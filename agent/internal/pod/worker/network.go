@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podagent/agent/container"
@@ -24,7 +25,7 @@ type Network interface {
 	AwaitConnected(ctx context.Context, sandbox container.ID) error
 	Await(ctx context.Context) error
 	Env(namespace string) []container.EnvVar
-	NamesFor(namespace string, sandbox container.SandboxStatus) network.Names
+	NamesFor(pod *corev1.Pod, sandbox container.SandboxStatus) network.Names
 	Drain(ctx context.Context, pod types.UID, limit time.Duration)
 }
 

@@ -102,7 +102,7 @@ func (i inspection) sandboxStatus() container.SandboxStatus {
 	}
 	sandbox.MountLabel = i.MountLabel
 	if runconfig.HasAddress(status.Meta) {
-		sandbox.IP = status.Meta.Network
+		sandbox.IP = status.Network
 	} else if i.NetworkSettings != nil {
 		if attachment := i.NetworkSettings.Networks[networkName(i.identity.Owner)]; attachment != nil {
 			sandbox.IP, sandbox.Nameserver = attachment.IPAddress, embeddedResolver

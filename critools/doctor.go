@@ -1,7 +1,6 @@
 package critools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,17 +8,28 @@ import (
 
 	"podagent/agent/container"
 	"podagent/internal/common/errclass"
+	"podagent/internal/runtimes/cni"
+	"podagent/internal/runtimes/peer"
 )
 
 // CheckNetwork describes the pod network, or says what keeps pods from having one.
 // The error is an errors.ErrUnsupported if pods can start, but the runtime tells too little for the check.
 func (r *Runtime) CheckNetwork(ctx context.Context) (string, error) {
 	host, err := r.readConfig(ctx)
-	if err = cmp.Or(err, host.networkErr); err != nil {
+	if err != nil {
 		return "", err
+	}
+	if host.networkErr != nil {
+		return "", errclass.Errorf(cni.ErrNoNetwork, "%v", host.networkErr)
 	}
 	if host.network == nil {
 		return "the runtime reports its network as ready", nil
+	}
+	if host.network.IsOwn() {
+		if err := peer.CheckNamespaces(ctx, r.socket); err != nil {
+			// Not wrapped, as no pod can start.
+			return "", errors.New("the agent is the runtime's CNI plugin, but cannot connect its pods: " + err.Error())
+		}
 	}
 	description := fmt.Sprintf("CNI network %q", host.network.Name)
 	if subnet := host.network.Subnet(); subnet.IsValid() {

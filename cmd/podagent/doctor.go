@@ -8,10 +8,8 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"slices"
 	"time"
 
-	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/source"
 	"podagent/cmd/podagent/internal/doctor"
@@ -20,13 +18,15 @@ import (
 	"podagent/dockertools"
 	"podagent/internal/host/cmdline"
 	"podagent/internal/host/rootdir"
+	"podagent/internal/runtimes/cni"
 	"podagent/manifests"
 )
 
 const doctorUsage = `usage: podagent doctor [FLAGS]
 
-Checks that this machine can run the agent, and says what to fix. It changes
-nothing, and exits with 1 if a check fails.
+Checks that this machine can run the agent, and says what to fix. As root it
+sends traffic over a pod network of its own, which it removes again. It exits
+with 1 if a check fails.
 `
 
 // enginePatience bounds all the questions to the engine.
@@ -64,12 +64,7 @@ func runDoctor(command cmdline.Command, args []string) int {
 		_, err := tls.LoadX509KeyPair(s.server.TLSCertFile, s.server.TLSKeyFile)
 		report.Add("certificate", outcome(s.server.TLSCertFile, err, "give a PEM certificate and its key in -tls_cert_file and -tls_private_key_file"))
 	}
-	declared := s.examineManifests(report)
-	services := outcome("the kernel takes the nftables rules of Services", agent.CheckServices(), "")
-	if services.Verdict == doctor.Failure && !slices.ContainsFunc(declared, func(o manifests.Object) bool { return o.Key().Kind == manifests.KindService }) {
-		services.Verdict = doctor.Warning
-	}
-	report.Add("services", services)
+	s.examineNetwork(report, answers, s.examineManifests(report))
 	if !report.Conclude() {
 		return cmdline.ExitFailed
 	}
@@ -117,11 +112,10 @@ func (s settings) examineEngine(report *doctor.Report) (answers bool) {
 	}
 	text, err := cri.CheckNetwork(ctx)
 	network := criFinding(text, err)
-	if network.Verdict == doctor.Failure && podCIDR.IsValid() {
+	if errors.Is(err, cni.ErrNoNetwork) && podCIDR.IsValid() {
 		network.Verdict, network.Fix = doctor.Warning, "nothing, if the runtime has a conf_template that -pod_cidr fills in at the agent's first start"
 	}
 	report.Add("pod network", network)
-	report.Add("host ports", doctor.Forwarding(ctx)...)
 	report.Add("sandbox image", criFinding(cri.CheckSandboxImage(ctx)))
 	if driver, err := cri.CgroupDriver(ctx); err != nil {
 		report.Add("cgroup driver", criFinding(driver, err))

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podagent/cmd/podagent/internal/doctor"
+	"podagent/manifests"
 )
 
 func TestDoctorKnowsTheDockerSnap(t *testing.T) {
@@ -31,6 +34,22 @@ func TestDoctorKnowsTheDockerSnap(t *testing.T) {
 		_, second, _ := strings.Cut(out.String(), "\n")
 		if verdict, _, _ := strings.Cut(second, " "); !answers || verdict != c.want || c.want != "" && !strings.Contains(second, "Docker is the snap") {
 			t.Errorf("%s with %s: want %q, got:\n%s", c.info, c.rootDir, c.want, &out)
+		}
+	}
+}
+
+func TestDoctorSendsNoTrafficForARemoteEngine(t *testing.T) {
+	engine := httptest.NewServer(http.NotFoundHandler())
+	defer engine.Close()
+	s, err := parseSettings([]string{"-docker_endpoint", "tcp://" + engine.Listener.Addr().String()}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, declared := range map[string][]manifests.Object{"warn": nil, "FAIL": {{Service: &corev1.Service{}}}} {
+		var out strings.Builder
+		s.examineNetwork(&doctor.Report{Out: &out}, true, declared)
+		if got := out.String(); !strings.HasPrefix(got, want+"  services       the agent cannot run the pod network") || strings.Count(got, "\n") != 1 {
+			t.Errorf("want one line with %s, got:\n%s", want, got)
 		}
 	}
 }

@@ -4,11 +4,15 @@ package cni
 
 import (
 	"encoding/json"
+	"errors"
 	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"slices"
 )
+
+// ErrNoNetwork marks the failure of a runtime that has not been given one.
+var ErrNoNetwork = errors.New("the runtime has no CNI network")
 
 // Network is a configuration list.
 type Network struct {

@@ -1,5 +1,5 @@
 // Package doctor checks whether a machine can run the agent, and says what to
-// fix. No check changes anything.
+// fix. No check leaves a change behind.
 package doctor
 
 import (

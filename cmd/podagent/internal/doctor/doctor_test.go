@@ -77,16 +77,3 @@ func TestCgroupfsIsWrongOnlyUnderSystemd(t *testing.T) {
 		}
 	}
 }
-
-func TestAFirewallThatHidesHostPorts(t *testing.T) {
-	const replies = "-A CNI-FORWARD -d 10.88.0.3/32 -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT\n"
-	for rules, want := range map[string]int{
-		"-P FORWARD ACCEPT\n":         0,
-		"-P FORWARD DROP\n" + replies: 1,
-		"-P FORWARD DROP\n-A FORWARD -o cni0 -m conntrack --ctstate DNAT -j ACCEPT\n": 0,
-	} {
-		if got := forwarding(rules); len(got) != want {
-			t.Errorf("%s: got %+v", rules, got)
-		}
-	}
-}

@@ -64,7 +64,7 @@ func Permissions(uid int, usesCRI bool) Finding {
 	case usesCRI:
 		return Finding{Failure, fmt.Sprintf("user %d is not root, which a CRI runtime needs", uid), fix}
 	}
-	return Finding{Warning, fmt.Sprintf("user %d is not root: Services, subPath and emptyDir in memory will not work", uid), fix}
+	return Finding{Warning, fmt.Sprintf("user %d is not root: Services, DNS, policies, subPath and emptyDir in memory will not work", uid), fix}
 }
 
 // RootDir checks that the directory can be used or made, and has room. holder

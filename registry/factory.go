@@ -77,7 +77,7 @@ func (f factory) checkReserved(id string, wanted []cluster.HostPort) error {
 	return nil
 }
 
-// variables gives a Service's name as its host: the agent leads that to the local gateway.
+// variables gives a Service's name as its host: the agent leads that to its cluster IP on that machine.
 func (f factory) variables(namespace string) []corev1.EnvVar {
 	env := []corev1.EnvVar{{Name: "SERVICE_HOST", Value: f.address}}
 	for _, service := range f.services {

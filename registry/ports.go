@@ -16,7 +16,7 @@ import (
 const firstPort, lastPort = 30000, 32767
 
 // peerCursorKey holds the peer port that was given out last. The next is below it,
-// wrapping at lowestFreshPeer, since gateways may still lead a freed port to the old Service's pods.
+// wrapping at lowestFreshPeer, since machines may still lead a freed port to the old Service's pods.
 const (
 	peerCursorKey   = cluster.Root + "peerPort"
 	lowestFreshPeer = lastPort - 1023
@@ -96,7 +96,7 @@ func published(service Service) []cluster.HostPort {
 func (p *ports) allocate(service *Service, old Service) error {
 	id, spec := service.Object.Name, &service.Object.Spec
 	service.PeerPorts = make([]int32, len(spec.Ports))
-	// A peer port is a port of the gateway too, so it must differ from all of the Service's own.
+	// An agent tells a peer port by its number, so it must differ from all of the Service's own.
 	own := map[int32]bool{}
 	for _, port := range spec.Ports {
 		own[port.Port], own[port.NodePort] = true, true

@@ -69,6 +69,7 @@ if [[ $needs == *,docker,* || $needs == *,containerd,* ]]; then
   has containerd && has ctr || packages+=(containerd)
   want runc runc
   want iptables iptables
+  want nft nftables
   want ip iproute2
   want make make
 fi

@@ -47,8 +47,8 @@ var (
 	}
 	containerd = engine{
 		name: "containerd",
-		// Docker leaves a policy that drops what comes in for a port of containerd's.
-		prepare: "systemctl disable --now docker.socket docker.service; iptables -P FORWARD ACCEPT; ctr -n k8s.io images import busybox.tar",
+		// Docker leaves its FORWARD policy of DROP behind.
+		prepare: "systemctl disable --now docker.socket docker.service; ctr -n k8s.io images import busybox.tar",
 		setUp: `podagent setup-containerd
 sed -i '/RUNTIME_ENDPOINT/s/^#//' /etc/podagent/podagent.env
 systemctl restart podagent`,
@@ -213,7 +213,12 @@ func (b *box) awaitReady(name string) corev1.PodStatus {
 // undisturbed checks that the same containers run after a change.
 func (b *box) undisturbed(change func()) {
 	b.Helper()
-	list := b.engine.running + " | sort"
+	b.keeps(b.engine.running+" | sort", change)
+}
+
+// keeps checks that a command lists the same after a change.
+func (b *box) keeps(list string, change func()) {
+	b.Helper()
 	before := b.Sh(list)
 	change()
 	b.awaitApp()

@@ -62,6 +62,9 @@ printf '[Service]\nExecStart=\nExecStart=podagent -port 10250\n' >/etc/systemd/s
 			if left, _ := b.Try(b.engine.running); left != "" {
 				b.Errorf("left:\n%s", left)
 			}
+			if left := b.Sh("nft list ruleset; iptables-save; ip link; ip route"); strings.Contains(left, "podagent") {
+				b.Errorf("left in the kernel:\n%s", left)
+			}
 		})
 	})
 }

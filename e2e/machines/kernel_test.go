@@ -52,7 +52,7 @@ systemctl daemon-reload; systemctl try-restart containerd docker`)
 			b.Await("the slice has the sum of the requests", func() bool { return number(b.Sh("cat /sys/fs/cgroup/system.slice/memory.low"), `(\d+)`) == 24<<20 })
 		})
 		b.step("the host's interfaces", func() {
-			b.Sh("ip -brief link show type bridge | grep -v docker0")
+			b.Sh("ip -brief link show type bridge", "podagent-")
 			var info cadvisor.ContainerInfo
 			b.Must(json.Unmarshal([]byte(b.get("/stats/confined?num_stats=1")), &info))
 			var names []string
@@ -70,12 +70,17 @@ systemctl daemon-reload; systemctl try-restart containerd docker`)
 		})
 		b.step("ufw", func() {
 			b.Sh("rm /etc/podagent/manifests/kernel.yaml; ufw allow ssh; ufw --force enable")
-			if b.engine == containerd {
-				const remedy = "iptables -A FORWARD -o cni0 -m conntrack --ctstate DNAT -j ACCEPT"
-				b.Sh("podagent doctor; "+remedy, remedy)
-			}
 			b.declare("app.yaml")
 			b.awaitApp()
+			b.Sh("podagent doctor", "ok    traffic")
 		})
+		for _, change := range []string{"ufw reload", "systemctl restart nftables", "iptables -P FORWARD DROP; iptables -F FORWARD", "iptables-legacy -P FORWARD DROP"} {
+			b.step(change, func() {
+				b.undisturbed(func() { b.Sh(change) })
+				b.Await("db finds its peer", func() bool {
+					return strings.Contains(b.get("/run/db/c?cmd=sh&cmd=-c&cmd="+url.QueryEscape(". /scripts/common; finds peer")), "yes")
+				})
+			})
+		}
 	})
 }

@@ -19,6 +19,11 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 			today, err := todaysAgent(testkit.RepoRoot(t))
 			b.Must(err)
 			b.install(releasedAgent(release.Source()))
+			if engine == containerd {
+				// The release needs CNI's plugins, and cannot pass Docker's policy.
+				b.Sh("mkdir -p /etc/cni/net.d; iptables -P FORWARD ACCEPT")
+				b.upload("testdata/bridge.conflist", "/etc/cni/net.d/10-pods.conflist")
+			}
 			// The release has no command to set containerd up.
 			b.upload(today, "today.deb")
 			b.Sh("dpkg-deb --extract today.deb today; PATH=$PWD/today/usr/bin:$PATH; " + engine.setUp)
@@ -27,8 +32,10 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 			b.awaitWork(1)
 
 			b.step("upgrade", func() {
-				b.undisturbed(func() {
+				// The gateways go and the DNS server comes, so this lists the application's processes.
+				b.keeps("pgrep --full '^sh /scripts/[a-z]*$' --oldest; pgrep --exact httpd; pgrep --full --exact cat", func() {
 					b.Sh("dpkg --install today.deb; journalctl --sync; journalctl --unit=podagent", "podagent v1.0.0", "podagent v2.0.0")
+					b.Await("the DNS server runs", func() bool { return b.Sh("pgrep --count podagent-netd || true") == "1" })
 				})
 			})
 			b.step("reboot", func() {

@@ -139,7 +139,7 @@ func (m *Manager) hasHandedOver(ctx context.Context, pod container.Pod) bool {
 		return false
 	}
 	// One that cannot be looked into has no rules either.
-	open, _ := podnet.ConnectionsIn(podnet.Sandbox{ID: string(sandbox), PID: status.PID, Namespace: status.NetworkNamespace})
+	open, _ := m.config.ConnectionsIn(podnet.Sandbox{ID: string(sandbox), PID: status.PID, Namespace: status.NetworkNamespace})
 	return len(open) == 0
 }
 

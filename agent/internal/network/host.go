@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"net/netip"
 	"time"
 
 	"podagent/agent/container"
@@ -31,6 +32,8 @@ type Host struct {
 	Ceder  capabilities.NetworkCeder
 	Path   podnet.Path
 	Daemon Daemon
+	// ConnectionsIn is as in podnet.
+	ConnectionsIn func(podnet.Sandbox) ([]netip.AddrPort, error)
 	// Rehearse says why this process cannot use Path.
 	Rehearse func() error
 	// Patrol, unless zero, is how often the host's rules and resolver are looked at.
@@ -46,7 +49,7 @@ func HostOf(runtime container.Runtime, rootDir string, local bool) Host {
 		return simulator.NetworkHost()
 	}
 	if ceder, cedes := runtime.(capabilities.NetworkCeder); cedes && local {
-		return Host{Ceder: ceder, Path: podnet.NewKernel(rootDir), Rehearse: podnet.Rehearse, Patrol: patrolEvery}
+		return Host{Ceder: ceder, Path: podnet.NewKernel(rootDir), ConnectionsIn: podnet.ConnectionsIn, Rehearse: podnet.Rehearse, Patrol: patrolEvery}
 	}
 	return Host{}
 }

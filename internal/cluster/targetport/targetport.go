@@ -1,4 +1,4 @@
-// Package targetport finds the port of a pod that a Service leads to. Gateways
+// Package targetport finds the port of a pod that a Service leads to. Agents
 // and the registry's endpoints must agree on it.
 package targetport
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/google/nftables"
 )
 
 // Mark is the bit by which the table tells the host's firewall that a packet is the pod network's, and allowed.
@@ -17,6 +19,7 @@ const userChain = "DOCKER-USER"
 // firewall keeps one rule in some of iptables' chains, since an accept in the agent's table does not undo a drop there.
 type firewall struct {
 	comment string
+	conn    *nftables.Conn
 	// raw is set while the raw table has the rule too.
 	raw bool
 	// nftChanged is set while iptables-nft needs a look.
@@ -67,7 +70,7 @@ func (f *firewall) admit(raw bool) (added []string, err error) {
 		f.raw, f.nftChanged, f.legacy = raw, true, nil
 	}
 	if f.nftChanged {
-		added, err = arrange(&nftKind{comment: f.comment}, "iptables", wanted)
+		added, err = f.arrangeNft(wanted)
 		f.nftChanged = err != nil
 	}
 	if now := legacyTables(); !maps.Equal(now, f.legacy) {
@@ -83,7 +86,8 @@ func (f *firewall) admit(raw bool) (added []string, err error) {
 
 func (f *firewall) withdraw() error {
 	none := func(place) bool { return false }
-	_, nftErr := arrange(&nftKind{comment: f.comment}, "iptables", none)
+	_, nftErr := f.arrangeNft(none)
+	f.hangUp()
 	_, legacyErr := arrange(legacyKind{f.comment, legacyTables()}, "iptables-legacy", none)
 	*f = firewall{comment: f.comment}
 	return errors.Join(nftErr, legacyErr)

@@ -13,9 +13,29 @@ import (
 // nftKind writes what iptables-nft would, and so needs no program.
 type nftKind struct {
 	comment string
-	conn    nftables.Conn
+	conn    *nftables.Conn
 	chain   *nftables.Chain
 	rules   []*nftables.Rule
+}
+
+// arrangeNft keeps its socket unless it fails, for the reason that the table does.
+func (f *firewall) arrangeNft(wanted func(place) bool) (added []string, err error) {
+	if f.conn == nil {
+		if f.conn, err = nftables.New(nftables.AsLasting()); err != nil {
+			return nil, err
+		}
+	}
+	if added, err = arrange(&nftKind{comment: f.comment, conn: f.conn}, "iptables", wanted); err != nil {
+		f.hangUp()
+	}
+	return added, err
+}
+
+func (f *firewall) hangUp() {
+	if f.conn != nil {
+		_ = f.conn.CloseLasting()
+	}
+	f.conn = nil
 }
 
 func (n *nftKind) list(at place) ([]ruleKind, error) {

@@ -96,6 +96,19 @@ func TestForeignBridge(t *testing.T) {
 	}
 }
 
+func TestOnlyDockersBridgesAreLeftToItsRules(t *testing.T) {
+	r := newRig(t)
+	r.shell(r.host, "iptables-nft -P FORWARD DROP")
+	r.wantMended("FORWARD")
+	for _, link := range []struct{ was, name, want string }{
+		{"uplink", "br-0123456789ab", dropped}, {"br-0123456789ab", "br-lan", r.lan.sees(hostIP)}, {"br-lan", "docker0", dropped},
+	} {
+		r.ip(r.host, "link set "+link.was+" down", "link set "+link.was+" name "+link.name+" up")
+		r.wantMended()
+		r.want(r.a, r.lan.served(), link.want)
+	}
+}
+
 func TestForeignVeth(t *testing.T) {
 	r := newRig(t)
 	host := netip.MustParseAddr("10.66.0.1")

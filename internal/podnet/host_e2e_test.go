@@ -103,6 +103,9 @@ func TestTwoAgentsLeaveEachOtherAlone(t *testing.T) {
 	r.wantMended("FORWARD")
 	other := &rig{TB: t, host: r.host, lan: r.lan, kernel: r.newKernel("/other")}
 	other.subnet = r.open(other.kernel, Preference{Stored: r.subnet.Prefix}).Subnet
+	if other.subnet.Overlaps(r.subnet.Prefix) {
+		t.Fatalf("the agents have %s and %s", r.subnet, other.subnet)
+	}
 	other.clusterIP, other.a = other.subnet.Services().First, other.newPod("other")
 	other.program(routesTo(anyIP, 90, other.a.served()))
 	before := r.generation()
@@ -136,6 +139,9 @@ func TestFirewallThatDrops(t *testing.T) {
 :DOCKER-USER -
 :DOCKER-FORWARD -
 -A INPUT -i lo -j ACCEPT
+-A INPUT -m conntrack --ctstate INVALID -j DROP
+-A INPUT -p tcp -m multiport --dports 22,443 -m addrtype --dst-type LOCAL -j REJECT --reject-with tcp-reset
+-A INPUT -p icmp --icmp-type echo-request -j ACCEPT
 -A FORWARD -j DOCKER-USER
 -A FORWARD -j DOCKER-FORWARD
 -A DOCKER-USER -i uplink -p tcp --dport 9090 -j DROP
@@ -170,6 +176,11 @@ END`
 				}
 			}
 
+			run("iptables -F")
+			r.wantMended("FORWARD", "INPUT")
+			r.want(r.b, r.service(), r.a.sees(r.b.address))
+			r.want(r.b, at(r.subnet.DNS(), 53), r.host.sees(r.b.address))
+
 			// A change of the rules comes before Mend does.
 			r.shell(r.host, "nft flush ruleset")
 			run(theirs)
@@ -178,6 +189,7 @@ END`
 			r.wantWorking()
 
 			r.must(r.newKernel("/agent").Close())
+			r.want(r.host, r.host.served(), r.host.sees(hostIP))
 			if after := run("iptables -S"); after != before {
 				t.Errorf("got:\n%swant:\n%s", after, before)
 			}

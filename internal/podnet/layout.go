@@ -30,17 +30,17 @@ type rangeList struct {
 }
 
 func (k *Kernel) layout(rules Rules) layout {
-	b := builder{layout: layout{map[string]chain{}, map[string]set{}}, pods: map[netip.Addr]bool{}, ranges: map[rangeList]string{}}
+	b := builder{layout: layout{map[string]chain{}, map[string]*set{}}, pods: map[netip.Addr]bool{}, ranges: map[rangeList]string{}}
 	k.addHooks(b.layout)
 	address, join := nftables.TypeIPAddr, nftables.MustConcatSetType
 	for name, key := range map[string]nftables.SetDatatype{
 		setPods: address, setMasqueraded: address, setClusterIPs: address, setHandover: address,
 		setSenders: join(nftables.TypeIFName, address), setSelves: join(address, address), setOutside: join(address, nftables.TypeInetService),
 	} {
-		b.sets[name] = set{Set: nftables.Set{KeyType: key}}
+		b.sets[name] = &set{Set: nftables.Set{KeyType: key}}
 	}
 	for _, name := range []string{setLinks, setHostBridges} {
-		b.sets[name] = set{Set: nftables.Set{KeyType: nftables.TypeIFName, KeyByteOrder: binaryutil.NativeEndian}}
+		b.sets[name] = &set{Set: nftables.Set{KeyType: nftables.TypeIFName, KeyByteOrder: binaryutil.NativeEndian}}
 	}
 	for _, bridge := range k.hostBridges {
 		b.add(setHostBridges, linkKey(bridge), nil)
@@ -49,7 +49,7 @@ func (k *Kernel) layout(rules Rules) layout {
 		mapIngress: address, mapEgress: address,
 		mapFronts: join(address, nftables.TypeInetProto, nftables.TypeInetService), mapPublished: join(nftables.TypeInetProto, nftables.TypeInetService),
 	} {
-		b.sets[name] = set{Set: nftables.Set{KeyType: key, IsMap: true, DataType: nftables.TypeVerdict}}
+		b.sets[name] = &set{Set: nftables.Set{KeyType: key, IsMap: true, DataType: nftables.TypeVerdict}}
 	}
 	for _, pod := range rules.Pods {
 		b.addPod(pod)
@@ -71,9 +71,7 @@ func (k *Kernel) layout(rules Rules) layout {
 
 // add takes a verdict for a map. That must follow from the key, since only keys are compared.
 func (b *builder) add(name string, key []byte, verdict *expr.Verdict) {
-	grown := b.sets[name]
-	grown.elements = append(grown.elements, nftables.SetElement{Key: key, VerdictData: verdict})
-	b.sets[name] = grown
+	b.sets[name].elements = append(b.sets[name].elements, element{key: key, verdict: verdict})
 }
 
 func (b *builder) addPod(pod Pod) {
@@ -97,12 +95,12 @@ func (b *builder) addRanges(ranges []AddressRange) string {
 	if name, seen := b.ranges[list]; seen {
 		return name
 	}
-	digest, content := sha256.New(), set{Set: nftables.Set{KeyType: nftables.TypeIPAddr, Interval: true}}
+	digest, content := sha256.New(), &set{Set: nftables.Set{KeyType: nftables.TypeIPAddr, Interval: true}}
 	for _, each := range ranges {
 		digest.Write(slices.Concat(each.First.AsSlice(), each.Last.AsSlice()))
-		content.elements = append(content.elements, nftables.SetElement{Key: each.First.AsSlice()})
+		content.elements = append(content.elements, element{key: each.First.AsSlice()})
 		if end := each.Last.Next(); end.IsValid() {
-			content.elements = append(content.elements, nftables.SetElement{Key: end.AsSlice(), IntervalEnd: true})
+			content.elements = append(content.elements, element{key: end.AsSlice(), intervalEnd: true})
 		}
 	}
 	name := fmt.Sprintf("peers/%x", digest.Sum(nil)[:8])
@@ -121,17 +119,19 @@ func (b *builder) addRoute(route Route) {
 	if route.Sources != nil {
 		sources = b.addRanges(route.Sources)
 	}
-	remote := false
+	// This runs for every endpoint at every change, which is too often for fmt.
+	remote, endpoints := false, make([]byte, 0, 6*len(route.Endpoints))
 	for _, endpoint := range route.Endpoints {
+		endpoints, _ = endpoint.AppendBinary(endpoints)
 		if !b.pods[endpoint.Addr()] {
 			b.add(setOutside, joined(endpoint.Addr().AsSlice(), bigEndian(endpoint.Port())), nil)
 			remote = remote || (!route.Address.IsValid() || route.Address.IsLoopback()) && !b.isHost(endpoint.Addr())
 		}
 		if route.Affinity > 0 {
-			b.sets[clientsOf(route, endpoint)] = set{Set: nftables.Set{KeyType: nftables.TypeIPAddr, Dynamic: true, HasTimeout: true}}
+			b.sets[clientsOf(route, endpoint)] = &set{Set: nftables.Set{KeyType: nftables.TypeIPAddr, Dynamic: true, HasTimeout: true}}
 		}
 	}
-	b.chains[name] = chain{source: fmt.Sprintln(route.Endpoints, route.Affinity, route.Group, sources, remote), build: func() (rules []rule) {
+	b.chains[name] = chain{source: fmt.Sprintln(route.Affinity, route.Group, sources, remote) + string(endpoints), build: func() (rules []rule) {
 		if remote {
 			// The kernel sends no packet from loopback to another machine. The system pod holds the port, and relays it.
 			rules = append(rules, when(source.isLoopback(), accept))

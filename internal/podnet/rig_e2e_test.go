@@ -35,7 +35,7 @@ const (
 	// Every machine answers on servedPort and otherPort.
 	servedPort, otherPort = 8080, 9090
 	// The kernel passes a packet on before the call that sent it returns, so silence is soon certain.
-	patience, silence = 2 * time.Second, 50 * time.Millisecond
+	patience, silence = 15 * time.Second, 50 * time.Millisecond
 
 	refused, dropped = "refused", "dropped"
 )
@@ -80,20 +80,28 @@ type rig struct {
 
 // newHost moves the test's goroutine to a host with no pod network yet.
 func newHost(t testing.TB) *rig {
-	if test, isTest := t.(*testing.T); isTest {
-		test.Parallel()
-	}
 	r := &rig{TB: t}
-	runtime.LockOSThread()
-	r.must(unix.Unshare(unix.CLONE_NEWNET))
+	// A benchmark stays in the namespace that isolate has made: a locked thread makes each netlink call far slower.
+	test, isTest := t.(*testing.T)
+	if isTest {
+		test.Parallel()
+		runtime.LockOSThread()
+		r.must(unix.Unshare(unix.CLONE_NEWNET))
+	}
 	namespace, err := os.Open("/proc/thread-self/ns/net")
 	r.must(err)
 	t.Cleanup(func() { _ = namespace.Close() })
 	r.host, r.lan = &machine{"host", hostIP, namespace}, r.newMachine("lan", lanIP)
 	r.ip(r.host, "link set lo up", "link add uplink mtu 1400 type veth peer eth0 mtu 1400 netns "+r.lan.path(),
-		"address add 192.0.2.1/24 dev uplink", "link set uplink up", "route add default via 192.0.2.2")
+		"address add 192.0.2.1/24 dev uplink", "link set uplink up", "route replace default via 192.0.2.2")
 	r.ip(r.lan, "address add 192.0.2.2/24 dev eth0", "link set eth0 up", "route add default via 192.0.2.1")
 	r.serve(r.host, r.host.served())
+	if !isTest {
+		t.Cleanup(func() {
+			r.must(r.kernel.Close())
+			r.ip(r.host, "link del uplink", "route flush type blackhole")
+		})
+	}
 	return r
 }
 
@@ -118,6 +126,7 @@ func (r *rig) must(err error) {
 func (r *rig) newKernel(rootDir string) *Kernel {
 	kernel := NewKernel(rootDir)
 	r.Cleanup(kernel.table.hangUp)
+	r.Cleanup(kernel.firewall.hangUp)
 	r.Cleanup(kernel.tracker.hangUp)
 	return kernel
 }

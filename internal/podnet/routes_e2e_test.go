@@ -272,6 +272,15 @@ func TestUDPFlowsFollowTheRules(t *testing.T) {
 	want(nil)
 }
 
+func TestUDPFlowsLeaveAPortThatIsGivenBack(t *testing.T) {
+	r := newRig(t)
+	r.program(routesTo(anyIP, servedPort))
+	conn := r.hold(r.lan, udp, r.host.served())
+	r.wantOn(conn, refused)
+	r.program()
+	r.wantOn(conn, r.host.sees(lanIP))
+}
+
 func TestConnections(t *testing.T) {
 	r := newRig(t)
 	r.program(r.serviceOf(r.a))

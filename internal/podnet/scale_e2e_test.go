@@ -102,6 +102,7 @@ func BenchmarkProgramFirst(b *testing.B) {
 	crowd := r.crowd()
 	measure(b, func(int) {
 		r.must(r.kernel.Close())
+		r.ip(r.host, "route flush type blackhole")
 		r.open(r.kernel, Preference{Required: r.subnet.Prefix})
 	}, func(int) { r.must(r.kernel.Program(crowd)) })
 }

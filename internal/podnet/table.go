@@ -23,7 +23,7 @@ const (
 // layout is the content of the table, by name.
 type layout struct {
 	chains map[string]chain
-	sets   map[string]set
+	sets   map[string]*set
 }
 
 type chain struct {
@@ -36,7 +36,14 @@ type chain struct {
 
 type set struct {
 	nftables.Set
-	elements []nftables.SetElement
+	elements []element
+}
+
+// element is a fraction of the size of the library's, and each change lays them all out anew.
+type element struct {
+	key         []byte
+	intervalEnd bool
+	verdict     *expr.Verdict
 }
 
 // contents is what the kernel's table has. Of a chain that was read back, only the number of rules is known.
@@ -55,10 +62,6 @@ type written struct {
 type elementKey struct {
 	key         string
 	intervalEnd bool
-}
-
-func keyOf(element nftables.SetElement) elementKey {
-	return elementKey{string(element.Key), element.IntervalEnd}
 }
 
 // table writes the difference between two layouts, in one transaction.
@@ -171,7 +174,7 @@ func (t *table) send(next layout) error {
 	return nil
 }
 
-func (t *table) sendSet(name string, wanted set) (keys map[elementKey]bool, changes int, err error) {
+func (t *table) sendSet(name string, wanted *set) (keys map[elementKey]bool, changes int, err error) {
 	wanted.Table, wanted.Name = t.Table, name
 	before, exists := t.has.sets[name]
 	if !exists {
@@ -181,10 +184,10 @@ func (t *table) sendSet(name string, wanted set) (keys map[elementKey]bool, chan
 	}
 	keys = make(map[elementKey]bool, len(wanted.elements))
 	var added, removed []nftables.SetElement
-	for _, element := range wanted.elements {
-		if key := keyOf(element); !keys[key] {
+	for _, each := range wanted.elements {
+		if key := (elementKey{string(each.key), each.intervalEnd}); !keys[key] {
 			if keys[key] = true; !before[key] {
-				added = append(added, element)
+				added = append(added, nftables.SetElement{Key: each.key, IntervalEnd: each.intervalEnd, VerdictData: each.verdict})
 			}
 		}
 	}
@@ -265,7 +268,7 @@ func (t *table) read() (*contents, error) {
 			return nil, err
 		}
 		for _, element := range elements {
-			found.sets[each.Name][keyOf(element)] = true
+			found.sets[each.Name][elementKey{string(element.Key), element.IntervalEnd}] = true
 		}
 	}
 	return found, err

@@ -54,10 +54,9 @@ var (
 const statusDNAT = 1 << 5
 
 var (
-	known       = state.hasBit(expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED, true)
-	invalid     = state.hasBit(expr.CtStateBitINVALID, true)
-	translated  = status.hasBit(statusDNAT, true)
-	asAsked     = status.hasBit(statusDNAT, false)
+	known       = state.hasBit(expr.CtStateBitESTABLISHED | expr.CtStateBitRELATED)
+	invalid     = state.hasBit(expr.CtStateBitINVALID)
+	translated  = status.hasBit(statusDNAT)
 	toHost      = addressType(false).is(native(unix.RTN_LOCAL))
 	notFromHost = addressType(true).isNot(native(unix.RTN_LOCAL))
 
@@ -79,12 +78,7 @@ func (f field) masked(mask []byte, op expr.CmpOp, value []byte) rule {
 	}
 }
 
-func (f field) hasBit(bits uint32, has bool) rule {
-	if has {
-		return f.masked(native(bits), expr.CmpOpNeq, native(0))
-	}
-	return f.masked(native(bits), expr.CmpOpEq, native(0))
-}
+func (f field) hasBit(bits uint32) rule { return f.masked(native(bits), expr.CmpOpNeq, native(0)) }
 
 func (f field) isLoopback() rule {
 	return f.masked([]byte{0xff, 0, 0, 0}, expr.CmpOpEq, []byte{127, 0, 0, 0})

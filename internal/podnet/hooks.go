@@ -144,7 +144,7 @@ func (k *Kernel) input() []rule {
 }
 
 func (k *Kernel) output() []rule {
-	return []rule{when(source.is(k.subnet.Relay().AsSlice()), state.hasBit(expr.CtStateBitNEW, true), dispatch(mapIngress, destination))}
+	return []rule{when(source.is(k.subnet.Relay().AsSlice()), state.hasBit(expr.CtStateBitNEW), dispatch(mapIngress, destination))}
 }
 
 func (k *Kernel) leave() []rule {

@@ -98,8 +98,8 @@ func (k *Kernel) Mend() (restored []string, lost []netip.Addr, err error) {
 	if k.rules == nil {
 		return nil, nil, nil
 	}
-	touched, intact, err := k.table.check()
-	if err == nil && !intact {
+	touched, intact := k.table.check()
+	if !intact {
 		restored, err = append(restored, "the table "+k.table.Name), k.Program(*k.rules)
 	}
 	k.firewall.nftChanged = k.firewall.nftChanged || touched

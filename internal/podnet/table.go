@@ -275,13 +275,13 @@ func (t *table) read() (*contents, error) {
 }
 
 // check reports whether anybody else has changed the host's rules, and if so whether the table is still whole.
-func (t *table) check() (touched, intact bool, err error) {
+func (t *table) check() (touched, intact bool) {
 	if t.has == nil {
-		return true, false, nil
+		return true, false
 	}
 	generation, err := t.currentGeneration()
 	if err == nil && generation == t.generation {
-		return false, true, nil
+		return false, true
 	}
 	var found *contents
 	if err == nil {
@@ -289,10 +289,11 @@ func (t *table) check() (touched, intact bool, err error) {
 	}
 	if err != nil || found.dormant || !maps.EqualFunc(found.chains, t.has.chains, func(a, b written) bool { return a.rules == b.rules }) || !maps.EqualFunc(found.sets, t.has.sets, maps.Equal) {
 		t.hangUp()
-		return true, false, nil //nolint:nilerr // The write that follows says why, if that lasts.
+		// After an error, the write that follows says why, if that lasts.
+		return true, false
 	}
 	t.generation = generation
-	return true, true, nil
+	return true, true
 }
 
 // ask makes a request that the library has no call for, and returns one attribute of each reply.

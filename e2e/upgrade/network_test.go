@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -50,6 +51,9 @@ func TestNetworkIsTakenOver(t *testing.T) {
 			r.Start()
 			r.Eventually("only the gateway that has connections is left", func() bool { return len(r.containers()[ofGateway]) == len(before[ofGateway])/2 })
 			r.Apply(r.manifest("network/new.yaml"))
+			for _, pod := range []string{"client", "server"} {
+				r.Eventually(pod+" finds the new Service", func() bool { return r.run(pod, "timeout", "1s", "--", "resolve", "new").Status == http.StatusOK })
+			}
 			r.expectAllReachAll()
 			for _, c := range open {
 				c.ask()
@@ -90,24 +94,24 @@ func TestNetworkIsTakenOver(t *testing.T) {
 	}
 }
 
-// expectAllReachAll goes by address and by Service. A name takes a moment to reach the hosts file of an old pod.
+// expectAllReachAll goes by address and by Service.
 func (r *rig) expectAllReachAll() {
 	r.Helper()
+	command, want := []string{"timeout", "10s"}, ""
+	for _, to := range []string{"server", "new"} {
+		command = append(command, "--", "get", "http://"+r.Status(to).PodIP+":8080/", "--", "get", "http://"+to+"/")
+		want += strings.Repeat(greeting+to+"-.*\n", 2)
+	}
 	for _, from := range []string{"client", "server", "new"} {
-		for _, to := range []string{"server", "new"} {
-			r.Eventually(from+" finds the Service "+to, func() bool { return r.run(from, "resolve", to).Status == http.StatusOK })
-			for _, host := range []string{r.Status(to).PodIP + ":8080", to} {
-				if got := r.run(from, "get", "http://"+host+"/"); !strings.HasPrefix(got.Body, greeting+to) {
-					r.Fatalf("%s asks %s at %s, and gets %d %s", from, to, host, got.Status, got.Body)
-				}
-			}
+		if got := r.run(from, command...); !regexp.MustCompile(want).MatchString(got.Body) {
+			r.Fatalf("%s runs %q, and gets:\n%s", from, command, got.Body)
 		}
 	}
 }
 
 func (r *rig) run(pod string, command ...string) node.Reply {
 	r.Helper()
-	return r.Try("GET", "/run/"+pod+"/c?"+url.Values{"cmd": append([]string{"/demo", "timeout", "10s", "--"}, command...)}.Encode(), "")
+	return r.Try("GET", "/run/"+pod+"/c?"+url.Values{"cmd": append([]string{"/demo"}, command...)}.Encode(), "")
 }
 
 // replaceSandboxes expects the old pods to end up like the new one.

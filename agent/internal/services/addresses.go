@@ -77,7 +77,10 @@ func loadAddressBook(path string, node events.Subject) (addressBook, error) {
 	for k, address := range book.Addresses {
 		holders[address] = max(holders[address], k)
 	}
-	book.keep(func(k key) bool { return holders[book.Addresses[k]] == k })
+	book.keep(func(k key) bool {
+		address := book.Addresses[k]
+		return holders[address] == k && (!book.Network.Contains(address) || podnet.Subnet{Prefix: book.Network}.Services().Contains(address))
+	})
 	return book, nil
 }
 

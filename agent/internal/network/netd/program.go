@@ -33,7 +33,6 @@ func run(path string) error {
 	runtime.MemProfileRate = 0
 	// Each processor has its own caches and collector.
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
-	unmapUnused()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	s, err := start(path, log.New(os.Stderr, "", log.LstdFlags|log.LUTC), trimmer())

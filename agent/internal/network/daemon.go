@@ -82,7 +82,7 @@ func (m *Manager) syncDaemon(ctx context.Context) (due time.Time) {
 		d.downSince = time.Now()
 	}
 	if due = d.downSince.Add(daemonPatience); !time.Now().Before(due) {
-		failure, due = cmp.Or(failure, errors.New("it does not answer")), time.Time{}
+		failure, due = cmp.Or(failure, d.saving.Err, errors.New("it does not answer")), time.Time{}
 	}
 	if failure = cmp.Or(failure, d.saving.Err); failure != nil {
 		failure = fmt.Errorf("the DNS server is not running: %w", failure)

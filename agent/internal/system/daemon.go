@@ -85,11 +85,17 @@ func (d *Daemon) configPath() string { return filepath.Join(d.shared.RootDir, co
 // Configure implements network.Daemon.
 func (d *Daemon) Configure(config netd.Config) error {
 	err := os.MkdirAll(filepath.Dir(d.configPath()), 0o700)
-	if err = cmp.Or(err, netd.Save(d.configPath(), config)); err != nil {
-		return err
-	}
-	d.change(func() { d.wish, d.config, d.own = wanted, config, d.identity(config.Listen) })
-	return nil
+	err = cmp.Or(err, netd.Save(d.configPath(), config))
+	d.change(func() {
+		if err == nil {
+			d.config = config
+		}
+		// On a full disk, the names that were last stored are better than none.
+		if d.config.Listen == config.Listen {
+			d.wish, d.own = wanted, d.identity(config.Listen)
+		}
+	})
+	return err
 }
 
 // Remove implements network.Daemon.

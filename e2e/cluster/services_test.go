@@ -14,9 +14,9 @@ import (
 
 func (r *rig) fromTheHosts() {
 	t := r.awaitTiers()
-	back, err := read[struct{ Ports []struct{ PeerPort int32 } }](r.api, servicesPath+"/back")
+	back, err := read[struct{ PeerPorts []int32 }](r.api, servicesPath+"/back?apiVersion=v1")
 	r.must(err)
-	peerPort := back.Ports[0].PeerPort
+	peerPort := back.PeerPorts[0]
 	for _, m := range r.machines {
 		var service corev1.Service
 		r.must(json.Unmarshal([]byte(m.agent.Get("/api/v1/namespaces/default/services/back")), &service))

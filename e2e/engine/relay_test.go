@@ -24,6 +24,7 @@ var requestLine = regexp.MustCompile(`^(GET|HEAD|POST|PUT|DELETE) /\S* HTTP`)
 // request, and can fail those of one kind while the others go through.
 type relay struct {
 	socket, engine string
+	listener       *net.UnixListener
 
 	mu       sync.Mutex
 	requests []string
@@ -34,10 +35,11 @@ type relay struct {
 
 func startRelay(t *testing.T, socket, engine string) *relay {
 	r := &relay{socket: socket, engine: engine, latest: map[net.Conn]string{}}
-	listener, err := net.Listen("unix", socket)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.listener = listener
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {

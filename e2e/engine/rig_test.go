@@ -28,6 +28,10 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(listenerVariable) != "" {
+		listenUntilInputEnds()
+		return
+	}
 	os.Exit(node.WithBinary(func() int { return testkit.WithDockerds(m.Run) }))
 }
 
@@ -50,6 +54,7 @@ func newRig(t *testing.T, liveRestore bool, flags ...string) *rig {
 	r := &rig{engine: testkit.StartDockerd(t, liveRestore), servers: map[string]int{}, foreign: map[string]string{}}
 	r.Node = node.New(t)
 	r.relay = startRelay(t, filepath.Join(r.Dir, "relay.sock"), r.engine.Socket())
+	r.moveRelayToMachine()
 	r.Machine, r.SendToken = r.engine, true
 	r.Flags = append([]string{"-docker_endpoint=unix://" + r.relay.socket, "-max_backoff=1s"}, flags...)
 	r.Must(r.engine.LoadDemo(image, "serve"))
@@ -208,6 +213,7 @@ func (r *rig) reboot() {
 	r.engine.PowerOff()
 	r.foreignDied()
 	r.Must(r.engine.PowerOn())
+	r.moveRelayToMachine()
 	r.Start()
 	r.awaitOutage()
 	r.Must(r.engine.Start())

@@ -13,10 +13,15 @@ import (
 	"podagent/internal/runtimes/containerdconfig"
 	"podagent/internal/runtimes/labels"
 	"podagent/internal/runtimes/outcome"
+	"podagent/internal/runtimes/runconfig"
 )
 
 // RunPod implements container.Runtime.
 func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
+	if runconfig.HasAddress(config.Meta) {
+		// The agent publishes them.
+		config.Ports = nil
+	}
 	who := labels.Identity{Owner: r.options.Owner, Pod: config.Pod, Meta: config.Meta, Role: labels.RoleSandbox}
 	var host runtimeConfig
 	id, err := r.create(ctx, creation{

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"os"
 	"os/exec"
 	"slices"
@@ -20,30 +21,35 @@ import (
 // legacyDigest stands for the rules of a table.
 type legacyDigest [sha256.Size]byte
 
-// legacyTables returns those of places that are loaded. The kernel tells of no change to them, and asking for any other would load it.
+// legacyTables returns those of places that are loaded and not idle. The kernel tells of no change to them, and asking for any other would load it.
 func legacyTables() map[string]legacyDigest {
 	names, _ := os.ReadFile("/proc/thread-self/net/ip_tables_names")
 	tables := map[string]legacyDigest{}
 	for name := range strings.FieldsSeq(string(names)) {
 		if slices.ContainsFunc(places, func(at place) bool { return at.table == name }) {
-			tables[name] = sha256.Sum256(legacyEntries(name))
+			if entries, idle := legacyEntries(name); !idle {
+				tables[name] = sha256.Sum256(entries)
+			}
 		}
 	}
 	return tables
 }
 
 // legacyEntries returns a table's rules without their counters, or nil. Its size would not show that they were reordered.
-func legacyEntries(table string) []byte {
+// An idle table has no rule and accepts all, so it needs none of the agent's, and no iptables-legacy.
+func legacyEntries(table string) (entries []byte, idle bool) {
 	// These are from linux/netfilter_ipv4/ip_tables.h.
 	const (
 		getInfo, infoLength, sizeInInfo      = 64, 84, 80
 		getEntries, nameLength               = 65, 32
 		entriesAt                            = nameLength + unsafe.Alignof(uint64(0))
 		nextInEntry, countersAt, entryLength = 90, 96, 112
+		hooksInInfo, countInInfo             = 32, 76
+		verdictInPolicy, accepts             = 144, 0xfffffffe
 	)
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	defer func() { _ = unix.Close(socket) }()
 	get := func(option uintptr, buffer []byte) bool {
@@ -54,16 +60,22 @@ func legacyEntries(table string) []byte {
 	}
 	info := make([]byte, infoLength)
 	if !get(getInfo, info) {
-		return nil
+		return nil, false
 	}
 	reply := make([]byte, uint32(entriesAt)+binary.NativeEndian.Uint32(info[sizeInInfo:]))
 	if copy(reply[nameLength:], info[sizeInInfo:]); !get(getEntries, reply) {
-		return nil
+		return nil, false
 	}
+	// Each chain ends with its policy, and the table with one more entry.
+	policies := bits.OnesCount32(binary.NativeEndian.Uint32(info[hooksInInfo:]))
+	idle = int(binary.NativeEndian.Uint32(info[countInInfo:])) == policies+1
 	for rest := reply[entriesAt:]; len(rest) >= entryLength; rest = rest[binary.NativeEndian.Uint16(rest[nextInEntry:]):] {
 		clear(rest[countersAt:entryLength])
+		if policies--; idle && policies >= 0 {
+			idle = binary.NativeEndian.Uint32(rest[verdictInPolicy:]) == accepts
+		}
 	}
-	return reply
+	return reply, idle
 }
 
 // legacyKind runs iptables-legacy, on the tables that are loaded.

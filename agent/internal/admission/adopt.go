@@ -44,12 +44,12 @@ func (a *Admission) Recover(records []podspec.Declaration) {
 	a.store.Apply(tx)
 }
 
-// RecoverServices declares them as they were before the store was lost. Call it as Recover.
+// RecoverServices declares them, with their policies and endpoints, as they were before the store was lost. Call it as Recover.
 func (a *Admission) RecoverServices(services []store.Entry) {
 	tx := a.store.Begin()
 	for _, e := range services {
 		tx.Put(e)
-		a.events.Object(e.Key()).Warningf(reason.Recovered, "the Service was missing from the store, and goes on as it was last declared")
+		a.events.Object(e.Key()).Warningf(reason.Recovered, "it was missing from the store, and goes on as it was last declared")
 	}
 	a.store.Apply(tx)
 }

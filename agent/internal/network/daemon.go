@@ -10,10 +10,13 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"podagent/agent/container"
 	"podagent/agent/internal/network/dnsfiles"
 	"podagent/agent/internal/network/netd"
 	"podagent/agent/internal/reason"
+	"podagent/agent/internal/services"
 	"podagent/internal/common/backoff"
 )
 
@@ -47,8 +50,11 @@ func (m *Manager) configureDaemon(ctx context.Context, names []netd.Service, hel
 		// A host that asks this server would have it ask itself.
 		next.Upstreams = slices.DeleteFunc(next.Upstreams, func(server netip.AddrPort) bool { return server.Addr() == m.subnet.DNS() })
 	}
-	if !reflect.DeepEqual(next, d.config) && d.saving.IsDue() {
-		m.bound.Store(new(union(*m.bound.Load(), held)))
+	if reflect.DeepEqual(next, d.config) {
+		d.saving = backoff.Retry{}
+	} else if d.saving.IsDue() {
+		// If this fails, it goes by what was stored before.
+		m.bound.Store(new(union(union(*m.bound.Load(), m.config.Daemon.Configured().Ports), held)))
 		if d.saving.Note(m.config.Daemon.Configure(next), backoff.Slowest); d.saving.Err == nil {
 			d.synced, d.config, d.resolver = d.synced && reflect.DeepEqual(held, d.config.Ports), next, m.resolver
 		} else if d.saving.Count == 1 {
@@ -69,7 +75,7 @@ func (m *Manager) syncDaemon(ctx context.Context) (due time.Time) {
 		defer cancel()
 		if d.misses++; m.config.Daemon.Sync(ctx) == nil {
 			d.answering, d.synced, d.misses, d.askAt = instance, true, 0, time.Time{}
-			m.bound.Store(new(d.config.Ports))
+			m.bound.Store(new(m.config.Daemon.Configured().Ports))
 		} else {
 			d.askAt = time.Now().Add(backoff.Delay(d.misses, 5*time.Millisecond, 2*time.Second))
 		}
@@ -92,6 +98,24 @@ func (m *Manager) syncDaemon(ctx context.Context) (due time.Time) {
 	}
 	d.failure = failure
 	return backoff.Earliest(due, d.askAt)
+}
+
+// markUnnamed says which Services the DNS server could not be told of.
+func (m *Manager) markUnnamed(v *services.View) {
+	if m.daemon.saving.Err == nil {
+		return
+	}
+	stored, named := m.config.Daemon.Configured().Services, map[types.NamespacedName]bool{}
+	for _, name := range v.Names {
+		named[types.NamespacedName{Namespace: name.Namespace, Name: name.Name}] = slices.ContainsFunc(stored, func(old netd.Service) bool {
+			return old.Name == name.Name && reflect.DeepEqual(old, name)
+		})
+	}
+	for i := range v.Statuses {
+		if s := &v.Statuses[i]; s.Settled && !named[types.NamespacedName{Namespace: s.Namespace, Name: s.Name}] {
+			s.State, s.Settled, s.Reason, s.Message = services.Failing, false, string(reason.DNSUnavailable), "its names are out of date: "+m.daemon.saving.Err.Error()
+		}
+	}
 }
 
 func union(a, b []netd.Port) []netd.Port {

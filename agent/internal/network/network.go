@@ -78,8 +78,8 @@ type Manager struct {
 	resolver dnsfiles.HostStamp
 	// unenforced holds the policies that have had their warning.
 	unenforced map[*networkingv1.NetworkPolicy]bool
-	// unmended is the last failure of a repair.
-	unmended string
+	// mending counts the repairs that have failed in a row.
+	mending backoff.Retry
 	// ticker is for the patrol, and lasts so that a busy loop does not put that off.
 	ticker *time.Ticker
 }
@@ -99,7 +99,7 @@ func New(config Config) (*Manager, error) {
 	return m, nil
 }
 
-// Remembered returns the Services as they were last declared. Call it before Run.
+// Remembered is as in services.Table. Call it before Run.
 func (m *Manager) Remembered() []store.Entry { return m.services.Remembered() }
 
 // Run works until ctx ends, and leaves the network as it is.

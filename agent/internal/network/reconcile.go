@@ -66,7 +66,7 @@ func (m *Manager) openOrClose(world World) (due time.Time) {
 		m.config.Events.Node().Warningf(reason.ProgrammingFailed, "cannot remove the pod network, which nothing uses: %v", err)
 	}
 	m.closed, m.subnet, m.routed, m.links, m.daemon = true, podnet.Subnet{}, nil, links{}, daemon{}
-	m.opening, m.programming = backoff.Retry{}, backoff.Retry{}
+	m.opening, m.programming, m.mending = backoff.Retry{}, backoff.Retry{}, backoff.Retry{}
 	return time.Time{}
 }
 
@@ -108,15 +108,19 @@ func (m *Manager) patrol() (news bool) {
 	if len(restored) > 0 {
 		m.config.Events.Node().Warningf(reason.NetworkRestored, "put back what somebody had removed: %s", strings.Join(restored, ", "))
 	}
-	failure := ""
-	if err != nil {
-		failure = err.Error()
+	before := m.unmended()
+	if m.mending.Note(err, 0); before == nil && m.unmended() != nil {
+		m.config.Events.Node().Warningf(reason.ProgrammingFailed, "%v", err)
 	}
-	if failure != "" && failure != m.unmended {
-		m.config.Events.Node().Warningf(reason.ProgrammingFailed, "%s", failure)
+	return news || (before == nil) != (m.unmended() == nil)
+}
+
+// unmended is nil after one failure, which somebody else's change may have caused.
+func (m *Manager) unmended() error {
+	if m.mending.Count < 2 {
+		return nil
 	}
-	m.unmended = failure
-	return news
+	return m.mending.Err
 }
 
 func (m *Manager) warnOfPolicies(policies []*networkingv1.NetworkPolicy, lacking error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -34,8 +35,8 @@ type view struct {
 	open   bool
 	// routed is what the rules in force do, or nil.
 	routed *routing
-	// failure keeps the rules from being as declared, and dnsFailure names from being answered.
-	failure, dnsFailure error
+	// failure keeps the rules from being as declared, unmended from being put back, and dnsFailure names from being answered.
+	failure, unmended, dnsFailure error
 	// dnsDownSince is zero while the DNS server answers.
 	dnsDownSince time.Time
 	resolver     dnsfiles.HostStamp
@@ -43,10 +44,12 @@ type view struct {
 }
 
 func (m *Manager) newView(asked uint64, world World, names []netd.Service) *view {
+	declared := m.services.View(m.condition(), names)
+	m.markUnnamed(declared)
 	return &view{
-		asked: asked, replaced: make(chan struct{}), View: m.services.View(m.condition(), names), world: world,
+		asked: asked, replaced: make(chan struct{}), View: declared, world: world,
 		subnet: m.services.Subnet(), open: m.subnet.IsValid(), routed: m.routed, failure: cmp.Or(m.opening.Err, m.programming.Err),
-		dnsFailure: m.daemon.failure, dnsDownSince: m.daemon.downSince, resolver: m.resolver, inherited: m.services.Inherited(),
+		unmended: m.unmended(), dnsFailure: m.daemon.failure, dnsDownSince: m.daemon.downSince, resolver: m.resolver, inherited: m.services.Inherited(),
 	}
 }
 
@@ -79,7 +82,7 @@ func (m *Manager) publish(next *view) {
 	if last.Known != next.Known || last.resolver != next.resolver || changed && !next.SameVariables(last.View) || inHostsFiles && !reflect.DeepEqual(last.Names, next.Names) {
 		m.config.FilesChanged()
 	}
-	if changed || last.world.Stale != next.world.Stale {
+	if changed || last.world.Stale != next.world.Stale || fmt.Sprint(last.failure, last.unmended, last.dnsFailure) != fmt.Sprint(next.failure, next.unmended, next.dnsFailure) {
 		m.config.Changed()
 	}
 	m.gateways.wake.Raise()
@@ -133,8 +136,8 @@ func (m *Manager) Env(namespace string) []container.EnvVar { return m.view.Load(
 // Health says what keeps the pods from their network, unless that may pass in a moment.
 func (m *Manager) Health() error {
 	v := m.view.Load()
-	if v.failure == nil && time.Since(v.dnsDownSince) >= daemonPatience {
-		return v.dnsFailure
+	if time.Since(v.dnsDownSince) < daemonPatience {
+		return cmp.Or(v.failure, v.unmended)
 	}
-	return v.failure
+	return cmp.Or(v.failure, v.unmended, v.dnsFailure)
 }

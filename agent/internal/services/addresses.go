@@ -49,6 +49,9 @@ type addressBook struct {
 	// Declared backs up the store, as a pod's record does.
 	Declared map[key]store.Entry `json:"declared,omitempty"`
 
+	// Others does so for World.Others.
+	Others []store.Entry `json:"others,omitempty"`
+
 	unsaved bool
 }
 
@@ -70,6 +73,7 @@ func loadAddressBook(path string, node events.Subject) (addressBook, error) {
 		book.Declared = map[key]store.Entry{}
 	}
 	maps.DeleteFunc(book.Declared, func(_ key, e store.Entry) bool { return e.Service == nil })
+	book.Others = slices.DeleteFunc(book.Others, func(e store.Entry) bool { return e.Other.Value == nil })
 	if !book.Network.Addr().Is4() || book.Network.Bits() > smallestSubnet {
 		book.Network = netip.Prefix{}
 	}
@@ -124,12 +128,31 @@ func (b *addressBook) publish(service key, published publication) {
 	}
 }
 
-func (b *addressBook) remember(service key, e store.Entry) {
-	copied := store.Entry{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Holder: e.Holder, Object: e.Object, UID: e.UID, Created: e.Created, NodePorts: e.NodePorts, Peering: e.Peering}
+func backUp(e store.Entry) store.Entry {
+	return store.Entry{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Holder: e.Holder, Object: e.Object, UID: e.UID, Created: e.Created, NodePorts: e.NodePorts, Peering: e.Peering}
+}
+
+// sameStored spares the disk a write at each start of the agent.
+func sameStored(a, b store.Entry) bool {
 	// Neither can fail to encode.
-	before, _ := json.Marshal(b.Declared[service])
-	after, _ := json.Marshal(copied)
-	b.Declared[service], b.unsaved = copied, b.unsaved || !bytes.Equal(before, after)
+	first, _ := json.Marshal(a)
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}
+
+func (b *addressBook) remember(service key, e store.Entry) {
+	b.Declared[service], b.unsaved = backUp(e), b.unsaved || !sameStored(b.Declared[service], backUp(e))
+}
+
+func (b *addressBook) rememberOthers(others []store.Entry) {
+	copies := make([]store.Entry, len(others))
+	for i, e := range others {
+		copies[i] = backUp(e)
+	}
+	same := slices.EqualFunc(b.Others, copies, func(old, e store.Entry) bool {
+		return old.Value() == e.Value() && old.Holder == e.Holder || sameStored(old, e)
+	})
+	b.Others, b.unsaved = copies, b.unsaved || !same
 }
 
 func (b *addressBook) forgetAllBut(declared map[key]bool) {
@@ -168,8 +191,10 @@ func (t *Table) Inherited() (addresses []netip.Addr) {
 	return addresses
 }
 
-// Remembered returns the Services as they were last declared, for a store that is lost.
-func (t *Table) Remembered() []store.Entry { return slices.Collect(maps.Values(t.book.Declared)) }
+// Remembered returns the Services and World.Others as they were last declared, for a store that is lost.
+func (t *Table) Remembered() []store.Entry {
+	return append(slices.Collect(maps.Values(t.book.Declared)), t.book.Others...)
+}
 
 // ClusterIP is invalid for a Service that has none.
 func (t *Table) ClusterIP(namespace, name string) netip.Addr {

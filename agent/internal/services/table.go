@@ -100,6 +100,7 @@ func (t *Table) Update(ctx context.Context, world World, subnet podnet.Subnet) (
 
 // takeIn believes only the declarations of a World that is Stale, and only those that it has.
 func (t *Table) takeIn(world World) {
+	t.book.rememberOthers(world.Others)
 	declared := make(map[key]bool, len(world.Services))
 	for _, service := range world.Services {
 		k := keyOf(service.Object.Namespace, service.Object.Name)

@@ -99,7 +99,14 @@ func (d *Daemon) Configure(config netd.Config) error {
 }
 
 // Remove implements network.Daemon.
-func (d *Daemon) Remove() { d.change(func() { d.wish = unwanted }) }
+func (d *Daemon) Remove() {
+	d.change(func() {
+		d.wish, d.current = unwanted, nil
+		for _, w := range d.workers {
+			w.Remove(new(lastGrace))
+		}
+	})
+}
 
 func (d *Daemon) change(apply func()) {
 	d.mu.Lock()
@@ -197,7 +204,7 @@ func (d *Daemon) Run(ctx context.Context) {
 // start gives the pod that is wanted its worker, and ends one that no longer is. It returns when to try again.
 func (d *Daemon) start(ctx context.Context, tasks *sync.WaitGroup) (due time.Time) {
 	d.mu.Lock()
-	if d.current != nil && (d.wish == unwanted || d.current.Report().UID != d.own.UID) {
+	if d.current != nil && d.current.Report().UID != d.own.UID {
 		d.current.Remove(nil)
 		d.current = nil
 	}
@@ -212,7 +219,7 @@ func (d *Daemon) start(ctx context.Context, tasks *sync.WaitGroup) (due time.Tim
 	declared, err := d.install(ctx, own)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.installing.Note(err, longestBackoff); err == nil {
+	if d.installing.Note(err, longestBackoff); err == nil && d.wish == wanted {
 		d.current = worker.New(&d.shared, declared)
 		d.run(ctx, tasks, d.current)
 	}
@@ -249,7 +256,9 @@ func (d *Daemon) retire(ctx context.Context, tasks *sync.WaitGroup) {
 	for uid, pod := range d.found {
 		if d.workers[uid] == nil {
 			w := worker.New(&d.shared, podspec.Declaration{PodIdentity: pod.PodIdentity})
-			w.Remove(nil)
+			if w.Remove(nil); d.wish == unwanted {
+				w.Remove(new(lastGrace))
+			}
 			d.run(ctx, tasks, w)
 		}
 	}

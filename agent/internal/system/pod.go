@@ -34,6 +34,8 @@ const (
 	configName = "config.json"
 	// grace is how long the pod of an earlier build goes on with the IPv6 clients that it has.
 	grace = int64(time.Hour / time.Second)
+	// lastGrace is for when no pod is left that they could be served by.
+	lastGrace int64 = 1
 )
 
 // Dir holds all that the system's pods have on the disk.

@@ -22,6 +22,11 @@ import (
 	"podagent/manifests"
 )
 
+var (
+	kindPolicy    = manifests.Kind(kinds.NetworkPolicy.Kind)
+	kindNamespace = manifests.Kind(kinds.Namespace.Kind)
+)
+
 // Tracker is safe for concurrent use.
 type Tracker struct {
 	Pods    *pool.Pool
@@ -54,6 +59,9 @@ func (t *Tracker) World() (world network.World) {
 		world.Services, world.InUse = append(world.Services, service), true
 	}
 	addPolicies(&world, now)
+	for _, kind := range []manifests.Kind{kindPolicy, kindNamespace, kindEndpoints, kindEndpointSlice} {
+		world.Others = slices.AppendSeq(world.Others, now.OfKind(kind))
+	}
 	return world
 }
 
@@ -93,12 +101,12 @@ func (t *Tracker) backend(report *status.Report) services.Backend {
 }
 
 func addPolicies(world *network.World, now *store.Snapshot) {
-	for e := range now.OfKind(manifests.Kind(kinds.NetworkPolicy.Kind)) {
+	for e := range now.OfKind(kindPolicy) {
 		world.Policies = append(world.Policies, e.Value().(*networkingv1.NetworkPolicy))
 	}
 	if world.Policies != nil {
 		world.Namespaces = map[string]labels.Set{}
-		for e := range now.OfKind(manifests.Kind(kinds.Namespace.Kind)) {
+		for e := range now.OfKind(kindNamespace) {
 			world.Namespaces[e.Name] = e.Value().GetLabels()
 		}
 	}

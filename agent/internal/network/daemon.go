@@ -67,7 +67,7 @@ func (m *Manager) configureDaemon(ctx context.Context, names []netd.Service, hel
 func (m *Manager) syncDaemon(ctx context.Context) (due time.Time) {
 	d := &m.daemon
 	instance, failure := m.config.Daemon.State()
-	if instance == "" {
+	if instance == "" || instance == d.answering && d.synced {
 		d.misses, d.askAt = 0, time.Time{}
 	}
 	if instance != "" && (instance != d.answering || !d.synced) && !time.Now().Before(d.askAt) {

@@ -36,7 +36,7 @@ type link struct {
 
 func (l *link) bypassed() bool { return errors.Is(l.retry.Err, podnet.ErrBypassed) }
 
-func addressOf(pod services.Backend) netip.Addr {
+func addressOf(pod *services.Backend) netip.Addr {
 	if address, err := netip.ParseAddr(pod.Sandbox.IP); err == nil && address.Is4() && !pod.OnHost {
 		return address
 	}
@@ -47,7 +47,8 @@ func addressOf(pod services.Backend) netip.Addr {
 func (m *Manager) connect(pods []services.Backend) (due time.Time) {
 	var work sync.WaitGroup
 	present := make(map[netip.Addr]bool, len(pods))
-	for _, pod := range pods {
+	for i := range pods {
+		pod := &pods[i]
 		address := addressOf(pod)
 		if !address.IsValid() || present[address] {
 			continue
@@ -83,7 +84,7 @@ func (m *Manager) connect(pods []services.Backend) (due time.Time) {
 	return due
 }
 
-func (m *Manager) connectOne(pod services.Backend, address netip.Addr, l *link) {
+func (m *Manager) connectOne(pod *services.Backend, address netip.Addr, l *link) {
 	sandbox := podnet.Sandbox{ID: string(l.sandbox), PID: l.pid, Namespace: pod.Sandbox.NetworkNamespace, Address: address, Foreign: l.foreign}
 	if security := pod.Object.Spec.SecurityContext; security != nil {
 		for _, sysctl := range security.Sysctls {

@@ -131,7 +131,7 @@ func (m *Manager) Drain(ctx context.Context, uid types.UID, limit time.Duration)
 		pod := v.world.Pods[at]
 		served, isItsOwn = v.Serves(pod)
 		if v.routed == nil || v.world.Stale {
-			return !served && len(hostPortsOf(pod)) == 0
+			return !served && len(hostPortsOf(&pod)) == 0
 		}
 		served = served || v.routed.relieved[uid]
 		return !slices.ContainsFunc(v.routed.served, isItsOwn)

@@ -30,26 +30,40 @@ type routing struct {
 	relieved map[types.UID]bool
 }
 
-func (r *routing) sameRules(other *routing) bool { return reflect.DeepEqual(r.rules, other.rules) }
+func (r *routing) sameRules(other *routing) bool {
+	// Reflection is slow, and the pods are many.
+	a, b := r.rules, other.rules
+	a.Pods, b.Pods = nil, nil
+	return slices.Equal(r.rules.Pods, other.rules.Pods) && reflect.DeepEqual(a, b)
+}
+
+// linked is a pod that the host has a link to.
+type linked struct {
+	*services.Backend
+	*link
+	address netip.Addr
+}
 
 func (m *Manager) route(world World) *routing {
 	r, masquerade := &routing{links: make(map[container.ID]error, len(world.Pods))}, m.mode.Load().Masquerade
-	pods := slices.DeleteFunc(slices.Clone(world.Pods), func(pod services.Backend) bool {
-		l := m.links[addressOf(pod)]
-		if pod.OnHost || l == nil || l.sandbox != pod.Sandbox.ID {
-			r.links[pod.Sandbox.ID] = nil
-			return true
-		}
-		r.links[pod.Sandbox.ID] = l.retry.Err
-		return l.name == ""
-	})
-	slices.SortFunc(pods, func(a, b services.Backend) int { return addressOf(a).Compare(addressOf(b)) })
-	isolated := policy.World{Policies: world.Policies, Namespaces: world.Namespaces, Subnet: m.subnet}
-	for _, pod := range pods {
+	pods := make([]linked, 0, len(world.Pods))
+	for i := range world.Pods {
+		pod := &world.Pods[i]
 		address := addressOf(pod)
-		l := m.links[address]
-		r.rules.Pods = append(r.rules.Pods, podnet.Pod{Address: address, Link: l.name, Masquerade: !l.foreign || masquerade})
-		isolated.Pods = append(isolated.Pods, policy.Pod{Object: pod.Object, Address: address})
+		if l := m.links[address]; l == nil || l.sandbox != pod.Sandbox.ID {
+			r.links[pod.Sandbox.ID] = nil
+		} else if r.links[pod.Sandbox.ID] = l.retry.Err; l.name != "" {
+			pods = append(pods, linked{pod, l, address})
+		}
+	}
+	slices.SortFunc(pods, func(a, b linked) int { return a.address.Compare(b.address) })
+	isolated := policy.World{Policies: world.Policies, Namespaces: world.Namespaces, Subnet: m.subnet}
+	r.rules.Pods = slices.Grow(r.rules.Pods, len(pods))
+	for _, pod := range pods {
+		r.rules.Pods = append(r.rules.Pods, podnet.Pod{Address: pod.address, Link: pod.name, Masquerade: !pod.foreign || masquerade})
+		if len(world.Policies) > 0 {
+			isolated.Pods = append(isolated.Pods, policy.Pod{Object: pod.Object, Address: pod.address})
+		}
 	}
 	r.rules.Isolations = policy.Compile(isolated)
 
@@ -73,8 +87,8 @@ func (m *Manager) dnsServer() netip.AddrPort {
 
 // hostPorts leads each to one pod. In a rollout that is the oldest that is ready: its
 // successor may only look ready, and has proved itself by the time that the old one leaves.
-func (r *routing) hostPorts(pods []services.Backend) (exposures []services.Exposure) {
-	rank := func(pod services.Backend) int {
+func (r *routing) hostPorts(pods []linked) (exposures []services.Exposure) {
+	rank := func(pod linked) int {
 		switch {
 		case pod.Leaving:
 			return 2
@@ -83,25 +97,26 @@ func (r *routing) hostPorts(pods []services.Backend) (exposures []services.Expos
 		}
 		return 0
 	}
-	slices.SortStableFunc(pods, func(a, b services.Backend) int { return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created)) })
+	pods = slices.DeleteFunc(pods, func(pod linked) bool { return len(hostPortsOf(pod.Backend)) == 0 })
+	slices.SortStableFunc(pods, func(a, b linked) int { return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created)) })
 	r.relieved = map[types.UID]bool{}
 	for _, pod := range pods {
-		for _, port := range hostPortsOf(pod) {
+		for _, port := range hostPortsOf(pod.Backend) {
 			if slices.ContainsFunc(exposures, func(first services.Exposure) bool {
-				return first.Overlaps(port) && first.Endpoints[0].Addr() != addressOf(pod)
+				return first.Overlaps(port) && first.Endpoints[0].Addr() != pod.address
 			}) {
 				r.relieved[pod.UID] = true
 			}
 			// An edit of hostIP makes two fronts that overlap. Both are served until the old pod has gone.
 			exposures = append(exposures, services.Exposure{
-				PortMapping: port, Published: true, Endpoints: []netip.AddrPort{netip.AddrPortFrom(addressOf(pod), uint16(port.ContainerPort))},
+				PortMapping: port, Published: true, Endpoints: []netip.AddrPort{netip.AddrPortFrom(pod.address, uint16(port.ContainerPort))},
 			})
 		}
 	}
 	return exposures
 }
 
-func hostPortsOf(pod services.Backend) []container.PortMapping {
+func hostPortsOf(pod *services.Backend) []container.PortMapping {
 	switch {
 	case pod.Undeclared:
 		return podspec.ParsePorts(pod.Sandbox.Published)

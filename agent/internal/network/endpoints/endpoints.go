@@ -85,10 +85,11 @@ func (t *Tracker) addPod(world *network.World, w *worker.Worker) {
 // backend is zero for a pod with no sandbox.
 func (t *Tracker) backend(report *status.Report) services.Backend {
 	sandbox := report.Observed.LiveSandbox()
-	if address := t.Network.AddressOf(report.UID); report.Observation == status.Unreachable && report.Observed.Sandboxes == nil && address.IsValid() {
+	if report.Observation == status.Unreachable && report.Observed.Sandboxes == nil {
 		// The runtime has never shown it to this agent, so it goes on as its record has it.
-		sandbox = container.SandboxStatus{IP: address.String()}
-		sandbox.ID, sandbox.Network = container.ID(report.UID), sandbox.IP
+		if address := t.Network.AddressOf(report.UID); address.IsValid() {
+			sandbox.ID, sandbox.IP, sandbox.Network = container.ID(report.UID), address.String(), address.String()
+		}
 	}
 	if sandbox.ID == "" {
 		return services.Backend{}

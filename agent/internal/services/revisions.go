@@ -44,10 +44,6 @@ func (r revision) versions(service *corev1.Service) (all []*corev1.Service) {
 	return all
 }
 
-func anySelects(versions []*corev1.Service, pod *corev1.Pod) bool {
-	return slices.ContainsFunc(versions, func(version *corev1.Service) bool { return selects(version, pod) })
-}
-
 // Earlier returns what a Service has been since it last served; nil unless it has been edited, and so needs its Successors.
 func (v *View) Earlier(service *corev1.Service) []*corev1.Service {
 	if served, known := v.served[keyOf(service.Namespace, service.Name)]; known && !served.matches(service) {

@@ -35,6 +35,7 @@ func parseFlags(flags *flag.FlagSet, args []string) (settings, error) {
 	flags.IntVar(&s.LongRounds, "long_rounds", 3, "rounds with many pods")
 	flags.IntVar(&s.Repeats, "repeats", 5, "restarts, spells of load, and edits at each size")
 	flags.IntVar(&s.Pods, "pods", targets.Pods, "how many pods are many")
+	flags.IntVar(&s.Services, "services", targets.Services, "how many Services are declared for service and ready")
 	flags.IntVar(&s.Scrapes, "scrapes", 10, "scrapes of each route for stats")
 	flags.DurationVar(&s.Idle, "idle", targets.Idle, "how long idle pods are watched")
 	flags.DurationVar(&s.Load, "load", time.Second, "the length of a spell of load")
@@ -45,8 +46,8 @@ func parseFlags(flags *flag.FlagSet, args []string) (settings, error) {
 		return s, err
 	case flags.NArg() > 0:
 		return s, fmt.Errorf("%q is not a flag", flags.Arg(0))
-	case min(s.Rounds, s.LongRounds, s.Repeats, s.Pods, s.Scrapes) < 1 || s.Load <= 0 || s.Idle < time.Second:
-		return s, errors.New("every count and -load must be above 0, and -idle at least 1s")
+	case min(s.Rounds, s.LongRounds, s.Repeats, s.Pods, s.Scrapes) < 1 || s.Services < 2 || s.Load <= 0 || s.Idle < time.Second:
+		return s, errors.New("every count and -load must be above 0, -services at least 2, and -idle at least 1s")
 	}
 	return s, nil
 }

@@ -62,7 +62,7 @@ func (s settings) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	run := &results.Run{Format: results.Format, Began: time.Now(), Machine: proc.DescribeMachine(), Pods: s.Pods, IdleSeconds: s.Idle.Seconds()}
+	run := &results.Run{Format: results.Format, Began: time.Now(), Machine: proc.DescribeMachine(), Pods: s.Pods, Services: s.Services, IdleSeconds: s.Idle.Seconds()}
 	if run.FileSystem, err = proc.FileSystem(dir); err != nil {
 		return err
 	}
@@ -111,6 +111,9 @@ func (s settings) enter(ctx context.Context, run *results.Run, stage *contender.
 		switch {
 		case err == nil:
 			entrant.Setup, started = c.Setup, append(started, c)
+			if len(c.System) > 0 {
+				run.Add(results.Key{Metric: results.NetworkStart, Contender: name}, results.Milliseconds(c.NetworkStart))
+			}
 		case errors.Is(err, contender.ErrAbsent):
 			entrant.Gap = results.Gap{Kind: results.Absent, Reason: err.Error()}
 		default:

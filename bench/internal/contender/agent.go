@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"podagent/bench/internal/daemon"
+	"podagent/internal/podnet"
+	"podagent/internal/testkit"
 )
 
 // waitForPods makes a write answer only when its pods are ready, or gone.
@@ -15,6 +17,9 @@ const waitForPods = "/manifests?wait=4m"
 
 // maxPods leaves room for any size that is asked for.
 const maxPods = 10000
+
+// modelPod is the pod that a floor copies, and podNameLabel tells it from the DNS pod.
+const modelPod, podNameLabel = "model", "io.kubernetes.pod.name"
 
 // Agent is the Driver of podagent, which also takes posts.
 type Agent struct {
@@ -32,7 +37,7 @@ func (s *Stage) agentOnDocker(ctx context.Context, dir string) (Contender, error
 }
 
 func (s *Stage) agentOnContainerd(ctx context.Context, dir string) (Contender, error) {
-	containerd, err := s.containerd()
+	containerd, err := startContainerd(ctx, filepath.Join(dir, "containerd"), testkit.WithAgentPlugin(s.agentProgram))
 	if err != nil {
 		return Contender{}, err
 	}
@@ -54,7 +59,12 @@ func (s *Stage) agentOn(ctx context.Context, dir string, r runtime) (Contender, 
 	if err != nil {
 		return Contender{}, err
 	}
-	return Contender{Driver: agent, Setup: version + "; " + r.setup, Server: agent.server, RuntimePID: r.pid}, nil
+	c := Contender{Driver: agent, Setup: version + "; " + r.setup, Server: agent.server, RuntimePID: r.pid}
+	if c.System, c.NetworkStart, err = agent.holdNetwork(ctx); err != nil {
+		agent.server.Kill()
+		return Contender{}, err
+	}
+	return c, agent.Sleep()
 }
 
 func (s *Stage) startAgent(ctx context.Context, dir string, r runtime) (*Agent, error) {
@@ -73,17 +83,33 @@ func (s *Stage) startAgent(ctx context.Context, dir string, r runtime) (*Agent, 
 }
 
 // model has an agent run one pod, for a floor to copy, and kills the agent.
-// Its network and its files stay, as the copies name them. It returns the owner of the pod.
+// Its files stay, as the copies name them, but not its rules. It returns the owner of the pod.
 func (s *Stage) model(ctx context.Context, dir string, r runtime) (owner string, err error) {
 	agent, err := s.startAgent(ctx, dir, r)
 	if err != nil {
 		return "", err
 	}
-	defer agent.server.Kill()
-	if err := agent.Post(ctx, Pod{"model", []string{"sleep"}}); err != nil {
+	err = agent.Post(ctx, Pod{Name: modelPod, Args: []string{"sleep"}})
+	if agent.server.Kill(); err != nil {
 		return "", agent.server.Explain(err)
 	}
-	return agent.root, nil
+	return agent.root, podnet.NewKernel(agent.root).Close()
+}
+
+// Sleep keeps it from checking its rules whenever another contender changes the host's, at that one's cost.
+func (a *Agent) Sleep() error { return a.server.Freeze() }
+
+// Wake implements Sleeper.
+func (a *Agent) Wake(ctx context.Context) error {
+	if err := a.server.Thaw(); err != nil {
+		return err
+	}
+	return a.server.AwaitHealth(ctx)
+}
+
+// Submit is Post with no wait.
+func (a *Agent) Submit(ctx context.Context, pod Pod) error {
+	return a.server.API.Call(ctx, http.MethodPost, "/manifests", pod.manifest(a.marksDir), nil)
 }
 
 // Post declares a pod through the API, and waits until it is ready.

@@ -20,8 +20,8 @@ type criRuntime struct {
 	socket string
 }
 
-func startContainerd(ctx context.Context, dir string) (*criRuntime, error) {
-	containerd, err := testkit.StartContainerdIn(dir)
+func startContainerd(ctx context.Context, dir string, options ...testkit.ContainerdOption) (*criRuntime, error) {
+	containerd, err := testkit.StartContainerdIn(dir, options...)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"podagent/bench/internal/daemon"
+	"podagent/bench/internal/proc"
 	"podagent/bench/internal/results"
 )
 
@@ -46,6 +47,9 @@ type Contender struct {
 	Server *daemon.Daemon
 	// RuntimePID is the daemon of its runtime, or 0 if that has none.
 	RuntimePID int
+	// System holds the processes of an agent's DNS pod, which outlast its turns. NetworkStart is how long that and the network took.
+	System       proc.Processes
+	NetworkStart time.Duration
 }
 
 // width is for embedding in a Parallel.

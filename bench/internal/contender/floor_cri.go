@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +28,7 @@ type criCalls struct {
 }
 
 func (s *Stage) criFloor(ctx context.Context, dir string) (Contender, error) {
-	containerd, err := s.containerd()
+	containerd, err := startContainerd(ctx, filepath.Join(dir, "containerd"))
 	if err != nil {
 		return Contender{}, err
 	}
@@ -43,7 +44,7 @@ func (s *Stage) criFloor(ctx context.Context, dir string) (Contender, error) {
 }
 
 func (c *criCalls) imitate(ctx context.Context, owner string) error {
-	filter := &runtimeapi.ContainerFilter{LabelSelector: map[string]string{labels.Owner: owner}}
+	filter := &runtimeapi.ContainerFilter{LabelSelector: map[string]string{labels.Owner: owner, podNameLabel: modelPod}}
 	listed, err := c.runtime.api.ListContainers(ctx, &runtimeapi.ListContainersRequest{Filter: filter})
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func (s *Stage) dockerFloor(ctx context.Context, dir string) (Contender, error) 
 	}
 	d := &dockerCalls{engine: docker}
 	for role, model := range map[labels.Role]*inspected{labels.RoleSandbox: &d.sandbox, labels.RoleContainer: &d.container} {
-		if *model, err = docker.inspect(ctx, labels.Owner+"="+owner, labels.RoleKey+"="+string(role)); err != nil {
+		if *model, err = docker.inspect(ctx, labels.Owner+"="+owner, podNameLabel+"="+modelPod, labels.RoleKey+"="+string(role)); err != nil {
 			return Contender{}, err
 		}
 	}
@@ -48,6 +48,11 @@ func (model inspected) request() object {
 	return config.with("HostConfig", model.HostConfig)
 }
 
+// sandboxRequest has Docker connect the pod, where the agent does that itself.
+func (d *dockerCalls) sandboxRequest() object {
+	return inspected{d.sandbox.Config.with("NetworkDisabled", false), d.sandbox.HostConfig.with("NetworkMode", "bridge")}.request()
+}
+
 func (d *dockerCalls) containerRequest(pod *floorPod) object {
 	model := d.container
 	model.Config = model.Config.with("Cmd", pod.Args).with("Hostname", "")
@@ -60,7 +65,7 @@ func (d *dockerCalls) containerRequest(pod *floorPod) object {
 }
 
 func (d *dockerCalls) runSandbox(ctx context.Context, pod *floorPod) (err error) {
-	pod.sandboxID, err = d.engine.run(ctx, d.sandbox.request())
+	pod.sandboxID, err = d.engine.run(ctx, d.sandboxRequest())
 	return err
 }
 

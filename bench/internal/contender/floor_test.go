@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-var copied = &floorPod{Pod: Pod{"mine", []string{"touch"}}, sandboxID: "mine", attempts: 1}
+var copied = &floorPod{Pod: Pod{Name: "mine", Args: []string{"touch"}}, sandboxID: "mine", attempts: 1}
 
 func TestDockerFloorCopiesTheAgentsContainer(t *testing.T) {
 	var d dockerCalls
@@ -17,6 +17,19 @@ func TestDockerFloorCopiesTheAgentsContainer(t *testing.T) {
 	got, err := json.Marshal(d.containerRequest(copied))
 	want := `{"Cmd":["touch"],"HostConfig":{"IpcMode":"container:mine","LogConfig":{"Type":"local"},"NetworkMode":"container:mine"},` +
 		`"Hostname":"","Image":"i","Labels":{"podagent.owner":"floor"}}`
+	if err != nil || string(got) != want {
+		t.Errorf("request = %s (%v), want %s", got, err, want)
+	}
+}
+
+func TestDockerFloorIsOnTheDefaultBridge(t *testing.T) {
+	var d dockerCalls
+	model := `{"Config": {"Image": "i", "NetworkDisabled": true}, "HostConfig": {"NetworkMode": "none", "IpcMode": "shareable"}}`
+	if err := json.Unmarshal([]byte(model), &d.sandbox); err != nil {
+		t.Fatal(err)
+	}
+	got, err := json.Marshal(d.sandboxRequest())
+	want := `{"HostConfig":{"IpcMode":"shareable","NetworkMode":"bridge"},"Image":"i","Labels":{"podagent.owner":"floor"},"NetworkDisabled":false}`
 	if err != nil || string(got) != want {
 		t.Errorf("request = %s (%v), want %s", got, err, want)
 	}

@@ -20,21 +20,19 @@ import (
 // ErrAbsent says that a contender, or its runtime, is not installed.
 var ErrAbsent = errors.New("not installed")
 
-// Stage starts contenders, and the runtimes that they share. All of it runs
+// Stage starts contenders, and the Docker that they share. All of it runs
 // until the namespaces end.
 type Stage struct {
 	dir, marksDir, agentProgram string
 
-	docker     func() (*engine, error)
-	containerd func() (*criRuntime, error)
+	docker func() (*engine, error)
 }
 
 // NewStage keeps every contender's files under dir.
 func NewStage(ctx context.Context, dir, marksDir, agentProgram string) *Stage {
 	return &Stage{
 		dir: dir, marksDir: marksDir, agentProgram: agentProgram,
-		docker:     sync.OnceValues(func() (*engine, error) { return startEngine(ctx, filepath.Join(dir, "docker")) }),
-		containerd: sync.OnceValues(func() (*criRuntime, error) { return startContainerd(ctx, filepath.Join(dir, "containerd")) }),
+		docker: sync.OnceValues(func() (*engine, error) { return startEngine(ctx, filepath.Join(dir, "docker")) }),
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // so that nothing rests on what the contender reports.
 type census struct {
 	programs, sandboxes []int
-	// monitors are what a runtime keeps beside each container or pod.
+	// monitors are what a runtime keeps beside each container or pod, the DNS pod too.
 	monitors []int
 	// daemons are the runtime's: containerd, or dockerd with its containerd.
 	daemons []int
@@ -20,20 +20,29 @@ type census struct {
 
 func (t *turn) census() (census, error) {
 	all, err := proc.List()
-	named := func(names ...string) []int {
-		return all.PIDs(func(p proc.Process) bool {
-			return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(p.Name, name) }) &&
-				!slices.ContainsFunc(t.earlier, func(earlier proc.Process) bool { return earlier.PID == p.PID })
-		})
-	}
+	added := slices.DeleteFunc(slices.Clone(all), t.earlier.Has)
 	return census{
-		programs:  named("demo"),
-		sandboxes: named("sandbox", "catatonit"),
-		monitors:  named("containerd-shim", "conmon", "aardvark-dns"),
+		programs:  named(added, "demo"),
+		sandboxes: named(added, "sandbox", "catatonit"),
+		monitors:  named(slices.Concat(added, t.System), "containerd-shim", "conmon", "aardvark-dns"),
 		daemons: all.PIDs(func(p proc.Process) bool {
 			return p.PID == t.RuntimePID || p.Parent == t.RuntimePID && p.Name == "containerd"
 		}),
 	}, err
+}
+
+func named(among proc.Processes, names ...string) []int {
+	return among.PIDs(func(p proc.Process) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(p.Name, name) })
+	})
+}
+
+// dnsServers is empty for all but an agent that runs the network.
+func (t *turn) dnsServers() []int { return named(t.System, "podagent-netd") }
+
+// footprint is the server, with the program and the sandbox of its DNS pod.
+func (t *turn) footprint() []int {
+	return slices.Concat([]int{t.Server.PID()}, t.dnsServers(), named(t.System, "sandbox"))
 }
 
 // undisturbed fails work unless all the pods ran throughout it, with no restart.

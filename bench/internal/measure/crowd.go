@@ -25,7 +25,8 @@ func (s *session) crowds(ctx context.Context) {
 	for round := 1; round <= rounds; round++ {
 		for _, c := range rotated(s.contenders, round) {
 			stay := round == rounds && s.needsCrowd(c)
-			if !stay && !s.has(burst) || sitsOut(c.Name, round, rounds) {
+			// A target is set against Compose.
+			if !stay && !s.has(burst) || c.Name != results.Compose && sitsOut(c.Name, round, rounds) {
 				continue
 			}
 			s.takeTurn(ctx, c, func(t *turn) {

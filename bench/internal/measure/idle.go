@@ -49,12 +49,6 @@ func (t *turn) watchIdle(ctx context.Context) {
 		t.unable(noDaemon, results.DaemonCPU, results.DaemonMemory)
 	}
 	t.step(ctx, patience(t.Pods)+2*t.Idle, func(ctx context.Context) error {
-		// Another contender's listings must not count as this one's load on their daemon.
-		for _, other := range t.contenders {
-			if other.Name != t.Name && other.RuntimePID == t.RuntimePID && other.Server != nil && other.Server.Freeze() == nil {
-				defer func() { _ = other.Server.Thaw() }()
-			}
-		}
 		if err := program.Pause(ctx, min(idleAfter, t.Idle)); err != nil {
 			return err
 		}
@@ -76,7 +70,10 @@ func (t *turn) watchCPU(ctx context.Context, c census) error {
 	meters := map[results.Metric]meter{results.DaemonCPU: startMeter(c.daemons...), results.MonitorCPU: startMeter(c.monitors...)}
 	length := t.shortWatch()
 	if t.Server != nil {
-		meters[results.IdleCPU], length = startMeter(t.Server.PID()), t.Idle
+		meters[results.IdleCPU], length = startMeter(t.footprint()...), t.Idle
+	}
+	if dns := t.dnsServers(); len(dns) > 0 {
+		meters[results.DNSCPU] = startMeter(dns...)
 	}
 	for range length / time.Second {
 		if err := program.Pause(ctx, time.Second); err != nil {
@@ -106,10 +103,10 @@ func (t *turn) recordReading(metric results.Metric) func(float64, error) error {
 	}
 }
 
-// recordMemory reads the server's resident size, and the part of it that the kernel cannot drop and read again.
+// recordMemory reads the footprint's resident size, and the part of it that the kernel cannot drop and read again.
 func (t *turn) recordMemory(resident, private results.Metric) error {
-	pid := t.Server.PID()
-	return errors.Join(t.recordReading(resident)(proc.ResidentMiB(pid)), t.recordReading(private)(proc.PrivateMiB(pid)))
+	pids := t.footprint()
+	return errors.Join(t.recordReading(resident)(proc.ResidentMiB(pids...)), t.recordReading(private)(proc.PrivateMiB(pids...)))
 }
 
 func (t *turn) weigh(c census) error {
@@ -118,7 +115,10 @@ func (t *turn) weigh(c census) error {
 		t.recordReading(results.MonitorMemory)(proc.ProportionalMiB(c.monitors...)),
 	)
 	if t.Server != nil {
-		err = errors.Join(err, t.recordReading(results.PeakMemory)(proc.PeakMiB(t.Server.PID())))
+		err = errors.Join(err, t.recordReading(results.PeakMemory)(proc.PeakMiB(t.footprint()...)))
+	}
+	if dns := t.dnsServers(); len(dns) > 0 {
+		err = errors.Join(err, t.recordReading(results.DNSPrivate)(proc.PrivateMiB(dns...)))
 	}
 	if len(c.sandboxes) == 0 {
 		t.unable("it has no sandboxes", results.SandboxMemory)

@@ -25,12 +25,14 @@ const (
 	stats   Measure = "stats"
 	podInfo Measure = "podinfo"
 	restart Measure = "restart"
+	service Measure = "service"
+	ready   Measure = "ready"
 	fake    Measure = "fake"
 	scaling Measure = "scale"
 )
 
 // All are the measures, in the order in which they are taken.
-var All = []Measure{start, post, crash, edit, burst, idle, stats, podInfo, restart, fake, scaling}
+var All = []Measure{start, post, crash, edit, burst, idle, stats, podInfo, restart, service, ready, fake, scaling}
 
 // Plan says what to measure, and how often.
 type Plan struct {
@@ -38,9 +40,9 @@ type Plan struct {
 	// Rounds are for single pods, and LongRounds for what takes many.
 	Rounds, LongRounds int
 	// Repeats are the restarts of an agent, and the edits at each size.
-	Repeats       int
-	Pods, Scrapes int
-	Idle, Load    time.Duration
+	Repeats                 int
+	Pods, Services, Scrapes int
+	Idle, Load              time.Duration
 	// Sizes are for Docker. Both lists rise.
 	Sizes, FakeSizes []int
 }
@@ -68,6 +70,7 @@ func Take(ctx context.Context, plan Plan, run *results.Run, contenders []contend
 	s := &session{Plan: plan, run: run, contenders: contenders, marks: watcher, dir: dir, save: save}
 	s.singlePods(ctx)
 	s.crowds(ctx)
+	s.throughServices(ctx)
 	s.scaleOnFake(ctx)
 	s.scaleOnDocker(ctx)
 	return context.Cause(ctx)

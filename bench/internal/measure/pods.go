@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"podagent/bench/internal/contender"
@@ -17,10 +18,16 @@ type pod struct {
 	up string
 }
 
-func (s *session) version(name string, then ...string) pod {
+func (s *session) version(name string, then ...string) pod { return s.versionAfter(name, nil, then...) }
+
+// versionAfter has a command, if one is given, succeed before it makes its file.
+func (s *session) versionAfter(name string, command []string, then ...string) pod {
 	s.named++
 	up := fmt.Sprint("up-", s.named)
-	return pod{contender.Pod{Name: name, Args: append([]string{"touch", inContainer(up), "--"}, then...)}, up}
+	if command != nil {
+		command = append(command, "--")
+	}
+	return pod{contender.Pod{Name: name, Args: slices.Concat(command, []string{"touch", inContainer(up), "--"}, then)}, up}
 }
 
 func inContainer(mark string) string { return contender.MarksMount + "/" + mark }

@@ -60,7 +60,7 @@ func (t *turn) atSize(ctx context.Context) {
 
 // weighAtSize takes the peak, since what is resident depends on whether the agent has come to rest.
 func (t *turn) weighAtSize(context.Context) error {
-	return t.undisturbed(t.size, func(census) error { return t.recordReading(results.ScaleMemory)(proc.PeakMiB(t.Server.PID())) })
+	return t.undisturbed(t.size, func(census) error { return t.recordReading(results.ScaleMemory)(proc.PeakMiB(t.footprint()...)) })
 }
 
 // withServerCPU also records the CPU time that the server, if there is one, uses during work.

@@ -59,7 +59,7 @@ func (t *turn) scrapeEachSecond(ctx context.Context, route statsRoute) error {
 	if err != nil {
 		return err
 	}
-	next, cpu := time.Now(), startMeter(t.Server.PID())
+	next, cpu := time.Now(), startMeter(t.footprint()...)
 	for range t.Scrapes {
 		next = next.Add(time.Second)
 		if err := program.Pause(ctx, time.Until(next)); err != nil {

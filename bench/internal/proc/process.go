@@ -54,6 +54,11 @@ func (all Processes) PIDs(match func(Process) bool) (pids []int) {
 	return pids
 }
 
+// Has reports whether one has that process's ID.
+func (all Processes) Has(process Process) bool {
+	return slices.ContainsFunc(all, func(other Process) bool { return other.PID == process.PID })
+}
+
 // CPUTime adds up the processes' CPU clocks, as /proc counts only in steps of 10 ms.
 func CPUTime(pids ...int) (total time.Duration, err error) {
 	// The kernel's encoding of what clock_getcpuclockid(3) returns.
@@ -68,25 +73,21 @@ func CPUTime(pids ...int) (total time.Duration, err error) {
 	return total, nil
 }
 
-// ResidentMiB is the memory that a process has in RAM, shared pages included.
-func ResidentMiB(pid int) (float64, error) {
-	return mebibytes(fmt.Sprintf("/proc/%d/status", pid), "VmRSS")
-}
+// ResidentMiB is the memory that the processes have in RAM, shared pages included.
+func ResidentMiB(pids ...int) (float64, error) { return sum(pids, "status", "VmRSS") }
 
 // PrivateMiB is the part of that which no file backs.
-func PrivateMiB(pid int) (float64, error) {
-	return mebibytes(fmt.Sprintf("/proc/%d/status", pid), "RssAnon")
-}
+func PrivateMiB(pids ...int) (float64, error) { return sum(pids, "status", "RssAnon") }
 
-// PeakMiB is the most that it has had in RAM since it started.
-func PeakMiB(pid int) (float64, error) {
-	return mebibytes(fmt.Sprintf("/proc/%d/status", pid), "VmHWM")
-}
+// PeakMiB adds up the most that each has had in RAM since it started.
+func PeakMiB(pids ...int) (float64, error) { return sum(pids, "status", "VmHWM") }
 
-// ProportionalMiB is the memory of several processes, with each shared page counted once.
-func ProportionalMiB(pids ...int) (total float64, err error) {
+// ProportionalMiB is their memory with each shared page counted once.
+func ProportionalMiB(pids ...int) (float64, error) { return sum(pids, "smaps_rollup", "Pss") }
+
+func sum(pids []int, file, name string) (total float64, err error) {
 	for _, pid := range pids {
-		share, err := mebibytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Pss")
+		share, err := mebibytes(fmt.Sprintf("/proc/%d/%s", pid, file), name)
 		if err != nil {
 			return 0, err
 		}

@@ -29,11 +29,15 @@ var sections = []struct {
 	title   string
 	columns []column
 }{
-	{"Time to the first instruction", []column{startColumn, {results.Post, "Start by post", "ms"}, editColumn, {results.StalledEdit, "Stalled edits", "ms"}, crashColumn, burstColumn}},
+	{"Time to the first instruction", []column{
+		startColumn, {results.Post, "Start by post", "ms"}, editColumn, {results.StalledEdit, "Stalled edits", "ms"}, crashColumn, burstColumn,
+		{results.NetworkStart, "Network and DNS pod", "ms"},
+	}},
 	{"Idle", []column{
 		idleCPUColumn, residentColumn, privateColumn, {results.PeakMemory, "Peak", "MiB"},
 		{results.DaemonCPU, "Runtime's daemon", "millicores"}, {results.DaemonAloneCPU, "Daemon left alone", "millicores"}, {results.DaemonMemory, "Daemon", "MiB"},
 		{results.MonitorCPU, "Monitors", "millicores"}, {results.MonitorMemory, "Monitors", "MiB"}, {results.SandboxMemory, "A sandbox", "MiB"},
+		{results.DNSCPU, "DNS pod", "millicores"}, {results.DNSPrivate, "DNS pod, private", "MiB"},
 	}},
 	{"Stats and restart", []column{
 		summaryColumn, {results.SummaryAge, "Its oldest sample", "ms"},
@@ -45,6 +49,14 @@ var sections = []struct {
 		{results.PodInfoRate, "Under load", "per second"}, {results.EmptyRate, "Empty handler", "per second"},
 		{results.PodInfoErrors, "Errors", ""}, {results.Churned, "Pods churned", ""},
 	}},
+	{"Services", append(pairColumns(), column{results.ReadyToServed, "Ready to first request", "ms"}, column{results.ServicesDNSPrivate, "DNS pod, private", "MiB"})},
+}
+
+func pairColumns() (columns []column) {
+	for _, pair := range results.ServicePairs {
+		columns = append(columns, column{pair.Direct, pair.Title, pair.Unit}, column{pair.Through, "Through a Service", pair.Unit})
+	}
+	return columns
 }
 
 var scaleColumns = []column{

@@ -49,6 +49,8 @@ const (
 	Crash Metric = "crash_ms"
 	Burst Metric = "burst_ms"
 
+	NetworkStart Metric = "network_start_ms"
+
 	StalledEdit Metric = "stalled_edit_ms"
 
 	IdleCPU        Metric = "idle_millicores"
@@ -61,6 +63,8 @@ const (
 	MonitorCPU     Metric = "monitors_millicores"
 	MonitorMemory  Metric = "monitors_mib"
 	SandboxMemory  Metric = "sandbox_mib"
+	DNSCPU         Metric = "dns_millicores"
+	DNSPrivate     Metric = "dns_private_mib"
 
 	ScrapedCPU     Metric = "scraped_millicores"
 	ScrapedMemory  Metric = "scraped_mib"
@@ -79,6 +83,9 @@ const (
 
 	Restart Metric = "restart_ms"
 
+	ReadyToServed      Metric = "ready_to_served_ms"
+	ServicesDNSPrivate Metric = "services_dns_private_mib"
+
 	ScaleStart      Metric = "scale_start_ms"
 	ScaleStartCPU   Metric = "scale_start_cpu_ms"
 	ScaleMemory     Metric = "scale_mib"
@@ -86,3 +93,19 @@ const (
 	ScaleEditCPU    Metric = "scale_file_edit_cpu_ms"
 	ScalePostedEdit Metric = "scale_posted_edit_ms"
 )
+
+// ServicePair is one kind of load, sent straight to a pod and through its Service.
+type ServicePair struct {
+	Title, Unit     string
+	Direct, Through Metric
+	// Bulk is one long connection, in place of many short ones.
+	Bulk, FromHost bool
+}
+
+// ServicePairs are all of them.
+var ServicePairs = []ServicePair{
+	{"Throughput from a pod", "Gbit/s", "pod_direct_gbit", "pod_service_gbit", true, false},
+	{"Throughput from the host", "Gbit/s", "host_direct_gbit", "host_service_gbit", true, true},
+	{"Connections from a pod", "per second", "pod_direct_per_second", "pod_service_per_second", false, false},
+	{"Connections from the host", "per second", "host_direct_per_second", "host_service_per_second", false, true},
+}

@@ -21,6 +21,7 @@ type Run struct {
 	// FileSystem holds every runtime's storage and every agent's root directory.
 	FileSystem  string    `json:"fileSystem"`
 	Pods        int       `json:"pods"`
+	Services    int       `json:"services"`
 	IdleSeconds float64   `json:"idleSeconds"`
 	Entrants    []Entrant `json:"contenders"`
 	Series      []Series  `json:"series"`

@@ -11,8 +11,9 @@ import (
 
 // The sizes that the targets are about. A smaller run gets no verdict.
 const (
-	Pods = 50
-	Idle = 30 * time.Second
+	Pods     = 50
+	Services = 200
+	Idle     = 30 * time.Second
 
 	fewestSamples     = 5
 	fewestLongSamples = 3
@@ -42,6 +43,7 @@ func Judge(run *results.Run) []Judgement {
 		j.agent = agent
 		j.singlePods()
 		j.manyPods()
+		j.services()
 	}
 	j.growth(results.AgentOnDocker, DockerSizes)
 	j.growth(results.AgentOnFake, FakeSizes)
@@ -56,22 +58,30 @@ type judge struct {
 
 func (j *judge) singlePods() {
 	const started = "Manifest to first instruction"
-	j.ratio(started, results.Start, 1, j.agent.Floor(), fewestSamples, true)
+	ofFloor, ofPodman := 0.7, 1.0
 	if j.agent == results.AgentOnContainerd {
-		j.ratio(started, results.Start, 1, results.Podman, fewestSamples, true)
+		ofFloor, ofPodman = 1, 0.85
 	}
+	j.ratio(started, results.Start, ofFloor, j.agent.Floor(), fewestSamples, true)
+	j.ratio(started, results.Start, ofPodman, results.Podman, fewestSamples, true)
 	j.ratio("Edit to new version running", results.Edit, 0.4, results.Podman, fewestSamples, true)
 	j.ratio("First crash to running", results.Crash, 1.1, j.agent.Floor(), fewestSamples, true)
 }
 
 func (j *judge) manyPods() {
 	enoughPods := j.run.Pods >= Pods
-	j.ratio(fmt.Sprint(j.run.Pods, " pods at once"), results.Burst, 1.05, j.agent.Floor(), fewestLongSamples, enoughPods)
+	atOnce := fmt.Sprint(j.run.Pods, " pods at once")
+	j.ratio(atOnce, results.Burst, 1.05, j.agent.Floor(), fewestLongSamples, enoughPods)
+	if j.agent == results.AgentOnDocker {
+		j.ratio(atOnce, results.Burst, 1, results.Compose, fewestLongSamples, enoughPods)
+	}
 
 	longEnough := enoughPods && j.run.IdleSeconds >= Idle.Seconds()
 	j.limit("Idle CPU", j.own(results.IdleCPU), 3, "millicores", longEnough)
 	j.limit("Idle resident memory", j.own(results.IdleMemory), 30, "MiB", longEnough)
 	j.limit("Idle private memory", j.own(results.IdlePrivate), 30, "MiB", longEnough)
+	j.limit("Idle CPU of the DNS pod", j.own(results.DNSCPU), 0.1, "millicores", longEnough)
+	j.limit("Private memory of the DNS pod", j.own(results.DNSPrivate), 6, "MiB", longEnough)
 	j.limit("Private memory of a sandbox", j.own(results.SandboxMemory), 1, "MiB", true)
 
 	enough := func(metric results.Metric) bool { return enoughPods && len(j.own(metric).Samples) >= fewestSamples }
@@ -88,6 +98,20 @@ func (j *judge) manyPods() {
 	})
 	j.limit("`/podInfo` under load, errors", j.own(results.PodInfoErrors), 0, "errors", enough(results.PodInfoRate))
 	j.limit("Restart to all pods served", j.own(results.Restart), 500, "ms", enough(results.Restart))
+}
+
+func (j *judge) services() {
+	enough := func(series results.Series) bool {
+		return j.run.Services >= Services && len(series.Samples) >= fewestSamples
+	}
+	for _, pair := range results.ServicePairs {
+		through, direct := j.own(pair.Through), j.own(pair.Direct)
+		j.add(pair.Title+", through a Service", "at least 0.9x straight to the pod", "x", through, direct, enough(through), func() Verdict {
+			return atMost(direct.Samples.Times(0.9), through.Samples)
+		})
+	}
+	ready := j.own(results.ReadyToServed)
+	j.limit("Readiness to first request", ready, 20, "ms", enough(ready))
 }
 
 // growth compares the run's largest size with its smallest.

@@ -49,9 +49,15 @@ func TestEachTargetTurnsAtItsFigure(t *testing.T) {
 		own, other results.Series
 		worse      float64
 	}{
-		{"Manifest", steady(results.Start, docker, 0, 100), steady(results.Start, results.DockerFloor, 0, 100), 1.01},
+		{"Manifest", steady(results.Start, docker, 0, 70), steady(results.Start, results.DockerFloor, 0, 100), 1.01},
 		{"Manifest", steady(results.Start, containerd, 0, 100), steady(results.Start, results.CRIFloor, 0, 100), 1.01},
-		{"Manifest to first instruction: at most 1x podman", steady(results.Start, containerd, 0, 100), steady(results.Start, results.Podman, 0, 100), 1.01},
+		{"Manifest to first instruction: at most 1x podman", steady(results.Start, docker, 0, 100), steady(results.Start, results.Podman, 0, 100), 1.01},
+		{"Manifest to first instruction: at most 0.85x podman", steady(results.Start, containerd, 0, 85), steady(results.Start, results.Podman, 0, 100), 1.01},
+		{"50 pods at once: at most 1x Compose", steady(results.Burst, docker, 0, 100), steady(results.Burst, results.Compose, 0, 100), 1.01},
+		{"Idle CPU of the DNS", steady(results.DNSCPU, docker, 0, 0.1), results.Series{}, 1.01},
+		{"Private memory of the DNS", steady(results.DNSPrivate, docker, 0, 6), results.Series{}, 1.01},
+		{"Throughput from a pod", steady(results.ServicePairs[0].Through, docker, 0, 90), steady(results.ServicePairs[0].Direct, docker, 0, 100), 0.99},
+		{"Readiness", steady(results.ReadyToServed, docker, 0, 20), results.Series{}, 1.01},
 		{"Edit", steady(results.Edit, docker, 0, 40), steady(results.Edit, results.Podman, 0, 100), 1.01},
 		{"First crash", steady(results.Crash, docker, 0, 110), steady(results.Crash, results.DockerFloor, 0, 100), 1.01},
 		{"50 pods", steady(results.Burst, containerd, 0, 105), steady(results.Burst, results.CRIFloor, 0, 100), 1.01},
@@ -66,7 +72,7 @@ func TestEachTargetTurnsAtItsFigure(t *testing.T) {
 		{"Memory", steady(results.ScaleMemory, fake, 1000, 100), steady(results.ScaleMemory, fake, 100, 10), 1.01},
 		{"One posted edit", steady(results.ScalePostedEdit, fake, 1000, 10), steady(results.ScalePostedEdit, fake, 100, 10), 1.01},
 	} {
-		run := &results.Run{Pods: Pods, IdleSeconds: Idle.Seconds(), Series: []results.Series{c.own, c.other}}
+		run := &results.Run{Pods: Pods, Services: Services, IdleSeconds: Idle.Seconds(), Series: []results.Series{c.own, c.other}}
 		before := verdictOn(run, c.work)
 		run.Series[0].Samples = c.own.Samples.Times(c.worse)
 		if after := verdictOn(run, c.work); before != Met || after != Missed {
@@ -87,6 +93,7 @@ func TestRunsThatCannotShowATargetMet(t *testing.T) {
 	}{
 		"few pods":      {results.Run{Pods: Pods - 1, IdleSeconds: 30, Series: []results.Series{idle}}, "Idle CPU", TooSmall},
 		"a short watch": {results.Run{Pods: Pods, IdleSeconds: 29, Series: []results.Series{idle}}, "Idle CPU", TooSmall},
+		"few Services":  {results.Run{Services: Services - 1, Series: []results.Series{steady(results.ReadyToServed, agent, 0, 1)}}, "Readiness", TooSmall},
 		"few rounds":    {results.Run{Series: []results.Series{start, floor}}, "Manifest", TooSmall},
 		"small sizes":   {results.Run{Series: []results.Series{steady(results.ScaleStart, agent, 25, 1), steady(results.ScaleStart, agent, 100, 1)}}, "Time", TooSmall},
 		"no floor":      {results.Run{Series: []results.Series{start}}, "Manifest", NotMeasured},

@@ -118,7 +118,7 @@ func (t *turn) weigh(c census) error {
 		err = errors.Join(err, t.recordReading(results.PeakMemory)(proc.PeakMiB(t.footprint()...)))
 	}
 	if dns := t.dnsServers(); len(dns) > 0 {
-		err = errors.Join(err, t.recordReading(results.DNSPrivate)(proc.PrivateMiB(dns...)))
+		err = errors.Join(err, t.recordReading(results.DNSPrivate)(proc.PrivateMiB(dns...)), t.recordReading(results.DNSProgram)(proc.FileMiB(dns...)))
 	}
 	if len(c.sandboxes) == 0 {
 		t.unable("it has no sandboxes", results.SandboxMemory)

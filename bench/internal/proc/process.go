@@ -79,6 +79,9 @@ func ResidentMiB(pids ...int) (float64, error) { return sum(pids, "status", "VmR
 // PrivateMiB is the part of that which no file backs.
 func PrivateMiB(pids ...int) (float64, error) { return sum(pids, "status", "RssAnon") }
 
+// FileMiB is the part that files back, such as the program's own.
+func FileMiB(pids ...int) (float64, error) { return sum(pids, "status", "RssFile") }
+
 // PeakMiB adds up the most that each has had in RAM since it started.
 func PeakMiB(pids ...int) (float64, error) { return sum(pids, "status", "VmHWM") }
 

@@ -37,7 +37,7 @@ var sections = []struct {
 		idleCPUColumn, residentColumn, privateColumn, {results.PeakMemory, "Peak", "MiB"},
 		{results.DaemonCPU, "Runtime's daemon", "millicores"}, {results.DaemonAloneCPU, "Daemon left alone", "millicores"}, {results.DaemonMemory, "Daemon", "MiB"},
 		{results.MonitorCPU, "Monitors", "millicores"}, {results.MonitorMemory, "Monitors", "MiB"}, {results.SandboxMemory, "A sandbox", "MiB"},
-		{results.DNSCPU, "DNS pod", "millicores"}, {results.DNSPrivate, "DNS pod, private", "MiB"},
+		{results.DNSCPU, "DNS pod", "millicores"}, {results.DNSPrivate, "DNS pod, private", "MiB"}, {results.DNSProgram, "Its program's pages", "MiB"},
 	}},
 	{"Stats and restart", []column{
 		summaryColumn, {results.SummaryAge, "Its oldest sample", "ms"},

@@ -42,7 +42,7 @@ func TestTables(t *testing.T) {
 		"| Docker floor | 25 | 9000 | |",
 		"| podagent on the fake | 100 | | 1.50 |",
 		"| podagent on Docker / Docker floor | 0.500x |",
-		"| podagent on Docker | Manifest to first instruction | at most 1x Docker floor | 0.500x | met |",
+		"| podagent on Docker | Manifest to first instruction | at most 0.7x Docker floor | 0.500x | met |",
 		"| podagent on Docker | Edit to new version running | at most 0.4x podman | | not measured |",
 		`| podman | failed | a \| b |`,
 	} {

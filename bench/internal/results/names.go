@@ -65,6 +65,7 @@ const (
 	SandboxMemory  Metric = "sandbox_mib"
 	DNSCPU         Metric = "dns_millicores"
 	DNSPrivate     Metric = "dns_private_mib"
+	DNSProgram     Metric = "dns_program_mib"
 
 	ScrapedCPU     Metric = "scraped_millicores"
 	ScrapedMemory  Metric = "scraped_mib"

@@ -85,15 +85,28 @@ func (d *Daemon) configPath() string { return filepath.Join(d.shared.RootDir, co
 // Configure implements network.Daemon.
 func (d *Daemon) Configure(config netd.Config) error {
 	err := os.MkdirAll(filepath.Dir(d.configPath()), 0o700)
-	if err = cmp.Or(err, netd.Save(d.configPath(), config)); err != nil {
-		return err
-	}
-	d.change(func() { d.wish, d.config, d.own = wanted, config, d.identity(config.Listen) })
-	return nil
+	err = cmp.Or(err, netd.Save(d.configPath(), config))
+	d.change(func() {
+		if err == nil {
+			d.config = config
+		}
+		// On a full disk, the names that were last stored are better than none.
+		if d.config.Listen == config.Listen {
+			d.wish, d.own = wanted, d.identity(config.Listen)
+		}
+	})
+	return err
 }
 
 // Remove implements network.Daemon.
-func (d *Daemon) Remove() { d.change(func() { d.wish = unwanted }) }
+func (d *Daemon) Remove() {
+	d.change(func() {
+		d.wish, d.current = unwanted, nil
+		for _, w := range d.workers {
+			w.Remove(new(lastGrace))
+		}
+	})
+}
 
 func (d *Daemon) change(apply func()) {
 	d.mu.Lock()
@@ -191,7 +204,7 @@ func (d *Daemon) Run(ctx context.Context) {
 // start gives the pod that is wanted its worker, and ends one that no longer is. It returns when to try again.
 func (d *Daemon) start(ctx context.Context, tasks *sync.WaitGroup) (due time.Time) {
 	d.mu.Lock()
-	if d.current != nil && (d.wish == unwanted || d.current.Report().UID != d.own.UID) {
+	if d.current != nil && d.current.Report().UID != d.own.UID {
 		d.current.Remove(nil)
 		d.current = nil
 	}
@@ -206,7 +219,7 @@ func (d *Daemon) start(ctx context.Context, tasks *sync.WaitGroup) (due time.Tim
 	declared, err := d.install(ctx, own)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.installing.Note(err, longestBackoff); err == nil {
+	if d.installing.Note(err, longestBackoff); err == nil && d.wish == wanted {
 		d.current = worker.New(&d.shared, declared)
 		d.run(ctx, tasks, d.current)
 	}
@@ -243,7 +256,9 @@ func (d *Daemon) retire(ctx context.Context, tasks *sync.WaitGroup) {
 	for uid, pod := range d.found {
 		if d.workers[uid] == nil {
 			w := worker.New(&d.shared, podspec.Declaration{PodIdentity: pod.PodIdentity})
-			w.Remove(nil)
+			if w.Remove(nil); d.wish == unwanted {
+				w.Remove(new(lastGrace))
+			}
 			d.run(ctx, tasks, w)
 		}
 	}

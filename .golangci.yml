@@ -129,13 +129,13 @@ linters:
           files:
             - "$all"
             - "!$test"
-            - "!${base-path}/{bench,internal/testkit,agent/container/contract,agent/internal/storage/volumes/mounttest}/**"
+            - "!${base-path}/{bench,internal/testkit,agent/container/contract,agent/container/fake/networked,agent/internal/network/fakenet,agent/internal/storage/volumes/mounttest}/**"
           deny:
             - {pkg: testing, desc: no program links it}
             - {pkg: podagent/internal/testkit, desc: it is for tests and benchmarks}
             - {pkg: podagent/agent/container/fake, desc: it is for tests and benchmarks}
             - {pkg: podagent/agent/container/contract, desc: it is for tests and benchmarks}
-            - {pkg: podagent/agent/internal/services/fakepath, desc: it is for tests and benchmarks}
+            - {pkg: podagent/agent/internal/network/fakenet, desc: it is for tests and benchmarks}
             - {pkg: podagent/agent/internal/storage/volumes/mounttest, desc: it is for tests and benchmarks}
         docker-client:
           files: ["$all", "!${base-path}/dockertools/**"]

@@ -31,6 +31,16 @@ func (r *Runtime) Instances() []Instance {
 	return all
 }
 
+// Instance returns one of them. It counts as no call.
+func (r *Runtime) Instance(id container.ID) (Instance, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if found, err := r.find(id); err == nil {
+		return found.describe(), true
+	}
+	return Instance{}, false
+}
+
 // Watch sets a function that is told of each start and exit, in order. It must not use the runtime.
 func (r *Runtime) Watch(watch func(Instance)) {
 	r.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 func TestACopyOfTheRootLeavesTheOriginalsHiddenDataAlone(t *testing.T) {
@@ -16,7 +17,7 @@ func TestACopyOfTheRootLeavesTheOriginalsHiddenDataAlone(t *testing.T) {
 		s.restart(func() {
 			copied := filepath.Join(s.TempDir(), "root")
 			s.must(os.CopyFS(copied, os.DirFS(s.config.RootDir)))
-			s.runtime = fake.New()
+			s.runtime = fakenet.Wrap(fake.New())
 			s.runtime.AddImage("app:1")
 			s.config.RootDir, s.config.Runtime = copied, s.runtime
 		})

@@ -13,6 +13,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 func TestEditReplacesOnlyWhatChanged(t *testing.T) {
@@ -100,7 +101,7 @@ func TestRefusedReplacementStopsNothing(t *testing.T) {
 }
 
 // refusing is a runtime that will not create a container of app:2.
-type refusing struct{ container.Runtime }
+type refusing struct{ *fakenet.Runtime }
 
 func (r refusing) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
 	if config.Meta.Image == "app:2" {
@@ -119,7 +120,7 @@ func TestEditThatTheRuntimeRefusesNeverTakesForce(t *testing.T) {
 			w.restartPod("web", false)
 			w.expect("web/c web/c web/c", "web/c")
 			w.expectStatus("web", corev1.PodRunning, "CreateContainerError", "the old one goes on")
-		}, func(c *agent.Config) { c.Runtime = refusing{c.Runtime} })
+		}, func(c *agent.Config) { c.Runtime = refusing{machineOf(c)} })
 	}
 }
 

@@ -79,7 +79,7 @@ func TestListedAddressesHaveNames(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(simple("client", "app:1") + bareService("db", "clusterIP: None") + endpoints("db", oneOfTwoReady)))
 		w.pass(time.Second)
-		hosts := w.hostsFile("client")
+		hosts := w.etcFile("client", "hosts")
 		if !strings.Contains(hosts, "192.0.2.1\tdb\t") || !strings.Contains(hosts, "192.0.2.1\tfirst.db\t") || strings.Contains(hosts, "192.0.2.9") {
 			w.Errorf("hosts:\n%s", hosts)
 		}

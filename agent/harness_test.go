@@ -19,7 +19,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
-	"podagent/agent/internal/services/fakepath"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/agent/source"
 	"podagent/manifests"
 )
@@ -30,13 +30,13 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 }
 
-// world is an agent on the fake runtime, in virtual time. The bubble also
-// fails a test that leaves a goroutine behind.
+// world is an agent on the fake runtime and network, in virtual time. The bubble
+// also fails a test that leaves a goroutine behind.
 type world struct {
 	*testing.T
 	*agent.Agent
-	runtime *fake.Runtime
-	path    fakepath.Path
+	runtime *fakenet.Runtime
+	net     *fakenet.Network
 	config  agent.Config
 	dir     *directory
 	halt    func()
@@ -89,12 +89,12 @@ func scenario(t *testing.T, test func(w *world), options ...func(*agent.Config))
 	home := dirInMemory(t)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, runtime: fake.New(), dir: &directory{files: map[string]string{}, changed: make(chan struct{})}}
+		w := &world{T: t, runtime: fakenet.Wrap(fake.New()), dir: &directory{files: map[string]string{}, changed: make(chan struct{})}}
+		w.net = w.runtime.Net
 		w.runtime.AddImage("app:1")
 		w.runtime.AddImage("app:2")
 		w.config = agent.Config{RootDir: filepath.Join(home, "root"), Hostname: "box", Runtime: w.runtime, Sources: []source.Source{w.dir}, MaxDeadContainers: 2}
 		w.must(os.Mkdir(w.config.RootDir, 0o700))
-		w.config.DataPath = &w.path
 		for _, option := range options {
 			option(&w.config)
 		}
@@ -103,6 +103,12 @@ func scenario(t *testing.T, test func(w *world), options ...func(*agent.Config))
 		test(w)
 	})
 }
+
+// machineOf is for an option that wraps the runtime.
+func machineOf(c *agent.Config) *fakenet.Runtime { return c.Runtime.(*fakenet.Runtime) }
+
+// onEngineNetwork is the option of an agent that cannot run the network.
+func onEngineNetwork(c *agent.Config) { c.Runtime = machineOf(c).Runtime }
 
 func (w *world) start() {
 	w.Helper()

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"podagent/agent"
-	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 // forgetful is a runtime that deletes an image when a build takes its tag, unless it is held.
 type forgetful struct {
-	*fake.Runtime
+	*fakenet.Runtime
 	mu   sync.Mutex
 	held []string
 }
 
-func (f *forgetful) install(c *agent.Config) { f.Runtime, c.Runtime = c.Runtime.(*fake.Runtime), f }
+func (f *forgetful) install(c *agent.Config) { f.Runtime, c.Runtime = machineOf(c), f }
 
 func (f *forgetful) HoldImages(_ context.Context, ids []string) error {
 	f.mu.Lock()

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"podagent/agent"
-	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 func database(members ...string) string {
@@ -43,12 +43,6 @@ func TestEndpointsOutlastAStartWithoutTheRuntime(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(simple("web, labels: {app: web}", "app:1") + service("web")))
 		before, back := w.routed("web"), time.Now().Add(time.Minute)
-		var gateway container.ID
-		for _, pod := range w.listing() {
-			if pod.Name == "_svc.web" {
-				gateway = pod.Sandboxes[0].ID
-			}
-		}
 		w.restart(func() {
 			w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
 				if time.Now().Before(back) {
@@ -62,8 +56,8 @@ func TestEndpointsOutlastAStartWithoutTheRuntime(t *testing.T) {
 		})
 		for range 400 {
 			w.pass(250 * time.Millisecond)
-			if got := w.path.Endpoints(gateway); len(got) != 1 || !slices.Equal(got, before) {
-				w.Errorf("the gateway sends to %v; want %v", got, before)
+			if got := w.routed("web"); len(got) != 1 || !slices.Equal(got, before) {
+				w.Errorf("the Service leads to %v; want %v", got, before)
 			}
 		}
 	})
@@ -173,13 +167,13 @@ func TestEditedPodLeavesTheServiceBeforeItStops(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(simple("a, labels: {app: web}", "app:1") + simple("b, labels: {app: web}", "app:1") + service("web")))
 		address := w.pod("a").Status.PodIP + ":8080"
-		w.path.Intercept(func(container.ID) error {
+		w.net.Before(fakenet.Program, func() error {
 			time.Sleep(10 * time.Millisecond)
 			return nil
 		})
 		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
 			if call.Method == "KillContainer" && slices.Contains(w.routed("web"), address) {
-				w.Errorf("%s is stopped while the gateway sends to it", address)
+				w.Errorf("%s is stopped while the Service leads to it", address)
 			}
 			return nil
 		})

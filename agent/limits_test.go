@@ -18,7 +18,7 @@ func replicasOf(count int, annotation, members string) string {
 		"template: {metadata: {labels: {a: b}, annotations: {note: %q}}, spec: {containers: [%s]}}}}\n", count, annotation, members)
 }
 
-// headless declares Services that need no gateway.
+// headless declares Services that need no address.
 func headless(count int) string {
 	return "---\n[" + repeated(count, "{apiVersion: v1, kind: Service, metadata: {name: s#}, spec: {clusterIP: None, selector: {a: b}}}") + "]\n"
 }

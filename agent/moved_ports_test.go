@@ -1,31 +1,21 @@
 package agent_test
 
 import (
-	"context"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podagent/agent"
-	"podagent/agent/container"
 	"podagent/agent/internal/pod/poddir"
 )
-
-// addressed starts each sandbox as one on the agent's own network.
-type addressed struct{ container.Runtime }
-
-func (r addressed) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
-	config.Meta.Network, config.Ports = "10.0.0.2", nil
-	return r.Runtime.RunPod(ctx, config)
-}
-
-func withAddresses(c *agent.Config) { c.Runtime = addressed{c.Runtime} }
 
 func (w *world) expectPortInForce(name string, want int32) {
 	w.Helper()
 	record, err := poddir.For(w.config.RootDir, w.pod(name).UID).Load()
 	w.must(err)
+	if _, runs := w.runtime.Running(name, "c"); runs {
+		w.expectLeads("", int(want), w.pod(name).Status.PodIP+":80")
+	}
 	if got := record.Pod.Spec.Containers[0].Ports[0].HostPort; got != want {
 		w.Fatalf("pod %s has the host port %d; want %d", name, got, want)
 	}
@@ -55,7 +45,7 @@ func TestMovedPortReplacesNothing(t *testing.T) {
 		if got := w.running("web", "c"); got.Image != "app:2" || got.Sandbox != sandbox {
 			w.Errorf("%s runs in %s; want app:2 in %s", got.Image, got.Sandbox, sandbox)
 		}
-	}, withAddresses)
+	})
 }
 
 func TestMovedPortWaitsUntilItIsFree(t *testing.T) {
@@ -74,7 +64,7 @@ func TestMovedPortWaitsUntilItIsFree(t *testing.T) {
 			w.expectPortInForce("web", 8002)
 			w.expectPortInForce("other", 8001)
 			w.expect("", "")
-		}, withAddresses)
+		})
 	}
 }
 
@@ -91,5 +81,5 @@ func TestMovedPortRunsNoFinishedWorkAgain(t *testing.T) {
 		w.pass(time.Minute)
 		w.expectPortInForce("web", 8003)
 		w.expect("web/c", "")
-	}, withAddresses)
+	})
 }

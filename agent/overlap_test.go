@@ -57,7 +57,7 @@ func TestContainersAreCreatedWhileTheirSandboxStarts(t *testing.T) {
 					w.Errorf("started %q, want %q", got, test.order)
 				}
 				ip := w.pod("web").Status.PodIP
-				if hosts := w.hostsFile("web"); !strings.Contains(hosts, ip+"\tweb\n") {
+				if hosts := w.etcFile("web", "hosts"); !strings.Contains(hosts, ip+"\tweb\n") {
 					w.Errorf("the hosts file lacks the address %q:\n%s", ip, hosts)
 				}
 				if status, runs := w.runtime.Running("web", "told"); runs && !slices.Contains(w.runtime.Config(status.ID).Env, container.EnvVar{Name: "IP", Value: ip}) {
@@ -134,7 +134,7 @@ func TestSlowCreationLeavesTheHostsFileOfRunningContainers(t *testing.T) {
 		w.pass(2 * sandboxStart)
 		w.expectCreations("c d")
 		w.expect("web/c", "")
-		if hosts := w.hostsFile("web"); !strings.Contains(hosts, "\tweb\n") {
+		if hosts := w.etcFile("web", "hosts"); !strings.Contains(hosts, "\tweb\n") {
 			w.Errorf("the hosts file lacks the pod's name:\n%s", hosts)
 		}
 	})
@@ -149,7 +149,7 @@ func TestEditRunsTheContainerThatItRehearsed(t *testing.T) {
 		if run := w.running("web", "c"); run.Attempt != 1 || run.Image != "app:2" {
 			w.Errorf("running %+v", run)
 		}
-		if hosts := w.hostsFile("web"); !strings.Contains(hosts, "192.0.2.1\tdb\n") {
+		if hosts := w.etcFile("web", "hosts"); !strings.Contains(hosts, "192.0.2.1\tdb\n") {
 			w.Errorf("the hosts file is the old version's:\n%s", hosts)
 		}
 	})
@@ -166,10 +166,10 @@ func TestEditThatIsHalfRefusedLeavesNothingInTheWay(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.post(pod("web", "containers: [{name: c, image: app:1}, {name: d, image: app:1}]"))
 		w.runtime.Intercept(refuseRemovals)
-		before := w.hostsFile("web")
+		before := w.etcFile("web", "hosts")
 		w.post(pod("web", "hostAliases: [{ip: 192.0.2.1, hostnames: [db]}], containers: [{name: c, image: app:1, args: [sleep]}, {name: d, image: app:2}]"))
 		w.expect("web/c web/d", "")
-		if after := w.hostsFile("web"); after != before {
+		if after := w.etcFile("web", "hosts"); after != before {
 			w.Errorf("the waiting edit changed the hosts file to:\n%s", after)
 		}
 		old := w.running("web", "c")
@@ -177,5 +177,5 @@ func TestEditThatIsHalfRefusedLeavesNothingInTheWay(t *testing.T) {
 		if again := w.running("web", "c"); again.Hash != old.Hash {
 			w.Errorf("the old version was not healed: %+v", again)
 		}
-	}, func(config *agent.Config) { config.Runtime = refusing{config.Runtime} })
+	}, func(config *agent.Config) { config.Runtime = refusing{machineOf(config)} })
 }

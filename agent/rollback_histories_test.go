@@ -15,6 +15,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 const exitsAtOnce = `args: [exit, "1"]`
@@ -85,7 +86,7 @@ func TestCodeThatStartedAfterTheNextEditCounts(t *testing.T) {
 }
 
 // pickyStart starts no container in a sandbox with the host name "bad".
-type pickyStart struct{ *fake.Runtime }
+type pickyStart struct{ *fakenet.Runtime }
 
 func (r pickyStart) CreateContainer(ctx context.Context, sandbox container.ID, config container.Config) (container.ID, error) {
 	if r.SandboxConfig(sandbox).Hostname == "bad" {
@@ -104,7 +105,7 @@ func TestOldVersionIsNotBlamedForTheNewSandbox(t *testing.T) {
 		w.pass(time.Hour)
 		w.expect("", "")
 		w.expectStatus("web", corev1.PodRunning, "RolledBack", "")
-	}, func(c *agent.Config) { c.Runtime = pickyStart{c.Runtime.(*fake.Runtime)} })
+	}, func(c *agent.Config) { c.Runtime = pickyStart{machineOf(c)} })
 }
 
 // binding fails to publish a port that a process has, as an engine does.
@@ -133,7 +134,7 @@ func TestClashThatTheOldVersionHidesDoesNotKeepStoppingIt(t *testing.T) {
 		w.pass(time.Minute)
 		w.expect("", "")
 		w.expectStatus("web", corev1.PodRunning, "RolledBack", "a process on this machine")
-	}, func(c *agent.Config) { c.Runtime, c.LocalRuntime = binding{c.Runtime}, true })
+	}, func(c *agent.Config) { c.Runtime, c.LocalRuntime = binding{machineOf(c).Runtime}, true })
 }
 
 func TestFinishedWorkThatTheEditLeavesAloneAllowsGoingBack(t *testing.T) {

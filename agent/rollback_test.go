@@ -15,6 +15,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/manifests"
 )
 
@@ -26,7 +27,7 @@ const (
 )
 
 // pickyKernel refuses a sandbox with badSysctl.
-type pickyKernel struct{ container.Runtime }
+type pickyKernel struct{ *fakenet.Runtime }
 
 func (r pickyKernel) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
 	if slices.ContainsFunc(config.Sysctls, func(s corev1.Sysctl) bool { return s.Value == "bad" }) {
@@ -35,7 +36,7 @@ func (r pickyKernel) RunPod(ctx context.Context, config container.SandboxConfig)
 	return r.Runtime.RunPod(ctx, config)
 }
 
-func withPickyKernel(c *agent.Config) { c.Runtime = pickyKernel{c.Runtime} }
+func withPickyKernel(c *agent.Config) { c.Runtime = pickyKernel{machineOf(c)} }
 
 func (w *world) takePort(port int32) {
 	w.runtime.AddNeighbour(container.Neighbour{ID: "1", Name: "nginx", Ports: []container.PortMapping{{HostPort: port, Protocol: corev1.ProtocolTCP}}})
@@ -283,8 +284,8 @@ func TestEditThatWaitsForAPortNeverCostsTheOldVersion(t *testing.T) {
 				published[c.Pod.Name] = c.Ports[0].HostPort
 			}
 		}
-		if published["web"] != podPort || published["_svc.front"] != servicePort || len(w.routedAt("front", uint16(servicePort))) != 1 {
-			w.Fatalf("published %v, and %d leads to %v", published, servicePort, w.routedAt("front", uint16(servicePort)))
+		if published["web"] != podPort || published["_svc.front"] != servicePort || len(w.net.Leads("", int(servicePort))) != 1 {
+			w.Fatalf("published %v, and %d leads to %v", published, servicePort, w.net.Leads("", int(servicePort)))
 		}
 	}
 	for name, fault := range faults {

@@ -151,7 +151,7 @@ func TestAffinityFollowsEdits(t *testing.T) {
 			{nil, 0},
 		} {
 			w.wait(w.post(service("web", edit.members...)))
-			if got := w.path.Rules(w.gateway("web")).Affinity; got != edit.want {
+			if got := w.net.Routes(w.service("web").ClusterIP)[0].Affinity; got != edit.want {
 				w.Errorf("with %q the affinity lasts %v; want %v", edit.members, got, edit.want)
 			}
 		}

@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"context"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -10,8 +9,8 @@ import (
 	"time"
 
 	"podagent/agent"
-	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 // service returns a Service of the pods labelled app=web.
@@ -29,39 +28,28 @@ func (w *world) service(name string) agent.Service {
 	return all[at]
 }
 
-func (w *world) gateway(name string) container.ID {
-	for _, pod := range w.listing() {
-		for _, sandbox := range pod.Sandboxes {
-			if pod.Name == "_svc."+name && sandbox.State == container.StateRunning {
-				return sandbox.ID
-			}
-		}
+// routed returns what a client of a Service's name is led to.
+func (w *world) routed(name string) []string { return w.net.Behind("default", name) }
+
+// expectLeads takes the empty address for all of the host's.
+func (w *world) expectLeads(address string, port int, want ...string) {
+	w.Helper()
+	if got := w.net.Leads(address, port); !slices.Equal(got, want) {
+		w.Fatalf("%s:%d leads to %v; want %v", address, port, got, want)
 	}
-	return ""
 }
 
-// routed returns what a Service's running gateway sends to.
-func (w *world) routed(name string) []string { return w.path.Endpoints(w.gateway(name)) }
-
-func (w *world) routedAt(name string, port uint16) []netip.AddrPort {
-	for _, route := range w.path.Rules(w.gateway(name)).Routes {
-		if route.Port == port {
-			return route.Endpoints
-		}
-	}
-	return nil
-}
-
-func (w *world) hostsFile(pod string) string {
+// etcFile returns what the container c of a pod finds in /etc.
+func (w *world) etcFile(pod, name string) string {
 	w.Helper()
 	for _, mount := range w.runtime.Config(w.running(pod, "c").ID).Mounts {
-		if mount.ContainerPath == "/etc/hosts" {
+		if mount.ContainerPath == "/etc/"+name {
 			content, err := os.ReadFile(mount.HostPath)
 			w.must(err)
 			return string(content)
 		}
 	}
-	w.Fatalf("%s has no hosts file", pod)
+	w.Fatalf("%s has no /etc/%s", pod, name)
 	return ""
 }
 
@@ -69,7 +57,7 @@ func TestOldPodsLeaveTheServiceBeforeTheyStop(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(web("image: app:1", "replicas: 2") + service("web")))
 		if got := w.routed("web"); len(got) != 2 {
-			w.Fatalf("after the wait, the gateway sends to %v", got)
+			w.Fatalf("after the wait, the Service leads to %v", got)
 		}
 		old, pods := w.routed("web"), w.workload("web").Pods
 		addresses := map[string]string{}
@@ -81,18 +69,18 @@ func TestOldPodsLeaveTheServiceBeforeTheyStop(t *testing.T) {
 				return nil
 			}
 			if routed := w.routed("web"); len(routed) < 2 || slices.Contains(routed, addresses[call.Pod]) {
-				w.Errorf("%s is stopped while the gateway sends to %v", addresses[call.Pod], routed)
+				w.Errorf("%s is stopped while the Service leads to %v", addresses[call.Pod], routed)
 			}
 			return nil
 		})
-		w.path.SetConnections(old...)
+		w.net.SetConnections(old...)
 		w.catchUp()
 		outcome := w.post(web("image: app:2", "replicas: 2"))
 		w.pass(8 * time.Second)
 		if killed := w.runtime.KilledContainers(); len(killed) > 0 {
 			w.Fatalf("%v stopped with connections open", killed)
 		}
-		w.path.SetConnections()
+		w.net.SetConnections()
 		w.wait(outcome)
 		w.pass(time.Minute)
 		if killed := w.runtime.KilledContainers(); len(killed) != 2 {
@@ -105,9 +93,11 @@ func TestServicesReachPodsThatAlreadyRun(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.post(simple("client", "app:1"))
 		w.wait(w.post(service("db")))
-		w.pass(time.Second)
-		address := w.service("db").ClusterIP
-		if hosts := w.hostsFile("client"); !strings.Contains(hosts, address+"\tdb") || !strings.Contains(hosts, "db.default.svc.cluster.local") {
+		address, resolver := w.service("db").ClusterIP, w.etcFile("client", "resolv.conf")
+		if got := w.net.Service("default", "db").ClusterIP.String(); got != address || !strings.Contains(resolver, "nameserver "+w.net.Subnet().DNS().String()+"\n") {
+			w.Fatalf("DNS answers %s; want %s. The resolver:\n%s", got, address, resolver)
+		}
+		if hosts := w.etcFile("client", "hosts"); strings.Contains(hosts, "db") {
 			w.Fatalf("hosts:\n%s", hosts)
 		}
 		w.expect("client/c", "")
@@ -119,27 +109,47 @@ func TestServicesReachPodsThatAlreadyRun(t *testing.T) {
 		}
 
 		w.wait(w.send(agent.Delete, service("db")))
-		w.pass(time.Second)
-		if hosts := w.hostsFile("client"); strings.Contains(hosts, "db") || len(w.listing()) != 1 {
-			w.Fatalf("left %v, and the hosts:\n%s", w.listing(), hosts)
+		if name, routes := w.net.Service("default", "db"), w.net.Routes(address); name.Name != "" || len(routes) > 0 {
+			w.Fatalf("left %v and %v", name, routes)
 		}
 	})
+}
+
+func TestOnTheEnginesNetworkNamesLeadToReadyPods(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.post(simple("client", "app:1") + simple("server, labels: {app: web}", "app:1"))
+		w.wait(w.post(service("db")))
+		w.pass(time.Second)
+		if hosts := w.etcFile("client", "hosts"); !strings.Contains(hosts, w.pod("server").Status.PodIP+"\tdb") || !strings.Contains(hosts, "db.default.svc.cluster.local") {
+			w.Fatalf("hosts:\n%s", hosts)
+		}
+		if got := w.service("db"); got.Reason != "Unsupported" {
+			w.Fatalf("the Service is %+v", got)
+		}
+		w.expect("client/c server/c", "")
+
+		w.wait(w.send(agent.Delete, service("db")))
+		w.pass(time.Second)
+		if hosts := w.etcFile("client", "hosts"); strings.Contains(hosts, "db") {
+			w.Fatalf("hosts:\n%s", hosts)
+		}
+	}, onEngineNetwork)
 }
 
 func TestRestartLeavesTheRulesAlone(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(web("image: app:1, readinessProbe: {exec: {command: [check]}}", "replicas: 2") + service("web")))
 		before := w.routed("web")
-		w.path.Intercept(func(gateway container.ID) error {
-			if got := w.path.Endpoints(gateway); !slices.Equal(got, before) {
-				w.Errorf("the gateway sent to %v; want %v", got, before)
+		w.net.Intercept(func(fakenet.Method) error {
+			if got := w.routed("web"); !slices.Equal(got, before) {
+				w.Errorf("the Service led to %v; want %v", got, before)
 			}
 			return nil
 		})
 		w.restart()
 		w.pass(time.Minute)
 		if got := w.routed("web"); len(got) != 2 || !slices.Equal(got, before) {
-			w.Fatalf("the gateway sends to %v; want %v", got, before)
+			w.Fatalf("the Service leads to %v; want %v", got, before)
 		}
 	})
 }
@@ -159,7 +169,7 @@ func TestNodePortsAreKeptAndClashesNamed(t *testing.T) {
 		w.post(simple("late", "app:1", hostPort(30001)))
 		w.expectStatus("late", "Pending", "HostPortUnavailable", "service default/b")
 		if pods := w.Pods(); len(pods) != 1 {
-			w.Fatalf("gateways are shown as pods: %v", pods)
+			w.Fatalf("the pods are %v", pods)
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 func appPod(name, spec string) string {
@@ -161,7 +162,7 @@ func TestAShutdownWithNoRecordTakesOnlyInterruptedWorkForUnfinished(t *testing.T
 
 // signalling is a runtime that has told some containers to stop.
 type signalling struct {
-	*fake.Runtime
+	*fakenet.Runtime
 	told sync.Map
 }
 
@@ -203,7 +204,7 @@ func TestCodeZeroOnTheEnginesSignalIsNoSuccess(t *testing.T) {
 				w.Errorf("seen %s: %+v", when, got)
 			}
 		}, func(config *agent.Config) {
-			engine.Runtime = config.Runtime.(*fake.Runtime)
+			engine.Runtime = machineOf(config)
 			config.Runtime = engine
 		})
 	}

@@ -16,6 +16,8 @@ import (
 
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
+	"podagent/internal/podnet"
 )
 
 // simTimeout is the deadline that a runtime puts on its own calls.
@@ -31,7 +33,10 @@ const (
 	simMaxVariable = 128 << 10
 )
 
-var errSimRefusal = errors.New("simulated refusal")
+var (
+	errSimRefusal = errors.New("simulated refusal")
+	errSimNetwork = errors.New("simulated fault of the network")
+)
 
 // weather says how the runtime treats calls.
 type weather struct {
@@ -58,7 +63,7 @@ type fate struct {
 
 // simProcess is one life of the agent, and its connection to the runtime.
 type simProcess struct {
-	*fake.Runtime
+	*fakenet.Runtime
 	sim  *simRig
 	died chan struct{}
 }
@@ -72,6 +77,14 @@ func (p *simProcess) dead() bool {
 	}
 }
 
+// diceFor needs s.mu.
+func (s *simRig) diceFor(call string) *rand.Rand {
+	s.weather.calls[call]++
+	key := fnv.New64a()
+	fmt.Fprint(key, call, s.weather.calls[call])
+	return rand.New(rand.NewPCG(s.seed, key.Sum64()))
+}
+
 func (p *simProcess) fateOf(call string, changes bool) fate {
 	s := p.sim
 	s.mu.Lock()
@@ -80,10 +93,7 @@ func (p *simProcess) fateOf(call string, changes bool) fate {
 	if p.dead() || w.down {
 		return fate{failed: true}
 	}
-	w.calls[call]++
-	key := fnv.New64a()
-	fmt.Fprint(key, call, w.calls[call])
-	random := rand.New(rand.NewPCG(s.seed, key.Sum64()))
+	random := s.diceFor(call)
 	fault := func(kind string, f fate) fate {
 		s.counts.add("fault: call " + kind)
 		s.log("  %s %s", call, kind)
@@ -167,10 +177,8 @@ func (p *simProcess) change(ctx context.Context, method string, id container.ID,
 }
 
 func (p *simProcess) nameOf(id container.ID) string {
-	for _, i := range p.Instances() {
-		if i.ID == id {
-			return i.Pod.Name + "/" + i.Name
-		}
+	if i, found := p.Instance(id); found {
+		return i.Pod.Name + "/" + i.Name
 	}
 	return "of something gone"
 }
@@ -250,6 +258,37 @@ func (p *simProcess) KillPod(ctx context.Context, id container.ID) error {
 
 func (p *simProcess) RemovePod(ctx context.Context, id container.ID) error {
 	return p.change(ctx, "RemovePod", id, p.Runtime.RemovePod)
+}
+
+// networkCall keeps an agent that has died from the network, and fails some calls in a spell of bad ones.
+func (s *simRig) networkCall(method fakenet.Method) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.process.dead():
+		return errSimFault
+	case method == fakenet.Rehearse && s.onEngineNetwork:
+		return podnet.ErrUnsupported
+	case method != fakenet.Rehearse && s.diceFor(string(method)).Float64() < s.weather.faultRate:
+		s.counts.add("fault: call of the network fails")
+		s.log("  %s fails", method)
+		return errSimNetwork
+	}
+	return nil
+}
+
+// hostPorts returns those that lead to a sandbox, sorted. It does not use the machine.
+func (s *simRig) hostPorts(sandbox fake.Instance) (ports []int) {
+	for _, port := range sandbox.Ports {
+		ports = append(ports, int(port.HostPort))
+	}
+	for _, route := range s.machine.Net.Routes("") {
+		if route.Group == "" && route.Endpoints[0].Addr().String() == sandbox.IP {
+			ports = append(ports, int(route.Port))
+		}
+	}
+	slices.Sort(ports)
+	return ports
 }
 
 // simEffects counts the calls that are still to take effect. Unlike a

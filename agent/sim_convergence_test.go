@@ -121,8 +121,10 @@ func (o *oracle) podDifference(want simVersion, uid types.UID, instances []fake.
 			return "has the outdated " + simLabel(run.Instance)
 		case !run.live() && (c.program[:4] != "exit" || time.Since(run.FinishedAt) > simMaxBackoff+time.Second):
 			return "has not restarted " + simLabel(run.Instance)
-		case len(sandboxes) != 1 || sandboxes[0].ID != run.Sandbox || simPort(sandboxes[0]) != want.port():
+		case len(sandboxes) != 1 || sandboxes[0].ID != run.Sandbox:
 			return fmt.Sprintf("has %d sandboxes, or the wrong one", len(sandboxes))
+		case !o.hasPort(sandboxes[0], want.port()):
+			return fmt.Sprintf("has the host ports %v", o.hostPorts(sandboxes[0]))
 		}
 		working = true
 	}

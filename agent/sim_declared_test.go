@@ -30,6 +30,8 @@ const (
 type oracle struct {
 	*journal
 	counts *tally
+	// hostPorts returns those that lead to a sandbox.
+	hostPorts func(fake.Instance) []int
 
 	images   map[string]bool
 	declared map[string]*simObject
@@ -73,9 +75,10 @@ type simPod struct {
 	last        map[string]*simRun
 }
 
-func newOracle(journal *journal, counts *tally) *oracle {
+func newOracle(rig *simRig) *oracle {
 	return &oracle{
-		journal: journal, counts: counts, images: map[string]bool{"app:1": true, "app:2": true},
+		journal: rig.journal, counts: rig.counts, hostPorts: rig.hostPorts,
+		images:   map[string]bool{"app:1": true, "app:2": true},
 		declared: map[string]*simObject{}, left: map[string]time.Time{}, versions: map[string][]simVersion{}, lives: map[string]int{},
 		pods: map[types.UID]*simPod{}, runs: map[container.ID]*simRun{}, sandboxes: map[container.ID]fake.Instance{},
 	}

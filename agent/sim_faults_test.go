@@ -69,6 +69,7 @@ func (s *simRig) reboot() {
 	for _, i := range s.machine.Instances() {
 		s.machine.Exit(i.ID, 255)
 	}
+	s.machine.Net.Reboot()
 }
 
 func (s *simRig) changeWeather(random *rand.Rand) {

@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,14 +55,12 @@ func (a *app) declare(next appSpec) {
 }
 
 func (s *serviceSim) appOf(pod container.PodIdentity) *app {
-	name := simOwner(strings.TrimPrefix(pod.Name, gatewayPrefix))
+	name := simOwner(pod.Name)
 	if at := slices.IndexFunc(s.apps, func(a *app) bool { return a.name == name }); at >= 0 && pod.Namespace == appNamespace {
 		return s.apps[at]
 	}
 	return nil
 }
-
-const gatewayPrefix = "_svc."
 
 func variableOf(env []container.EnvVar, name string) string {
 	if at := slices.IndexFunc(env, func(v container.EnvVar) bool { return v.Name == name }); at >= 0 {
@@ -147,20 +144,25 @@ func (p servingPod) String() string {
 // appSight is what a client would find of an app.
 type appSight struct {
 	pods []servingPod
-	// gateway is zero unless one runs.
-	gateway   fake.Instance
+	// routed is set if its Service has rules. Those may have a nodePort.
+	routed    bool
+	nodePort  int
 	endpoints []string
 	running   int
 }
 
 func (s *serviceSim) look(a *app) (sight appSight) {
 	all := slices.DeleteFunc(s.machine.Instances(), func(i fake.Instance) bool { return i.State != container.StateRunning || s.appOf(i.Pod) != a })
-	sight.running = len(all)
-	for _, sandbox := range all {
-		if strings.HasPrefix(sandbox.Pod.Name, gatewayPrefix) {
-			sight.gateway, sight.endpoints = sandbox, s.path.Endpoints(sandbox.ID)
-			continue
+	net := s.machine.Net
+	sight.running, sight.endpoints = len(all), net.Behind(appNamespace, a.name)
+	for _, route := range net.Rules().Routes {
+		if strings.HasPrefix(route.Group, appNamespace+"/"+a.name+"/") {
+			if sight.routed = true; !route.Address.IsValid() {
+				sight.nodePort = int(route.Port)
+			}
 		}
+	}
+	for _, sandbox := range all {
 		pod := servingPod{name: sandbox.Pod.Name}
 		for _, i := range all {
 			switch {
@@ -171,15 +173,10 @@ func (s *serviceSim) look(a *app) (sight appSight) {
 				pod.side = i
 			}
 		}
-		if pod.main.ID == "" || !s.answers(pod.main.ID, pod.main.Env) {
+		if _, connected := net.Link(sandbox.ID); !connected || pod.main.ID == "" || !s.answers(pod.main.ID, pod.main.Env) {
 			continue
 		}
-		for _, port := range sandbox.Ports {
-			pod.ports = append(pod.ports, int(port.HostPort))
-		}
-		slices.Sort(pod.ports)
-		status, _ := s.machine.SandboxStatus(context.Background(), sandbox.ID)
-		pod.endpoint = status.IP + ":80"
+		pod.ports, pod.endpoint = s.hostPorts(sandbox), sandbox.IP+":80"
 		sight.pods = append(sight.pods, pod)
 	}
 	return sight
@@ -212,7 +209,7 @@ func (s *serviceSim) checkRoutesSoon() {
 // all that the user wrote of it is legible, the agent cannot be held to the latest.
 func (a *app) shortfall(sight appSight, legible bool) string {
 	d := a.owed
-	if a.spec.removed && legible && sight.running > 0 {
+	if a.spec.removed && legible && (sight.running > 0 || sight.routed) {
 		return "is removed and still runs"
 	}
 	pods, service := d.specs, d.specs
@@ -236,10 +233,10 @@ func (a *app) shortfall(sight appSight, legible bool) string {
 	}
 	switch {
 	case !a.hasService:
-	case sight.gateway.ID == "":
-		return "has no gateway"
-	case !slices.ContainsFunc(service, func(spec appSpec) bool { return spec.serviceFlaw == sound && spec.nodePort == simPort(sight.gateway) }):
-		return fmt.Sprintf("has the node port %d", simPort(sight.gateway))
+	case !sight.routed:
+		return "has no rules for its Service"
+	case !slices.ContainsFunc(service, func(spec appSpec) bool { return spec.serviceFlaw == sound && spec.nodePort == sight.nodePort }):
+		return fmt.Sprintf("has the node port %d", sight.nodePort)
 	case len(sight.endpoints) == 0, latest && len(sight.endpoints) != replicas, slices.ContainsFunc(sight.endpoints, func(to string) bool { return !sight.reaches(to) }):
 		return fmt.Sprintf("has a Service that leads to %v, and %v serve", sight.endpoints, sight.pods)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"podagent/agent"
 	"podagent/agent/container/fake"
-	"podagent/agent/internal/services/fakepath"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/agent/source"
 )
 
@@ -34,9 +34,10 @@ type simRig struct {
 	seed    uint64
 	model   simModel
 	counts  *tally
-	machine *fake.Runtime
-	path    fakepath.Path
+	machine *fakenet.Runtime
 	root    string
+	// onEngineNetwork says that the agent may not run the network.
+	onEngineNetwork bool
 	// background holds the calls that the machine is still working on.
 	background simEffects
 
@@ -58,12 +59,13 @@ func onRig(t *testing.T, seed uint64, counts *tally, play func(*simRig)) *journa
 	defer os.RemoveAll(home)
 	record := &journal{}
 	synctest.Test(t, func(t *testing.T) {
-		s := &simRig{t: t, seed: seed, counts: counts, machine: fake.New(), root: filepath.Join(home, "root"), journal: record}
+		s := &simRig{t: t, seed: seed, counts: counts, machine: fakenet.Wrap(fake.New()), root: filepath.Join(home, "root"), journal: record}
 		s.began, s.weather.calls = time.Now(), map[string]uint64{}
 		s.machine.AddImage("app:1")
 		s.machine.PublishImage("app:2")
 		// Every other machine is like Docker in this, and the rest like containerd.
 		s.machine.SlowSandboxes(time.Duration(seed%2) * 300 * time.Millisecond)
+		s.machine.Net.Intercept(s.networkCall)
 		s.must(os.Mkdir(s.root, 0o700))
 		play(s)
 		s.stop()
@@ -102,7 +104,6 @@ func (s *simRig) startAgent() {
 	s.dir = &simDirectory{snapshots: make(chan source.Snapshot, 1)}
 	s.model.showDirectory()
 	config := agent.Config{RootDir: s.root, Hostname: "box", Runtime: process, Sources: []source.Source{s.dir}, MaxDeadContainers: simMaxDead, MaxBackoff: simMaxBackoff}
-	config.DataPath = &s.path
 	started, err := agent.New(config)
 	if err != nil {
 		s.t.Fatalf("seed %d: the agent does not start: %v", s.seed, err)

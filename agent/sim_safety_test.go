@@ -142,15 +142,17 @@ func (o *oracle) unwanted(run *simRun) bool {
 	case run.Name == "init" && o.mainsEnded(run.pod):
 		return true
 	}
-	port := simPort(o.sandboxes[run.Sandbox])
-	return o.edited(run, func(v simVersion) bool { return !run.is(v, true) || v.port() != port })
+	// Only the engine's network needs a new sandbox for another port.
+	sandbox := o.sandboxes[run.Sandbox]
+	return o.edited(run, func(v simVersion) bool {
+		return !run.is(v, true) || sandbox.Network == "" && !o.hasPort(sandbox, v.port())
+	})
 }
 
-func simPort(sandbox fake.Instance) int {
-	if len(sandbox.Ports) == 0 {
-		return 0
-	}
-	return int(sandbox.Ports[0].HostPort)
+// hasPort reports whether just that host port leads to a sandbox. Zero is none.
+func (o *oracle) hasPort(sandbox fake.Instance, port int) bool {
+	ports := o.hostPorts(sandbox)
+	return port == 0 && len(ports) == 0 || slices.Equal(ports, []int{port})
 }
 
 // mainsEnded reports whether an init container may have nothing left to prepare.

@@ -15,6 +15,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 const (
@@ -193,7 +194,12 @@ func (s *serviceSim) play(script serviceScript) {
 	s.machine.AddNeighbour(container.Neighbour{ID: "other", Name: "other", Ports: published(neighbourPort)})
 	s.machine.Watch(func(i fake.Instance) { s.locked(func() { s.observe(i) }) })
 	s.machine.OnExec(s.probe)
-	s.path.Intercept(s.program)
+	s.machine.Net.Intercept(func(method fakenet.Method) error {
+		if method == fakenet.Program {
+			s.checkRoutesSoon()
+		}
+		return s.networkCall(method)
+	})
 	for _, index := range script.apps {
 		random := rand.New(rand.NewPCG(s.seed, uint64(2+index)))
 		a := newApp(random, index)
@@ -303,17 +309,6 @@ func (s *serviceSim) flawInFiles() bool {
 	return slices.ContainsFunc(s.apps, func(a *app) bool { return !a.posted && !a.spec.flawless() })
 }
 
-// program keeps an agent that has died from the gateways.
-func (s *serviceSim) program(container.ID) (err error) {
-	s.locked(func() {
-		if s.process.dead() {
-			err = errSimFault
-		}
-	})
-	s.checkRoutesSoon()
-	return err
-}
-
 func (s *serviceSim) answers(id container.ID, env []container.EnvVar) (answers bool) {
 	s.locked(func() { answers = !s.hung[id] && variableOf(env, "FLAW") == "" })
 	return answers
@@ -343,7 +338,7 @@ func (s *serviceSim) hang(random *rand.Rand, a *app) {
 	}
 }
 
-// killSandbox hits one of an app's pods, or its gateway.
+// killSandbox hits one of an app's pods.
 func (s *serviceSim) killSandbox(random *rand.Rand, a *app) {
 	sandboxes := slices.DeleteFunc(s.machine.Instances(), func(i fake.Instance) bool {
 		return !i.IsSandbox || i.State != container.StateRunning || s.appOf(i.Pod) != a

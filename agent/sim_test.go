@@ -21,10 +21,11 @@ const (
 )
 
 // TestSimulation plays seeded histories of edits and faults against the real
-// agent, and checks that all it does has a cause.
+// agent, and checks that all it does has a cause. A fifth are on the engine's network.
 func TestSimulation(t *testing.T) {
 	playHistories(t, simHistories, func(seed uint64, counts *tally) string {
 		return onRig(t, seed, counts, func(rig *simRig) {
+			rig.onEngineNetwork = seed%5 == 0
 			(&simulation{simRig: rig, random: rand.New(rand.NewPCG(seed, 0))}).play()
 		}).report(t, seed)
 	})
@@ -51,7 +52,7 @@ func (s *simulation) atRest() {
 }
 
 func (s *simulation) play() {
-	s.model, s.oracle, s.user = s, newOracle(s.journal, s.counts), newSimUser(s.random)
+	s.model, s.oracle, s.user = s, newOracle(s.simRig), newSimUser(s.random)
 	s.machine.Watch(func(i fake.Instance) { s.locked(func() { s.oracle.observe(i) }) })
 	s.startAgent()
 	for range 3 {

@@ -84,6 +84,7 @@ func (w *world) powerCut() {
 			w.must(w.runtime.KillPod(w.Context(), sandbox.ID))
 		}
 	}
+	w.net.Reboot()
 }
 
 func (w *world) wait(outcome agent.Outcome) []agent.Unsettled {

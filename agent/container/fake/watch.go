@@ -11,7 +11,8 @@ type Instance struct {
 	container.Status
 	Pod       container.PodIdentity
 	IsSandbox bool
-	// Ports is a sandbox's, and Env a container's.
+	// IP and Ports are a sandbox's, and Env a container's.
+	IP    string
 	Ports []container.PortMapping
 	Env   []container.EnvVar
 	// Killed is set if a call ended it.
@@ -49,7 +50,7 @@ func (r *Runtime) Watch(watch func(Instance)) {
 }
 
 func (i *instance) describe() Instance {
-	described := Instance{Status: i.status, Pod: i.pod, IsSandbox: i.sandbox != nil, Env: slices.Clone(i.config.Env), Killed: i.killed}
+	described := Instance{Status: i.status, Pod: i.pod, IsSandbox: i.sandbox != nil, IP: i.ip, Env: slices.Clone(i.config.Env), Killed: i.killed}
 	if i.sandbox != nil {
 		described.Ports = slices.Clone(i.sandbox.Ports)
 	}

@@ -29,7 +29,7 @@ func TestEditOfAppArmorAnnotationReplacesItsContainer(t *testing.T) {
 
 func TestMissingSecurityModulesAreTold(t *testing.T) {
 	scenario(t, func(w *world) {
-		w.post(pod("labelled", `securityContext: {seLinuxOptions: {type: spc_t}}, containers: [{name: a, image: "app:1"}]`))
+		w.post(pod("labelled", `securityContext: {seLinuxOptions: {type: web_t}}, containers: [{name: a, image: "app:1"}]`))
 		w.post(pod("strict", `securityContext: {appArmorProfile: {type: Localhost, localhostProfile: never-loaded}}, containers: [{name: a, image: "app:1"}]`))
 		w.expect("labelled/a", "")
 		w.expectEvent("NotConfined", "seLinuxOptions have no effect")

@@ -36,13 +36,13 @@ func TestEditReplacesOnlyWhatChanged(t *testing.T) {
 
 func TestNewSandboxRestartsEvenContainersThatNeverRestart(t *testing.T) {
 	scenario(t, func(w *world) {
-		edit := func(port int) {
-			w.post(pod("web", "restartPolicy: Never, containers: [{name: a, image: app:1, "+hostPort(port)+"}, {name: b, image: app:1}, {name: done, image: app:1}]"))
+		edit := func(hostname string) {
+			w.post(pod("web", "restartPolicy: Never, hostname: "+hostname+", containers: [{name: a, image: app:1}, {name: b, image: app:1}, {name: done, image: app:1}]"))
 		}
-		edit(8001)
+		edit("first")
 		w.exit("web", "done", 0)
 		w.expect("web/a web/b web/done", "")
-		edit(8002)
+		edit("second")
 		w.expect("web/a web/b", "web/a web/b")
 	})
 }
@@ -59,7 +59,7 @@ func TestEditThatCannotStartLeavesTheOldVersionServing(t *testing.T) {
 			pod("web", "volumes: [{name: v, hostPath: {path: "+late+", type: Directory}}], containers: [{name: c, image: app:1, volumeMounts: [{name: v, mountPath: /v}]}]"),
 			"FailedMount", late, func(w *world) { w.must(os.Mkdir(late, 0o755)) },
 		},
-		"taken port": {simple("web", "app:1", hostPort(8000)), "HostPortUnavailable", "pod default/other", func(w *world) { w.send(agent.Delete, simple("other", "app:1")) }},
+		"taken port": {simple("web", "app:2", hostPort(8000)), "HostPortUnavailable", "pod default/other", func(w *world) { w.send(agent.Delete, simple("other", "app:1")) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(w *world) {
@@ -138,7 +138,7 @@ func TestWithdrawnEditIsNeverStarted(t *testing.T) {
 }
 
 func TestWaitingPodCannotSnatchAPort(t *testing.T) {
-	scenario(t, func(w *world) {
+	onBothNetworks(t, func(w *world, own bool) {
 		w.post(simple("web", "app:1", hostPort(8001)))
 		w.post(simple("late", "app:1", hostPort(8001)))
 		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
@@ -151,17 +151,21 @@ func TestWaitingPodCannotSnatchAPort(t *testing.T) {
 		w.pass(time.Minute)
 		w.restart(func() { w.must(w.runtime.KillPod(w.Context(), w.running("web", container.SandboxName).ID)) })
 		w.pass(time.Minute)
-		w.expect("web/c web/c web/c", "web/c web/c")
+		if own {
+			w.expect("web/c web/c", "web/c")
+		} else {
+			w.expect("web/c web/c web/c", "web/c web/c")
+		}
 		w.expectStatus("late", corev1.PodPending, "HostPortUnavailable", "pod default/web")
 	})
 }
 
 func TestOfTwoEditsToOnePortOneWaits(t *testing.T) {
-	scenario(t, func(w *world) {
+	onBothNetworks(t, func(w *world, _ bool) {
 		w.post(simple("a", "app:1", ignoresTerm, hostPort(8001)) + simple("b", "app:1", ignoresTerm, hostPort(8002)))
 		w.expect("a/c b/c", "")
 		before := map[string]container.Status{"a": w.running("a", "c"), "b": w.running("b", "c")}
-		w.post(simple("a", "app:1", ignoresTerm, hostPort(9000)) + simple("b", "app:1", ignoresTerm, hostPort(9000)))
+		w.post(simple("a", "app:2", ignoresTerm, hostPort(9000)) + simple("b", "app:2", ignoresTerm, hostPort(9000)))
 		w.pass(time.Hour)
 
 		// Either may be first.
@@ -185,11 +189,11 @@ func TestOfTwoEditsToOnePortOneWaits(t *testing.T) {
 
 func TestFailingStepBacksOff(t *testing.T) {
 	scenario(t, func(w *world) {
-		w.post(simple("web", "app:1", hostPort(8001)))
+		w.post(simple("web", "app:1"))
 		for range 3 {
 			w.runtime.FailNext("KillPod", errors.New("refused"))
 		}
-		w.post(simple("web", "app:1", hostPort(8002)))
+		w.post(pod("web", "hostname: other, containers: [{name: c, image: app:1}]"))
 		w.pass(1749 * time.Millisecond)
 		w.expect("web/c", "web/c")
 		w.pass(time.Millisecond)
@@ -278,11 +282,17 @@ func TestPortClashNamesItsHolder(t *testing.T) {
 }
 
 func TestPodsCanTradePorts(t *testing.T) {
-	scenario(t, func(w *world) {
+	onBothNetworks(t, func(w *world, own bool) {
 		w.post(simple("a", "app:1", hostPort(8001)) + simple("b", "app:1", hostPort(8002)))
 		w.post(simple("a", "app:1", hostPort(8002)) + simple("b", "app:1", hostPort(8001)))
 		w.pass(10 * time.Second)
-		w.expect("a/c a/c b/c b/c", "a/c b/c")
+		if own {
+			w.expect("a/c b/c", "")
+			w.expectLeads("", 8002, w.pod("a").Status.PodIP+":80")
+			w.expectLeads("", 8001, w.pod("b").Status.PodIP+":80")
+		} else {
+			w.expect("a/c a/c b/c b/c", "a/c b/c")
+		}
 	})
 }
 

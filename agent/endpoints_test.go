@@ -76,9 +76,15 @@ func TestASelectorOverrulesEndpointsAndAddsToASlice(t *testing.T) {
 }
 
 func TestListedAddressesHaveNames(t *testing.T) {
-	scenario(t, func(w *world) {
+	onBothNetworks(t, func(w *world, own bool) {
 		w.wait(w.post(simple("client", "app:1") + bareService("db", "clusterIP: None") + endpoints("db", oneOfTwoReady)))
 		w.pass(time.Second)
+		if own {
+			if members := w.net.Service("default", "db").Members; len(members) != 1 || members[0].Address.String() != "192.0.2.1" || members[0].Hostname != "first" {
+				w.Errorf("DNS has %v", members)
+			}
+			return
+		}
 		hosts := w.etcFile("client", "hosts")
 		if !strings.Contains(hosts, "192.0.2.1\tdb\t") || !strings.Contains(hosts, "192.0.2.1\tfirst.db\t") || strings.Contains(hosts, "192.0.2.9") {
 			w.Errorf("hosts:\n%s", hosts)

@@ -180,8 +180,8 @@ func TestFormat1OpensAndNothingRestarts(t *testing.T) {
 						}
 					}
 				}
-				if len(w.runtime.StartedPods()) != sandboxes || len(w.runtime.KilledPods()) != stopped {
-					w.Errorf("sandboxes were started or stopped: %v, %v", w.runtime.StartedPods()[sandboxes:], w.runtime.KilledPods()[stopped:])
+				if len(w.runtime.StartedPods()) != sandboxes || !slices.Equal(w.runtime.KilledPods()[stopped:], []string{"_svc.web"}) {
+					w.Errorf("sandboxes were started: %v, or more than the gateway were stopped: %v", w.runtime.StartedPods()[sandboxes:], w.runtime.KilledPods()[stopped:])
 				}
 				for _, entry := range entries {
 					if strings.HasSuffix(entry.path, "/kept") || strings.HasSuffix(entry.path, "/colour") && entry.kind == "file" {
@@ -232,7 +232,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 }
 
 var (
-	varyingName = regexp.MustCompile(`[0-9a-f-]{36,}`)
+	varyingName = regexp.MustCompile(`[0-9a-f-]{36,}|\b[0-9a-f]{16}\b`)
 	// These hold what containers see, under names that pods choose.
 	podsOwn = regexp.MustCompile(`^(claims|pods/\*/(containers|volumes))/.*`)
 )

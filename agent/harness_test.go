@@ -110,6 +110,13 @@ func machineOf(c *agent.Config) *fakenet.Runtime { return c.Runtime.(*fakenet.Ru
 // onEngineNetwork is the option of an agent that cannot run the network.
 func onEngineNetwork(c *agent.Config) { c.Runtime = machineOf(c).Runtime }
 
+// onBothNetworks runs test on the agent's network, and on the engine's, where other host ports take another sandbox.
+func onBothNetworks(t *testing.T, test func(w *world, own bool)) {
+	t.Helper()
+	t.Run("own network", func(t *testing.T) { scenario(t, func(w *world) { test(w, true) }) })
+	t.Run("engine's network", func(t *testing.T) { scenario(t, func(w *world) { test(w, false) }, onEngineNetwork) })
+}
+
 func (w *world) start() {
 	w.Helper()
 	var err error

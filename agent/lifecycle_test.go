@@ -360,8 +360,8 @@ func TestHooks(t *testing.T) {
 	t.Run("postStart does not hold up a new sandbox", func(t *testing.T) {
 		scenario(t, func(w *world) {
 			recordCommands(w)
-			for _, port := range []int{8001, 8002} {
-				w.post(pod("web", "containers: [{name: a, image: app:1, "+hostPort(port)+"}, {name: b, image: app:1, lifecycle: {postStart: {exec: {command: [hang]}}}}]"))
+			for _, hostname := range []string{"first", "second"} {
+				w.post(pod("web", "hostname: "+hostname+", containers: [{name: a, image: app:1}, {name: b, image: app:1, lifecycle: {postStart: {exec: {command: [hang]}}}}]"))
 			}
 			w.expect("web/a web/a web/b web/b", "web/a web/b")
 		})

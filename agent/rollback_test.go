@@ -264,7 +264,7 @@ func TestWaitingPodCannotSnatchAWorkloadsPort(t *testing.T) {
 
 func TestEditThatWaitsForAPortNeverCostsTheOldVersion(t *testing.T) {
 	faults := map[string]func(w *world){
-		"the sandbox dies": func(w *world) { w.powerCut() },
+		"the sandbox dies": (*world).killSandboxes,
 		"a reboot":         func(w *world) { w.restart(w.powerCut) },
 	}
 	balancer := func(port int) string {
@@ -273,19 +273,14 @@ func TestEditThatWaitsForAPortNeverCostsTheOldVersion(t *testing.T) {
 	declare := func(podPort, servicePort int) string {
 		return simple("web, labels: {app: web}", "app:1", hostPort(podPort), ignoresTerm) + balancer(servicePort)
 	}
-	expectPorts := func(w *world, podPort, servicePort int32) {
+	expectPorts := func(w *world, podPort, servicePort int) {
 		w.Helper()
 		w.expectServing(1, "app:1", "")
-		all, err := w.runtime.ListAllContainers(w.Context())
-		w.must(err)
-		published := map[string]int32{}
-		for _, c := range all {
-			if c.Pod != nil && len(c.Ports) > 0 {
-				published[c.Pod.Name] = c.Ports[0].HostPort
-			}
+		for _, port := range []int{podPort, servicePort} {
+			w.expectLeads("", port, w.pod("web").Status.PodIP+":80")
 		}
-		if published["web"] != podPort || published["_svc.front"] != servicePort || len(w.net.Leads("", int(servicePort))) != 1 {
-			w.Fatalf("published %v, and %d leads to %v", published, servicePort, w.net.Leads("", int(servicePort)))
+		if routes := w.net.Routes(""); len(routes) != 2 {
+			w.Fatalf("published %v", routes)
 		}
 	}
 	for name, fault := range faults {

@@ -73,17 +73,17 @@ func TestShutdownKeepsWhatOthersNeedUntilLast(t *testing.T) {
 		manifests string
 		want      []string
 	}{
-		"clients, then hooks, signals, sidecars and Services": {
+		"clients, then hooks, signals and sidecars": {
 			serviceOf("db") + serviceOf("peer") +
 				appPod("client", "terminationGracePeriodSeconds: 3, containers: [{name: c, "+stubborn+"}]") +
 				appPod("db", "terminationGracePeriodSeconds: 20, initContainers: [{name: side, restartPolicy: Always, "+stubborn+"}], containers: [{name: c, "+stubborn+", "+hook+"}]") +
 				appPod("peer", "terminationGracePeriodSeconds: 5, containers: [{name: c, "+stubborn+"}]"),
-			[]string{"000 client/c", "003 client", "010 db/c", "010 peer/c", "015 peer", "023 db/side", "025 _svc.db", "025 _svc.peer", "025 db"},
+			[]string{"000 client/c", "003 client", "010 db/c", "010 peer/c", "015 peer", "023 db/side", "025 db"},
 		},
-		"a long grace period holds nobody up for long, and keeps its Services": {
+		"a long grace period holds nobody up for long": {
 			serviceOf("db") + appPod("db", "containers: [{name: c, image: app:1}]") +
 				appPod("slow", "terminationGracePeriodSeconds: 500, containers: [{name: c, "+stubborn+"}]"),
-			[]string{"000 slow/c", "090 db", "090 db/c", "500 _svc.db", "500 slow"},
+			[]string{"000 slow/c", "090 db", "090 db/c", "500 slow"},
 		},
 		"nor does a long hook": {
 			appPod("quick", "containers: [{name: c, image: app:1}]") +
@@ -96,7 +96,7 @@ func TestShutdownKeepsWhatOthersNeedUntilLast(t *testing.T) {
 		},
 		"priority": {
 			appPod("logs", "priority: 5, containers: [{name: c, image: app:1}]") + serviceOf("web") + appPod("web", "containers: [{name: c, "+stubborn+"}]"),
-			[]string{"000 web/c", "030 _svc.web", "030 logs", "030 logs/c", "030 web"},
+			[]string{"000 web/c", "030 logs", "030 logs/c", "030 web"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

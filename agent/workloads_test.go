@@ -78,12 +78,17 @@ func (w *world) variable(pod, name string) string {
 }
 
 // powerCut kills every sandbox and container.
-func (w *world) powerCut() {
+func (w *world) killSandboxes() {
 	for _, pod := range w.listing() {
 		for _, sandbox := range pod.Sandboxes {
 			w.must(w.runtime.KillPod(w.Context(), sandbox.ID))
 		}
 	}
+}
+
+// powerCut is for an agent that is stopped.
+func (w *world) powerCut() {
+	w.killSandboxes()
 	w.net.Reboot()
 }
 

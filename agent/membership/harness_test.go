@@ -21,9 +21,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podagent/agent"
-	"podagent/agent/container"
 	"podagent/agent/container/fake"
-	"podagent/agent/internal/services/fakepath"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/agent/membership"
 	"podagent/agent/source"
 	"podagent/agent/source/etcd"
@@ -147,13 +146,12 @@ type machine struct {
 	*store
 	*agent.Agent
 	config  agent.Config
-	runtime *fake.Runtime
-	path    *fakepath.Path
+	runtime *fakenet.Runtime
 	halt    func()
 }
 
 func (s *store) machine(name string, options ...func(*agent.Config)) *machine {
-	m := &machine{store: s, path: &fakepath.Path{}, config: agent.Config{RootDir: s.TempDir(), Hostname: name, MaxPods: 250}}
+	m := &machine{store: s, config: agent.Config{RootDir: s.TempDir(), Hostname: name, MaxPods: 250}}
 	for _, option := range options {
 		option(&m.config)
 	}
@@ -164,7 +162,7 @@ func (s *store) machine(name string, options ...func(*agent.Config)) *machine {
 
 // boot starts the agent on a runtime in which nothing runs.
 func (m *machine) boot() {
-	m.runtime = fake.New()
+	m.runtime = fakenet.Wrap(fake.New())
 	m.runtime.AddImage("app:1")
 	m.start()
 }
@@ -172,7 +170,7 @@ func (m *machine) boot() {
 func (m *machine) start() {
 	link, err := etcd.Dial(cluster.Connection{Servers: m.url}, m.config.Hostname, netip.MustParseAddr("10.0.0.1"))
 	m.must(err)
-	m.config.Runtime, m.config.DataPath, m.config.Sources = m.runtime, m.path, []source.Source{etcd.NewSource(link, manifests.Options{})}
+	m.config.Runtime, m.config.Sources = m.runtime, []source.Source{etcd.NewSource(link, manifests.Options{})}
 	pods, err := agent.New(m.config)
 	m.must(err)
 	ctx, cancel := context.WithCancel(m.Context())
@@ -247,29 +245,30 @@ func (m *machine) warnings() (all string) {
 	return all
 }
 
-// gateway is the running sandbox of the Service web, if there is one.
-func (m *machine) gateway() container.ID {
-	pods, err := m.runtime.ListPods(m.Context(), "")
-	m.must(err)
-	for _, pod := range pods {
-		for _, sandbox := range pod.Sandboxes {
-			if pod.Name == "_svc.web" && sandbox.State == container.StateRunning {
-				return sandbox.ID
-			}
+// routed reports whether the Service web has rules.
+func (m *machine) routed() bool { return m.routes() != "[]" }
+
+// routes words those of the Service web, at its cluster IP and then on the host.
+func (m *machine) routes() string {
+	var all []string
+	for _, route := range m.runtime.Net.Rules().Routes {
+		if strings.HasPrefix(route.Group, "default/web/") {
+			all = append(all, fmt.Sprintf("{%s %d %v}", route.Protocol, route.Port, route.Endpoints))
 		}
 	}
-	return ""
+	return fmt.Sprint(all)
 }
 
 func (m *machine) untilRoutes(want string) {
 	m.Helper()
-	m.until("the routes are "+want, func() bool { return fmt.Sprint(m.path.Rules(m.gateway()).Routes) == want })
+	m.until("the routes are "+want, func() bool { return m.routes() == want })
 }
 
+// published returns the Services' ports on the host.
 func (m *machine) published() (ports []int32) {
-	if gateway := m.gateway(); gateway != "" {
-		for _, port := range m.runtime.SandboxConfig(gateway).Ports {
-			ports = append(ports, port.HostPort)
+	for _, route := range m.runtime.Net.Routes("") {
+		if route.Group != "" {
+			ports = append(ports, int32(route.Port))
 		}
 	}
 	return ports

@@ -53,7 +53,7 @@ func TestOnlyAnIntendedRemovalStopsAPod(t *testing.T) {
 		machines[name].list(entry("a", "u1"))
 	}
 	for name, m := range machines {
-		if m.until("the Service arrives", func() bool { return m.gateway() != "" }); name != "fresh" {
+		if m.until("the Service arrives", func() bool { return m.routed() }); name != "fresh" {
 			m.untilReady("a")
 		}
 	}
@@ -116,7 +116,7 @@ func TestWipedOrNewerStoreRemovesNothing(t *testing.T) {
 	s.until("a removal's delay has passed", func() bool { return len(clock.Pods()) == 0 })
 	m.untilReady("a")
 	s.until("it is alive again", func() bool { return m.alive().Lease != 0 })
-	if idle.gateway() == "" || m.gateway() == "" {
+	if !idle.routed() || !m.routed() {
 		t.Error("a Service was removed")
 	}
 
@@ -145,7 +145,7 @@ func TestRebootWhileEtcdIsAwayAndCompacted(t *testing.T) {
 	m.halt()
 	m.boot()
 	m.untilRuns("a")
-	m.until("the stored endpoint is routed", func() bool { return strings.Contains(fmt.Sprint(m.path.Rules(m.gateway())), "10.0.0.2:7") })
+	m.until("the stored endpoint is routed", func() bool { return strings.Contains(m.routes(), "10.0.0.2:7") })
 	m.untilProblem("cannot read etcd")
 	watcher.untilProblem("cannot read etcd")
 	if warnings := m.warnings(); strings.Count(warnings, "cannot read etcd") != 1 {

@@ -21,7 +21,6 @@ func TestServiceAcrossMachines(t *testing.T) {
 	m.untilReady("a")
 	own := m.status("a").Status.PodIP + ":8080"
 	m.untilRoutes(fmt.Sprintf("[{TCP 80 [%s]} {TCP 32767 [%[1]s]}]", own))
-	gateway := m.gateway()
 	running, _ := m.runtime.Running("a", "c")
 	if env := fmt.Sprint(m.runtime.Config(running.ID).Env); !strings.Contains(env, "WEB_SERVICE_PORT") || strings.Contains(env, "32767") {
 		t.Errorf("the variables should have the port, and not the peer port: %s", env)
@@ -35,17 +34,17 @@ func TestServiceAcrossMachines(t *testing.T) {
 		t.Errorf("the Service shows %+v", ports)
 	}
 
-	m.path.SetConnections(own)
+	m.runtime.Net.SetConnections(own)
 	m.list()
 	m.untilRoutes("[{TCP 80 [" + remote + "]} {TCP 32767 []}]")
 	m.until("the pod is reported as leaving", func() bool { return m.status("a").Leaving })
 	if !m.runs("a") {
 		t.Error("the pod was stopped with a connection open")
 	}
-	m.path.SetConnections()
+	m.runtime.Net.SetConnections()
 	m.until("the drained pod stops", func() bool { return !m.runs("a") })
-	if m.gateway() != gateway || !slices.Equal(m.published(), []int32{32767}) {
-		t.Errorf("the gateway was replaced, or publishes %v", m.published())
+	if !slices.Equal(m.published(), []int32{32767}) {
+		t.Errorf("the Service publishes %v", m.published())
 	}
 }
 

@@ -99,6 +99,10 @@ func (r *Runtime) RunPod(ctx context.Context, config container.SandboxConfig) (c
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if runconfig.HasAddress(config.Meta) {
+		// The agent publishes them.
+		config.Ports = nil
+	}
 	if err := r.checkPorts(config); err != nil {
 		return "", err
 	}

@@ -30,7 +30,11 @@ func Wrap(runtime *fake.Runtime) *Runtime {
 // NetworkHost implements network.Simulator.
 func (r *Runtime) NetworkHost() network.Host {
 	n := r.Net
-	return network.Host{Ceder: ceder{n}, Path: path{n}, Daemon: daemon{n}, Patrol: n.Patrol, Rehearse: func() error { return n.enter(Rehearse) }}
+	return network.Host{
+		Ceder: ceder{n}, Path: path{n}, Daemon: daemon{n}, Patrol: n.Patrol,
+		Rehearse:      func() error { return n.enter(Rehearse) },
+		ConnectionsIn: func(podnet.Sandbox) ([]netip.AddrPort, error) { return n.connections(ConnectionsIn) },
+	}
 }
 
 // Network is what a test sees of it. Set its fields only while no agent runs.

@@ -27,7 +27,7 @@ func (n *Network) Fail(method Method, err error) { n.Before(method, func() error
 // FailDNS keeps the DNS server from running, until it is given nil. The agent sees that at its next turn.
 func (n *Network) FailDNS(err error) { n.locked(func() { n.dnsFailure = err }) }
 
-// SetConnections sets the "ip:port" endpoints that have an open connection.
+// SetConnections sets the "ip:port" endpoints that have an open connection, on the host and in any sandbox.
 func (n *Network) SetConnections(endpoints ...string) {
 	var open []netip.AddrPort
 	for _, endpoint := range endpoints {

@@ -100,8 +100,10 @@ func (p path) Mend() (restored []string, lost []netip.Addr, err error) {
 	return restored, lost, err
 }
 
-func (p path) Connections() (open []netip.AddrPort, err error) {
-	err = p.n.call(Connections, func() { open = p.n.open })
+func (p path) Connections() ([]netip.AddrPort, error) { return p.n.connections(Connections) }
+
+func (n *Network) connections(method Method) (open []netip.AddrPort, err error) {
+	err = n.call(method, func() { open = n.open })
 	return open, err
 }
 

@@ -32,6 +32,28 @@ func refusal(address netip.Addr, port uint16) error {
 	return err
 }
 
+func TestOfIPv4ClientsOnlyThoseOnLoopbackAreRelayed(t *testing.T) {
+	backend, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(freeAddress(t)))
+	must(t, err)
+	defer backend.Close()
+	must(t, backend.SetDeadline(time.Now().Add(longWait)))
+	port := freeAddress(t).Port()
+	r := serve(t, Config{})
+	r.Ports = []Port{{Protocol: "TCP", Port: port, Via: backend.Addr().(*net.TCPAddr).AddrPort(), Sources: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}}
+	r.reload()
+	client := connect(t, tcp, loopback4, port)
+	served, err := backend.AcceptTCP()
+	must(t, err)
+	_, err = io.WriteString(served, served.RemoteAddr().(*net.TCPAddr).IP.String())
+	must(t, errors.Join(err, served.Close()))
+	if got, err := io.ReadAll(client); string(got) != r.RelayFrom.String() || err != nil {
+		t.Errorf("it came from %q, %v", got, err)
+	}
+	if via, ok := r.server.state.Load().route(tcp, netip.AddrPortFrom(loopback4, port), ip("192.0.2.9")); ok {
+		t.Errorf("a client that has missed the rules is passed on to %v", via)
+	}
+}
+
 func TestTCPRelayOutlivesItsPortAndHoldsUpTheStop(t *testing.T) {
 	backend, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(freeAddress(t)))
 	must(t, err)
@@ -41,9 +63,6 @@ func TestTCPRelayOutlivesItsPortAndHoldsUpTheStop(t *testing.T) {
 	r := serve(t, Config{})
 	r.Ports = []Port{{Protocol: "TCP", Port: port, Via: backend.Addr().(*net.TCPAddr).AddrPort()}, {Protocol: "SCTP", Port: port}}
 	r.reload()
-	if err := refusal(loopback4, port); !errors.Is(err, syscall.ECONNRESET) {
-		t.Errorf("an IPv4 client: %v", err)
-	}
 	client := connect(t, tcp, loopback6, port)
 	served, err := backend.AcceptTCP()
 	must(t, err)
@@ -168,7 +187,8 @@ func TestRoute(t *testing.T) {
 		{"2001:db8::1", "::1", everywhere},
 		{"2001:db8::1", "2001:db8::9", netip.AddrPort{}},
 		{"2001:db8::2", "2001:db8::9", specific},
-		{"::ffff:127.0.0.1", "::ffff:127.0.0.1", netip.AddrPort{}},
+		{"::ffff:127.0.0.1", "::ffff:127.0.0.1", everywhere},
+		{"::ffff:127.0.0.1", "::ffff:192.0.2.9", netip.AddrPort{}},
 		{"192.0.2.1", "192.0.2.9", netip.AddrPort{}},
 	} {
 		if via, ok := now.route(tcp, netip.AddrPortFrom(ip(test.local), 80), ip(test.client)); ok != test.want.IsValid() || ok && via != test.want {

@@ -209,6 +209,27 @@ func TestFormat1OpensAndNothingRestarts(t *testing.T) {
 	}
 }
 
+func TestAPodOnTheAgentsNetworkOpensAndNothingRestarts(t *testing.T) {
+	for name, lose := range map[string]func(*world){"with its store": func(*world) {}, "without": (*world).deleteCatalog} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(w *world) {
+				const address = "10.244.159.183"
+				w.thaw("testdata/format2-network/")
+				w.dir.err, w.dir.files = fs.ErrPermission, nil
+				w.restart(func() { lose(w) })
+				w.pass(time.Minute)
+				w.expect("", "")
+				w.expectLeads("", 8001, address+":80")
+				w.expectLeads("", 30000, address+":8080")
+				w.expectLeads("10.244.253.186", 80, address+":8080")
+				// Only the record has the address now.
+				w.restart(w.reset)
+				w.expectConnected("web", address)
+			})
+		})
+	}
+}
+
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	for _, shape := range []string{"catalog.json", "images.json", "services.json", "pods/*/pod.json", "pods/*/config/*.json"} {
 		t.Run(strings.ReplaceAll(shape, "/", " "), func(t *testing.T) {

@@ -22,6 +22,8 @@ func (w *world) damageCatalog() {
 	w.must(os.WriteFile(filepath.Join(w.config.RootDir, "catalog.json"), []byte("{"), 0o600))
 }
 
+func (w *world) deleteCatalog() { w.must(os.Remove(filepath.Join(w.config.RootDir, "catalog.json"))) }
+
 func (w *world) loseRoot() {
 	w.must(errors.Join(os.RemoveAll(w.config.RootDir), os.Mkdir(w.config.RootDir, 0o700)))
 }
@@ -113,8 +115,8 @@ func TestWhatALostPostLeftCanBeDeleted(t *testing.T) {
 		w.wait(w.post(body))
 		w.restart(w.damageCatalog)
 		w.wait(w.send(agent.Delete, body))
-		if left := w.listing(); len(left) > 0 {
-			w.Fatalf("left %v", left)
+		if left := w.listing(); len(left) > 0 || len(w.Services()) > 0 {
+			w.Fatalf("left %v and %v", left, w.Services())
 		}
 	})
 }

@@ -1,11 +1,9 @@
 package services
 
 import (
-	"bytes"
 	"strings"
 	"testing"
 
-	"github.com/mdlayher/netlink"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
@@ -29,24 +27,6 @@ func FuzzSelectorAgreesWithTheLibrary(f *testing.F) {
 		library := k8slabels.SelectorFromValidatedSet(service.Spec.Selector)
 		if got := selects(service, pod); got != (!library.Empty() && library.Matches(k8slabels.Set(pod.Labels))) {
 			t.Fatalf("selected: %t", got)
-		}
-	})
-}
-
-func FuzzConntrackAttribute(f *testing.F) {
-	f.Add([]byte{8, 0, 1, 0, 10, 0, 0, 1})
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if found := attribute(data, 1, 2); !bytes.Contains(data, found) {
-			t.Errorf("%x is no part of %x", found, data)
-		}
-		encoder := netlink.NewAttributeEncoder()
-		encoder.Bytes(2, data)
-		encoder.Nested(1, func(inner *netlink.AttributeEncoder) error {
-			inner.Bytes(2, data)
-			return nil
-		})
-		if encoded, err := encoder.Encode(); err == nil && !bytes.Equal(attribute(encoded, 1, 2), data) {
-			t.Errorf("got %x, want %x", attribute(encoded, 1, 2), data)
 		}
 	})
 }

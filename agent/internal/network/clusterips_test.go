@@ -1,7 +1,6 @@
-package services_test
+package network_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -10,20 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"podagent/agent/container/fake"
+	"podagent/agent/internal/network"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/agent/internal/reason"
-	"podagent/agent/internal/services"
 	"podagent/internal/host/statefile"
 )
 
 func (r *rig) address(name string) string { return r.status(name).ClusterIP }
-
-// restartWith starts on a stored subnet and members of the stored addresses.
-func (r *rig) restartWith(subnet, addresses string, world services.World) {
-	r.Helper()
-	r.must(os.WriteFile(r.file(), fmt.Appendf(nil, `{"version":1,"data":{"subnet":%q,"addresses":{%s}}}`, subnet, addresses), 0o600))
-	r.restart(world)
-}
 
 func TestAddressesAreDistinctAndAtTheTop(t *testing.T) {
 	inRig(t, func(r *rig) {
@@ -53,7 +45,7 @@ func TestAddressIsStable(t *testing.T) {
 		expect(r, "declared again", r.address("web"), first)
 
 		// This moves it off the address that its name alone would give.
-		r.show(one(service("web"), pod(first)))
+		r.show(one(service("web"), pod(first, inherited)))
 		moved := r.address("web")
 		if moved == first || moved == "" {
 			r.Errorf("it has %q beside a pod at %s", moved, first)
@@ -66,15 +58,14 @@ func TestAddressIsStable(t *testing.T) {
 
 func TestAddressAvoidsSandboxes(t *testing.T) {
 	inRig(t, func(r *rig) {
-		web := service("web")
-		web.Gateway.IP = "10.0.0.14"
-		r.restartWith("10.0.0.0/28", "", one(web, pod("10.0.0.12")))
+		web, stray := balanced("web"), pod("10.0.0.14", unready)
+		r.restartWith("10.0.0.0/28", "", one(web, stray, pod("10.0.0.12")))
 		expect(r, "the one free address", r.address("web"), "10.0.0.13")
 		expect(r, "events", r.warnings(), "")
 
-		r.show(one(web, pod("10.0.0.12"), pod("10.0.0.13")))
+		r.show(one(web, stray, pod("10.0.0.12"), pod("10.0.0.13")))
 		r.expectReason("web", reason.NoAddress, "no free address")
-		expect(r, "its published ports still lead to", r.sendsTo("web"), "10.0.0.12:8080 10.0.0.13:8080")
+		expect(r, "its published ports still lead to", strings.Join(r.net.Leads("", 30080), " "), "10.0.0.12:8080 10.0.0.13:8080")
 	})
 }
 
@@ -97,17 +88,19 @@ func TestSubnetIsAskedForAgain(t *testing.T) {
 		expect(r, "with the subnet free", r.address("web"), "10.7.0.200")
 		expect(r, "events", r.warnings(), "")
 
-		r.runtime = r.runtime.OtherAgent()
+		r.stop()
+		r.net.Reboot()
+		r.net.Taken = []netip.Prefix{netip.MustParsePrefix("10.7.0.0/16")}
 		r.restart(several("web"))
 		r.expectReason("web", "", "")
-		expect(r, "with the subnet taken, "+r.address("web")+" is in the new one", strings.HasPrefix(r.address("web"), "10.0."), true)
+		expect(r, "with the subnet taken, "+r.address("web")+" is in the new one", strings.HasPrefix(r.address("web"), "10.244."), true)
 		expect(r, "events", r.warnings(), "node ServicesMoved 1")
 	})
 }
 
 func TestBadFiles(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.restartWith("10.0.0.0/16", `"default/a":"10.0.255.9","default/b":"10.0.255.9","default/c":"10.9.0.1","default/d":""`, several("a", "b", "c", "d"))
+		r.restartWith("10.0.0.0/16", `"default/a":"10.0.255.9","default/b":"10.0.255.9","default/c":"10.0.0.1","default/d":""`, several("a", "b", "c", "d"))
 		given := map[string]bool{}
 		for _, s := range r.Statuses() {
 			given[s.ClusterIP] = strings.HasPrefix(s.ClusterIP, "10.0.25")
@@ -120,7 +113,7 @@ func TestBadFiles(t *testing.T) {
 		expect(r, "events", r.warnings(), "node StateDamaged 1")
 
 		r.must(os.WriteFile(r.file(), []byte(`{"version":2}`), 0o600))
-		if _, err := services.New(r.config()); !errors.Is(err, statefile.ErrNewer) {
+		if _, err := network.New(r.config()); !errors.Is(err, statefile.ErrNewer) {
 			r.Errorf("a newer file gave %v", err)
 		}
 	})
@@ -144,14 +137,11 @@ func TestServicesWorkWhileTheFileCannotBeWritten(t *testing.T) {
 
 func TestAwait(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.show(one(headless("all")))
-		expect(r, "calls without a gateway", len(r.runtime.Calls()), 0)
-
-		away := errors.New("the engine is away")
-		r.runtime.FailNext("PodNetwork", away)
+		r.net.Fail(fakenet.Open, errors.New("no room"))
 		r.world.Store(new(several("web")))
-		expect(r, "with no subnet", r.Await(r.Context()), away)
-		r.expectReason("web", reason.NoAddress, "away")
+		r.must(r.Await(r.Context()))
+		r.expectReason("web", reason.NoAddress, "no room")
+		r.net.Intercept(nil)
 		r.pass(time.Second)
 		r.expectReason("web", "", "")
 
@@ -159,10 +149,26 @@ func TestAwait(t *testing.T) {
 		r.must(r.Await(r.Context()))
 		expect(r, "the new name is known", r.resolve("default", "db") != "", true)
 
-		r.runtime.Intercept(func(ctx context.Context, _ fake.Call) error { <-ctx.Done(); return ctx.Err() })
-		r.restart(several("web"))
+		r.net.Before(fakenet.Program, func() error { time.Sleep(time.Minute); return nil })
+		r.world.Store(new(several("web")))
 		began := time.Now()
-		expect(r, "it fails on a runtime that hangs", r.Await(r.Context()) != nil, true)
+		expect(r, "it fails on a kernel that hangs", r.Await(r.Context()) != nil, true)
 		expect(r, "after", time.Since(began), 10*time.Second)
+	})
+}
+
+func TestPodCIDRTakesForceWithTheNextNetwork(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.show(several("web"))
+		first := r.address("web")
+		r.podCIDR = netip.MustParsePrefix("10.9.0.0/24")
+		r.restart(several("web"))
+		expect(r, "while the network lasts", r.address("web"), first)
+		expect(r, "events", r.warnings(), "node SubnetKept 1")
+
+		r.stop()
+		r.net.Reboot()
+		r.restart(several("web"))
+		expect(r, "after a reboot, "+r.address("web")+" has moved", strings.HasPrefix(r.address("web"), "10.9.0."), true)
 	})
 }

@@ -1,4 +1,4 @@
-package services_test
+package network_test
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podagent/agent/container"
 	"podagent/agent/internal/services"
 )
 
@@ -27,9 +28,32 @@ func TestNames(t *testing.T) {
 		}
 
 		before := r.nameChanges.Load()
+		inherited(&first)
 		r.show(one(headless("web"), first))
 		expect(r, "a Service that became headless", r.resolve("default", "web"), "10.0.0.3")
-		expect(r, "NamesChanged was called", r.nameChanges.Load() > before, true)
+		expect(r, "FilesChanged was called", r.nameChanges.Load() > before, true)
+	})
+}
+
+func TestWhoIsGivenTheDNSServerAndWhoTheNames(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.show(several("web"))
+		for _, test := range []struct {
+			network    string
+			policy     corev1.DNSPolicy
+			dns, hosts bool
+		}{
+			{"10.0.0.4", corev1.DNSClusterFirst, true, false},
+			{"", corev1.DNSClusterFirst, false, true},
+			{container.OnHost, corev1.DNSClusterFirst, true, true},
+			{container.OnHost, corev1.DNSClusterFirstWithHostNet, true, false},
+		} {
+			p := pod("10.0.0.4")
+			p.Sandbox.Network, p.Object.Spec.DNSPolicy, p.Object.Spec.HostNetwork = test.network, test.policy, test.network == container.OnHost
+			if names := r.NamesFor(p.Object, p.Sandbox); (names.DNS == r.net.Subnet().DNS()) != test.dns || (len(names.Hosts) > 0) != test.hosts {
+				r.Errorf("%+v: got %+v", test, names)
+			}
+		}
 	})
 }
 
@@ -59,6 +83,6 @@ MY_DB_PORT_53_UDP_ADDR=10.0.255.9`)
 
 		before := r.nameChanges.Load()
 		r.show(several("my-db"))
-		expect(r, "calls of NamesChanged for a new port", r.nameChanges.Load(), before+1)
+		expect(r, "calls of FilesChanged for a new port", r.nameChanges.Load(), before+1)
 	})
 }

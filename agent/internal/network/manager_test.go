@@ -1,18 +1,20 @@
-package services_test
+package network_test
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"podagent/agent/container"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/agent/internal/reason"
 	"podagent/agent/internal/services"
+	"podagent/internal/podnet"
 )
 
 func TestEndpoints(t *testing.T) {
@@ -56,19 +58,16 @@ func TestEndpoints(t *testing.T) {
 func TestOnlyAChangeIsProgrammed(t *testing.T) {
 	inRig(t, func(r *rig) {
 		web := service("web")
-		r.show(one(web, pod("10.0.0.3"), pod("10.0.0.4")))
+		r.show(one(web, pod("10.0.0.3"), pod("10.0.0.4"), pod("10.0.0.5", unready)))
 		names, changes := r.nameChanges.Load(), r.changes.Load()
-		r.show(one(web, pod("10.0.0.4"), pod("10.0.0.3"), pod("10.0.0.5", unready)))
+		r.show(one(web, pod("10.0.0.5", leaving), pod("10.0.0.4"), pod("10.0.0.3")))
 		r.pass(time.Hour)
-		expect(r, "programs", r.path.Programs(), 1)
+		expect(r, "programs", r.programs(), 1)
 		expect(r, "calls of Changed", r.changes.Load(), changes)
 
-		web.Gateway.PID++
-		r.show(one(web, pod("10.0.0.3"), pod("10.0.0.4")))
-		expect(r, "programs after the gateway was restarted", r.path.Programs(), 2)
 		r.show(one(web, pod("10.0.0.3")))
 		expect(r, "Changed was called", r.changes.Load() > changes, true)
-		expect(r, "calls of NamesChanged", r.nameChanges.Load(), names)
+		expect(r, "calls of FilesChanged", r.nameChanges.Load(), names)
 	})
 }
 
@@ -79,9 +78,8 @@ func TestStaleWorldChangesNothing(t *testing.T) {
 		address := r.address("web")
 		check := func(when string, wantKnown bool, wantAll string) {
 			r.Helper()
-			_, known := r.Hosts("default")
-			expect(r, when+": known", known, wantKnown)
-			expect(r, when+": programs", r.path.Programs(), 1)
+			expect(r, when+": known", r.namesIn("default").Known, wantKnown)
+			expect(r, when+": programs", r.programs(), 1)
 			expect(r, when+": web", r.resolve("default", "web"), address)
 			expect(r, when+": all", r.resolve("default", "all"), wantAll)
 		}
@@ -102,82 +100,95 @@ func TestStaleWorldChangesNothing(t *testing.T) {
 
 func TestFailuresAreRetried(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.path.Intercept(func(container.ID) error { return errors.New("out of memory") })
+		r.net.Fail(fakenet.Program, errors.New("out of memory"))
 		r.show(one(service("web"), pod("10.0.0.3")))
 		r.show(one(service("web"), pod("10.0.0.4")))
 		r.expectReason("web", reason.ProgrammingFailed, "out of memory")
 		r.pass(1400 * time.Millisecond)
-		expect(r, "tries at 0, 0.2, 0.6 and 1.4 s", r.path.Programs(), 4)
+		expect(r, "tries at 0, 0.2, 0.6 and 1.4 s", r.programs(), 4)
 		expect(r, "the name", r.resolve("default", "web"), r.address("web"))
 
 		r.pass(time.Hour)
-		r.path.Intercept(nil)
+		r.net.Intercept(nil)
 		r.pass(30 * time.Second)
 		r.expectReason("web", "", "")
 		expect(r, "endpoints", r.sendsTo("web"), "10.0.0.4:8080")
-		expect(r, "events", r.warnings(), "web ProgrammingFailed 1")
+		expect(r, "events", r.warnings(), "node ProgrammingFailed 1")
 	})
 }
 
 func TestUnsupported(t *testing.T) {
-	inRig(t, func(r *rig) {
-		r.path.Intercept(func(container.ID) error { return fmt.Errorf("%w: be root", services.ErrUnsupported) })
-		web := service("web")
-		r.show(one(web, pod("10.0.0.3"), pod("10.0.0.4", unready)))
-		r.expectReason("web", reason.Unsupported, "be root")
-		expect(r, "the name", r.resolve("default", "web"), "10.0.0.3")
+	for _, method := range []fakenet.Method{fakenet.Rehearse, fakenet.CededNetwork} {
+		inRig(t, func(r *rig) {
+			r.net.Fail(method, fmt.Errorf("%w: be root", errors.ErrUnsupported))
+			r.restart(services.World{Services: []services.Service{service("web"), headless("all")}, Pods: []services.Backend{pod("10.0.0.3"), pod("10.0.0.4", unready)}})
+			r.pass(time.Minute)
+			r.expectReason("web", reason.Unsupported, "be root")
+			r.expectReason("all", "", "")
+			expect(r, "the name", r.resolve("default", "web"), "10.0.0.3")
+			expect(r, "events", r.warnings(), "node Unsupported 1")
+			expect(r, "networks made", r.net.Calls(fakenet.Open), 0)
 
-		r.show(one(services.Service{Object: web.Object}, pod("10.0.0.3")))
-		expect(r, "the name between two gateways", r.resolve("default", "web"), "10.0.0.3")
-		r.show(one(web, pod("10.0.0.3")))
-		r.pass(time.Minute)
-		expect(r, "events", r.warnings(), "web Unsupported 1")
-
-		r.path.Intercept(nil)
-		r.pass(30 * time.Second)
-		r.expectReason("web", "", "")
-		expect(r, "the name once it works", r.resolve("default", "web"), r.address("web"))
-	})
-}
-
-func TestGatewayOutOfSight(t *testing.T) {
-	inRig(t, func(r *rig) {
-		r.path.Intercept(func(container.ID) error { return services.ErrNotHere })
-		r.show(several("web"))
-		r.pass(time.Second)
-		expect(r, "events while it may just have ended", r.warnings(), "")
-		r.pass(time.Second)
-		r.expectReason("web", reason.Unsupported, "PID namespace")
-	})
-}
-
-func TestSlowGatewayDelaysNoOther(t *testing.T) {
-	inRig(t, func(r *rig) {
-		r.path.Intercept(func(gateway container.ID) error {
-			if gateway == "slow" {
-				time.Sleep(time.Minute)
-			}
-			return nil
+			r.net.Intercept(nil)
+			r.restart(*r.world.Load())
+			r.expectReason("web", "", "")
+			expect(r, "the name once it works", r.resolve("default", "web"), r.address("web"))
 		})
+	}
+}
+
+func TestChangesDuringASlowWriteAreWrittenTogether(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.net.Before(fakenet.Program, func() error { time.Sleep(time.Minute); return nil })
 		for _, ip := range []string{"10.0.0.3", "10.0.0.4", "10.0.0.5"} {
-			r.show(services.World{Services: several("slow", "web").Services, Pods: []services.Backend{pod(ip)}})
-			expect(r, "the other", r.sendsTo("web"), ip+":8080")
+			r.show(one(service("web"), pod(ip)))
 		}
-		r.expectReason("slow", reason.Pending, "")
-		r.pass(2 * time.Minute)
-		expect(r, "the slow one", r.sendsTo("slow"), "10.0.0.5:8080")
-		expect(r, "programs", r.path.Programs(), 3+2)
+		r.pass(time.Hour)
+		expect(r, "endpoints", r.sendsTo("web"), "10.0.0.5:8080")
+		expect(r, "programs", r.programs(), 2)
+	})
+}
+
+func TestWhatSomebodyRemovesIsPutBack(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.net.Patrol = time.Second
+		r.restart(one(service("web"), pod("10.0.0.3")))
+		r.net.Flush()
+		r.pass(time.Second)
+		expect(r, "endpoints", r.sendsTo("web"), "10.0.0.3:8080")
+		expect(r, "events", r.warnings(), "node NetworkRestored 1")
+
+		r.net.Cut(netip.MustParseAddr("10.0.0.3"))
+		r.pass(time.Second)
+		expect(r, "calls of Connect", r.net.Calls(fakenet.Connect), 2)
+
+		r.net.Fail(fakenet.Mend, errors.New("no"))
+		r.pass(time.Minute)
+		expect(r, "events", r.warnings(), "node NetworkRestored 1, node ProgrammingFailed 1")
+	})
+}
+
+func TestAPodThatBypassesTheHostIsToldOnce(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.net.Fail(fakenet.Connect, podnet.ErrBypassed)
+		bypassing := pod("192.0.2.7", func(b *services.Backend) { b.Object.Name, b.Sandbox.Network = "p", "10.0.0.4" })
+		r.show(one(service("web"), bypassing))
+		r.must(r.AwaitConnected(r.Context(), bypassing.Sandbox.ID))
+		r.pass(time.Hour)
+		expect(r, "events", r.warnings(), "p Unsupported 1")
+		expect(r, "pods in the rules", len(r.net.Rules().Pods), 0)
+		expect(r, "it is given the DNS server", r.NamesFor(bypassing.Object, bypassing.Sandbox).DNS.IsValid(), false)
 	})
 }
 
 func TestStatus(t *testing.T) {
 	inRig(t, func(r *rig) {
-		web := service("web")
-		web.Object.Spec.Type, web.Object.Spec.Ports[0].NodePort = corev1.ServiceTypeLoadBalancer, 30080
-		r.restartWith("10.0.0.0/16", `"default/web":"10.0.255.9"`, one(services.Service{Object: web.Object}))
-		r.expectReason("web", reason.Pending, "gateway")
-		r.show(one(services.Service{Object: web.Object, Reason: "PortTaken", Message: "by pod x"}))
-		r.expectReason("web", "PortTaken", "by pod x")
+		web := balanced("web")
+		r.net.Fail(fakenet.Sync, errors.New("nothing listens"))
+		r.restartWith("10.0.0.0/16", `"default/web":"10.0.255.9"`, one(web))
+		r.expectReason("web", reason.Pending, "the DNS server is starting")
+		r.net.Intercept(nil)
+		r.pass(time.Second)
 
 		all := headless("all")
 		all.Object.Spec.Ports = nil

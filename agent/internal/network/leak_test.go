@@ -1,4 +1,4 @@
-package services
+package network
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package services_test
+package network_test
 
 import (
 	"testing"

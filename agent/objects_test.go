@@ -262,7 +262,7 @@ func TestServicesShowWhatTheyWereGiven(t *testing.T) {
 				endpoints = append(endpoints, endpoint.Addresses[0]+":8080")
 			}
 		}
-		if slices.Sort(endpoints); len(endpoints) != 2 || !slices.Equal(endpoints, w.service("web").Ports[0].Endpoints) {
+		if slices.Sort(endpoints); len(endpoints) != 2 || !slices.Equal(endpoints, slices.Sorted(slices.Values(w.service("web").Ports[0].Endpoints))) {
 			w.Errorf("got %+v", slice)
 		}
 		// The node port that was read must not stand in the way of this.

@@ -17,6 +17,6 @@ func TestFormat1KeepsAServicesPeersWithoutEtcd(t *testing.T) {
 	m := s.machine("box", func(config *agent.Config) { s.must(os.CopyFS(config.RootDir, os.DirFS("testdata/format1"))) })
 	m.untilRoutes("[{TCP 80 [192.0.2.2:32767]} {TCP 32767 []}]")
 	if !slices.Equal(m.published(), []int32{32767}) {
-		t.Errorf("the gateway publishes %v", m.published())
+		t.Errorf("the Service publishes %v", m.published())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 func TestAHostPortRollsWithNoGapAndNeverLeadsToABadVersion(t *testing.T) {
@@ -127,7 +128,7 @@ func TestServicesOutliveTheStore(t *testing.T) {
 				for _, meanwhile := range []func(){func() {}, w.powerCut} {
 					w.restart(meanwhile, func() { lose(w) })
 					w.pass(time.Minute)
-					w.expectEvent("Recovered", "the Service was missing from the store")
+					w.expectEvent("Recovered", "goes on as it was last declared")
 					w.expectLeads(address, 80, endpoint)
 					w.expectLeads("", 30001, endpoint)
 					if all := w.Services(); len(all) != 1 {
@@ -137,6 +138,22 @@ func TestServicesOutliveTheStore(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPoliciesAndListedAddressesOutliveTheStore(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.wait(w.post(simple("web", "app:1") + denyAll + bareService("db") + endpoints("db", oneOfTwoReady)))
+		w.net.Intercept(func(fakenet.Method) error {
+			if isolations := w.net.Rules().Isolations; len(isolations) != 2 {
+				w.Errorf("the isolations are %v", isolations)
+			}
+			return nil
+		})
+		w.restart(w.damageCatalog)
+		w.pass(time.Minute)
+		w.expectEndpoints("db", "192.0.2.1:1")
+		w.restart()
+	})
 }
 
 func TestAServiceThatTheStoreHasDroppedStaysGone(t *testing.T) {

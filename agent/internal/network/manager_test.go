@@ -165,6 +165,25 @@ func TestWhatSomebodyRemovesIsPutBack(t *testing.T) {
 		r.net.Fail(fakenet.Mend, errors.New("no"))
 		r.pass(time.Minute)
 		expect(r, "events", r.warnings(), "node NetworkRestored 1, node ProgrammingFailed 1")
+		expect(r, "healthy while it cannot", r.Health() == nil, false)
+		r.net.Intercept(nil)
+		r.pass(time.Second)
+		expect(r, "the health once it can", r.Health(), nil)
+	})
+}
+
+func TestAServiceSaysThatItsNamesCannotBeStored(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.show(several("web"))
+		r.net.Fail(fakenet.Configure, errors.New("the disk is full"))
+		r.show(several("web", "new"))
+		r.expectReason("web", "", "")
+		r.expectReason("new", reason.DNSUnavailable, "the disk is full")
+		// With nothing left to store, the loop comes to rest.
+		r.show(several("web"))
+		tries := r.net.Calls(fakenet.Configure)
+		r.pass(time.Hour)
+		expect(r, "further tries", r.net.Calls(fakenet.Configure), tries)
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // A new member is added to the fixture. One that is released is never changed or taken out.
-// The members of a declared Service are the store's, whose own fixtures have them all.
+// The members of a declared object are the store's, whose own fixtures have them all.
 func TestEveryStoredMemberIsKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), stateFile)
 	stored, err := os.ReadFile("testdata/book1.json")
@@ -27,6 +27,7 @@ func TestEveryStoredMemberIsKept(t *testing.T) {
 		t.Fatal(err)
 	}
 	book.remember("default/web", book.Declared["default/web"])
+	book.rememberOthers(book.Others)
 	written, err := json.Marshal(book)
 	var want, got any
 	if err := errors.Join(err, json.Unmarshal(stored, &want), json.Unmarshal(written, &got)); err != nil {

@@ -180,8 +180,8 @@ func TestFormat1OpensAndNothingRestarts(t *testing.T) {
 						}
 					}
 				}
-				if len(w.runtime.StartedPods()) != sandboxes || len(w.runtime.KilledPods()) != stopped {
-					w.Errorf("sandboxes were started or stopped: %v, %v", w.runtime.StartedPods()[sandboxes:], w.runtime.KilledPods()[stopped:])
+				if len(w.runtime.StartedPods()) != sandboxes || !slices.Equal(w.runtime.KilledPods()[stopped:], []string{"_svc.web"}) {
+					w.Errorf("sandboxes were started: %v, or more than the gateway were stopped: %v", w.runtime.StartedPods()[sandboxes:], w.runtime.KilledPods()[stopped:])
 				}
 				for _, entry := range entries {
 					if strings.HasSuffix(entry.path, "/kept") || strings.HasSuffix(entry.path, "/colour") && entry.kind == "file" {
@@ -204,6 +204,27 @@ func TestFormat1OpensAndNothingRestarts(t *testing.T) {
 				if loads, _ := json.Marshal(w.Workloads()); !strings.Contains(string(loads), `"lastSuccessfulTime":"2000-01-01T01:00:00Z","nextScheduleTime":"2000-01-02T01:00:00Z"`) {
 					w.Errorf("the CronJob has lost its times: %s", loads)
 				}
+			})
+		})
+	}
+}
+
+func TestAPodOnTheAgentsNetworkOpensAndNothingRestarts(t *testing.T) {
+	for name, lose := range map[string]func(*world){"with its store": func(*world) {}, "without": (*world).deleteCatalog} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(w *world) {
+				const address = "10.244.159.183"
+				w.thaw("testdata/format2-network/")
+				w.dir.err, w.dir.files = fs.ErrPermission, nil
+				w.restart(func() { lose(w) })
+				w.pass(time.Minute)
+				w.expect("", "")
+				w.expectLeads("", 8001, address+":80")
+				w.expectLeads("", 30000, address+":8080")
+				w.expectLeads("10.244.253.186", 80, address+":8080")
+				// Only the record has the address now.
+				w.restart(w.reset)
+				w.expectConnected("web", address)
 			})
 		})
 	}
@@ -232,7 +253,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 }
 
 var (
-	varyingName = regexp.MustCompile(`[0-9a-f-]{36,}`)
+	varyingName = regexp.MustCompile(`[0-9a-f-]{36,}|\b[0-9a-f]{16}\b`)
 	// These hold what containers see, under names that pods choose.
 	podsOwn = regexp.MustCompile(`^(claims|pods/\*/(containers|volumes))/.*`)
 )

@@ -103,7 +103,7 @@ func (d *Daemon) Remove() {
 	d.change(func() {
 		d.wish, d.current = unwanted, nil
 		for _, w := range d.workers {
-			w.Remove(new(lastGrace))
+			w.Remove(new(grace))
 		}
 	})
 }
@@ -205,7 +205,7 @@ func (d *Daemon) Run(ctx context.Context) {
 func (d *Daemon) start(ctx context.Context, tasks *sync.WaitGroup) (due time.Time) {
 	d.mu.Lock()
 	if d.current != nil && d.current.Report().UID != d.own.UID {
-		d.current.Remove(nil)
+		d.current.Remove(new(relievedGrace))
 		d.current = nil
 	}
 	needed, own, retry := d.wish == wanted && d.workers[d.own.UID] == nil, d.own, d.installing
@@ -256,8 +256,8 @@ func (d *Daemon) retire(ctx context.Context, tasks *sync.WaitGroup) {
 	for uid, pod := range d.found {
 		if d.workers[uid] == nil {
 			w := worker.New(&d.shared, podspec.Declaration{PodIdentity: pod.PodIdentity})
-			if w.Remove(nil); d.wish == unwanted {
-				w.Remove(new(lastGrace))
+			if w.Remove(new(grace)); d.wish == wanted {
+				w.Remove(new(relievedGrace))
 			}
 			d.run(ctx, tasks, w)
 		}

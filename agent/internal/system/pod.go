@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 	"errors"
@@ -32,10 +33,9 @@ const (
 	executable = "/proc/self/exe"
 	configDir  = "netd"
 	configName = "config.json"
-	// grace is how long the pod of an earlier build goes on with the IPv6 clients that it has.
-	grace = int64(time.Hour / time.Second)
-	// lastGrace is for when no pod is left that they could be served by.
-	lastGrace int64 = 1
+	// grace is short, as it takes no query meanwhile. relievedGrace is for one whose successor
+	// does, and is how long it goes on with the IPv6 clients that it has.
+	grace, relievedGrace int64 = 1, 60 * 60
 )
 
 // Dir holds all that the system's pods have on the disk.
@@ -67,8 +67,8 @@ func (d *Daemon) identity(listen netip.AddrPort) container.PodIdentity {
 // install readies what this build's pod needs, and declares it.
 func (d *Daemon) install(ctx context.Context, identity container.PodIdentity) (podspec.Declaration, error) {
 	declared := podspec.Declaration{PodIdentity: identity, Created: time.Unix(0, 0).UTC()}
-	program := filepath.Join(string(poddir.For(d.shared.RootDir, declared.UID)), netd.Program)
-	if err := copyExecutable(program); err != nil {
+	program, err := placeProgram(filepath.Join(string(poddir.For(d.shared.RootDir, declared.UID)), netd.Program))
+	if err != nil {
 		return declared, fmt.Errorf("cannot copy its program: %w", err)
 	}
 	image, err := d.ceder.SystemImage(ctx)
@@ -105,14 +105,24 @@ func (d *Daemon) install(ctx context.Context, identity container.PodIdentity) (p
 	return declared, nil
 }
 
-// copyExecutable makes no link: an upgrade could not overwrite a file that the pod runs.
+// placeProgram returns a copy of the agent's, since `cp` could not upgrade a file that
+// the pod runs. Rather than take the last of the disk, it returns the agent's own.
+func placeProgram(at string) (string, error) {
+	const spare = 256 << 20
+	if _, err := os.Stat(at); !errors.Is(err, fs.ErrNotExist) {
+		return at, err
+	}
+	var disk syscall.Statfs_t
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(at), 0o700), syscall.Statfs(filepath.Dir(at), &disk)); err != nil {
+		return "", err
+	}
+	if int64(disk.Bavail)*disk.Bsize < spare {
+		return os.Executable()
+	}
+	return at, copyExecutable(at)
+}
+
 func copyExecutable(to string) error {
-	if _, err := os.Stat(to); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
 	from, err := os.Open(executable)
 	if err != nil {
 		return err

@@ -212,10 +212,6 @@ func (o *Offline) carryOut(ctx context.Context, action plan.Action) error {
 // preStop runs a container's hook, and returns what is left of its grace period.
 func (o *Offline) preStop(ctx context.Context, stop plan.Action) time.Duration {
 	run := o.observed.Run(stop.ID)
-	if o.identity.Source == capabilities.SystemSource {
-		// Its own is for clients of pods, which have all stopped.
-		return shortestGrace
-	}
 	if o.version == nil {
 		return run.Grace
 	}

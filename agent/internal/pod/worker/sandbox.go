@@ -88,6 +88,10 @@ func (op *operation) runSandbox(ctx context.Context) status.Problem {
 	}
 	var err error
 	if op.created, err = op.Runtime.RunPod(ctx, config); err != nil {
+		if op.LocalRuntime && !errors.Is(err, container.ErrUnavailable) {
+			// The runtime only names a missing file.
+			err = cmp.Or(checkSysctls(config.Sysctls), err)
+		}
 		return cmp.Or(clash(), failed(reason.CreatePodSandboxError, err))
 	}
 	return op.recheckRootCopies(ctx)

@@ -11,7 +11,8 @@ type Instance struct {
 	container.Status
 	Pod       container.PodIdentity
 	IsSandbox bool
-	// Ports is a sandbox's, and Env a container's.
+	// IP and Ports are a sandbox's, and Env a container's.
+	IP    string
 	Ports []container.PortMapping
 	Env   []container.EnvVar
 	// Killed is set if a call ended it.
@@ -31,6 +32,16 @@ func (r *Runtime) Instances() []Instance {
 	return all
 }
 
+// Instance returns one of them. It counts as no call.
+func (r *Runtime) Instance(id container.ID) (Instance, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if found, err := r.find(id); err == nil {
+		return found.describe(), true
+	}
+	return Instance{}, false
+}
+
 // Watch sets a function that is told of each start and exit, in order. It must not use the runtime.
 func (r *Runtime) Watch(watch func(Instance)) {
 	r.mu.Lock()
@@ -39,7 +50,7 @@ func (r *Runtime) Watch(watch func(Instance)) {
 }
 
 func (i *instance) describe() Instance {
-	described := Instance{Status: i.status, Pod: i.pod, IsSandbox: i.sandbox != nil, Env: slices.Clone(i.config.Env), Killed: i.killed}
+	described := Instance{Status: i.status, Pod: i.pod, IsSandbox: i.sandbox != nil, IP: i.ip, Env: slices.Clone(i.config.Env), Killed: i.killed}
 	if i.sandbox != nil {
 		described.Ports = slices.Clone(i.sandbox.Ports)
 	}

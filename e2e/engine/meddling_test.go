@@ -73,7 +73,7 @@ func (r *rig) deleteLink(pod string) {
 func (r *rig) deleteTable() { r.sabotage(r.kernel().DeleteTables) }
 
 func (r *rig) flushFirewall() {
-	r.sabotage(func() { r.onMachine("sh", "-ec", "iptables --flush INPUT; iptables --flush FORWARD") })
+	r.sabotage(func() { r.onMachine("iptables", "--flush", "FORWARD") })
 }
 
 // removeNetwork leaves nothing of it.

@@ -279,8 +279,8 @@ func (r *rig) amissInNetwork() string {
 	if slices.Sort(addresses); len(traces.Veths) != len(addresses) || !slices.Equal(routed, addresses) {
 		return fmt.Sprintf("the links are %v; want one for each of %v", traces.Veths, addresses)
 	}
-	if len(traces.Bridges) != 1 || len(traces.Tables) != 1 || len(traces.Firewall) != 2 {
-		return fmt.Sprintf("the host has %+v; want a bridge, a table, and a rule each in INPUT and FORWARD", traces)
+	if len(traces.Bridges) != 1 || len(traces.Tables) != 1 || strings.Count(fmt.Sprint(traces.Firewall), "-A FORWARD") != 1 {
+		return fmt.Sprintf("the host has %+v; want a bridge, a table, and one rule in FORWARD", traces)
 	}
 	return ""
 }

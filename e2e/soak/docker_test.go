@@ -10,6 +10,7 @@ import (
 	"podagent/agent/container"
 	"podagent/dockertools"
 	"podagent/internal/testkit"
+	"podagent/internal/testkit/nettrace"
 )
 
 func TestMain(m *testing.M) { os.Exit(testkit.WithDocker(m.Run)) }
@@ -24,6 +25,7 @@ func TestSoakOnDocker(t *testing.T) {
 	defer docker.Close()
 	soak(t, root, lifecycles(t, 6), engine{
 		Runtime: docker,
+		local:   true,
 		image:   image,
 		crash:   func(id container.ID) { testkit.Docker(t, "kill", string(id)) },
 		// Idle connections come and go with the load, and have a limit of their own.
@@ -31,5 +33,8 @@ func TestSoakOnDocker(t *testing.T) {
 	})
 	if left := strings.Fields(testkit.Docker(t, "ps", "--all", "--quiet", "--filter=label=podagent.owner="+root)); len(left) > 0 {
 		t.Errorf("Docker still has %v", left)
+	}
+	if traces := (nettrace.Machine{TB: t, PID: os.Getpid()}).Traces(); !traces.Empty() {
+		t.Errorf("the host still has %+v", traces)
 	}
 }

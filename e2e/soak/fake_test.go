@@ -4,11 +4,11 @@ import (
 	"testing"
 
 	"podagent/agent/container"
-	"podagent/agent/container/fake"
+	"podagent/agent/container/fake/networked"
 )
 
 func TestSoakOnTheFake(t *testing.T) {
-	runtime := fake.New()
+	runtime := networked.New()
 	runtime.AddImage("app:1")
 	soak(t, newRoot(t), lifecycles(t, 6), engine{
 		Runtime: runtime,

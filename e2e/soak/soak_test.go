@@ -33,6 +33,8 @@ const (
 // engine is a runtime, with what the soak does to it behind the agent's back.
 type engine struct {
 	container.Runtime
+	// local says that its pods are processes of this machine.
+	local bool
 	image string
 	crash func(container.ID)
 	// rest frees what the runtime holds and is not the agent's doing.
@@ -70,7 +72,8 @@ func newRoot(t *testing.T) string {
 // soak takes the first quarter of the pods as a warm-up, and holds the rest to the footprint after that.
 func soak(t *testing.T, root string, total int, on engine) {
 	r := &rig{T: t, engine: on, root: root, client: &http.Client{Transport: &http.Transport{}}}
-	defer r.start()()
+	stop := r.start()
+	defer stop()
 	atOnce := min(mostAtOnce, total/2)
 	var limit footprint
 	for done, shown := 0, 0; done < total; {
@@ -90,6 +93,8 @@ func soak(t *testing.T, root string, total int, on engine) {
 		}
 	}
 	r.call("DELETE", "/manifests?wait=5m", r.manifest(keeper, 0))
+	// That ends the network, which would wait a while for the next pod.
+	stop()
 	r.expectNothingLeft()
 }
 
@@ -97,8 +102,8 @@ func (r *rig) start() (stop func()) {
 	// The agent's log is far too long to show.
 	r.must(flag.Set("log_dir", r.TempDir()))
 	var err error
-	r.agent, err = agent.New(agent.Config{RootDir: r.root, Hostname: "soak", Runtime: r.engine.Runtime, MaxDeadContainers: 2,
-		SyncFrequency: time.Second, MaxBackoff: time.Second})
+	r.agent, err = agent.New(agent.Config{RootDir: r.root, Hostname: "soak", Runtime: r.engine.Runtime, LocalRuntime: r.engine.local,
+		MaxDeadContainers: 2, SyncFrequency: time.Second, MaxBackoff: time.Second})
 	r.must(err)
 	api, err := server.Listen(server.Config{RootDir: r.root, Hostname: "soak", DebuggingHandlers: true})
 	r.must(err)

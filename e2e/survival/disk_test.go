@@ -95,7 +95,7 @@ func TestFullDisk(t *testing.T) {
 			undisturbed()
 			r.Apply(r.pod("steady", "two"))
 			r.awaitGreeting("steady", "two")
-			r.Eventually("every record is stored", func() bool { return len(r.stateFiles("/pod.json")) == 3 && len(r.stateFiles(".new")) == 0 })
+			r.Eventually("every record is stored, the system pod's too", func() bool { return len(r.stateFiles("/pod.json")) == 4 && len(r.stateFiles(".new")) == 0 })
 			if damaged := r.stateFiles(".damaged"); len(damaged) > 0 {
 				t.Errorf("the full disk damaged %q", damaged)
 			}

@@ -21,6 +21,8 @@ func TestResetOnAFullDisk(t *testing.T) {
 
 	t.Log("with no reserve, pods stop and finished containers stay")
 	r.sh(`mv "$1/catalog.json.reserve" "$1/aside"`, r.Root)
+	// The first sandbox to go would otherwise free a block.
+	r.sh(`cp -al "$1/hostnames" "$1/kept"`, r.Root)
 	fill()
 	if output := r.podagent(1, "reset"); !strings.Contains(output, "its finished containers stay") || r.listed() > 0 {
 		t.Fatalf("%d containers run after:\n%s", r.listed(), output)

@@ -47,9 +47,13 @@ func (r *rig) meddle(pod, name string, command ...string) {
 
 func (r *rig) pause(pod, name string) {
 	r.Helper()
-	r.survives(r.runningIDs(), func() {
-		r.awaitEvent("somebody had paused", func() { r.docker("pause", r.running(pod, name).ID) })
-	})
+	pause := func() { r.docker("pause", r.running(pod, name).ID) }
+	// Only the log tells of the agent's own pod.
+	if pod == netd {
+		r.survives(r.runningIDs(), pause)
+		return
+	}
+	r.survives(r.runningIDs(), func() { r.awaitEvent("somebody had paused", pause) })
 }
 
 // sabotage expects the agent to put a part of the network back, and to stop no container for it.

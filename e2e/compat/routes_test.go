@@ -33,7 +33,15 @@ func TestAgentRoutesAreKept(t *testing.T) {
 	expectKept(t, resources, resourcesToday)
 
 	paths = append(paths, pathsInSource(t, filepath.Join(release.Source(), "server"))...)
-	expectKept(t, routes(released, paths), routes(today, paths))
+	want := routes(released, paths)
+	// As for every kind that is stored, the body is now checked before the Namespace is looked for.
+	for _, method := range []string{"PUT", "PATCH"} {
+		want[method+" /api/v1/namespaces/{name}"] = want[method+" /api/v1/namespaces/{namespace}/configmaps/{name}"]
+	}
+	expectKept(t, want, routes(today, paths))
+	for _, agent := range []*node.Node{released, today} {
+		agent.Call(http.StatusNotFound, "PUT", "/api/v1/namespaces/absent", `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "absent"}}`)
+	}
 }
 
 func TestRegistryRoutesAreKept(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -152,11 +153,16 @@ func (r *rig) await(check func() error) {
 	}
 }
 
-func (r *rig) startAgent() {
+func (r *rig) connect() *critools.Runtime {
 	runtime, err := critools.New(critools.Options{
 		Endpoint: "unix://" + r.path("cri.sock"), Owner: r.path("root"), PodCIDR: netip.MustParsePrefix(testkit.PodSubnet), Timeout: requestTimeout,
 	})
 	r.must(err)
+	return runtime
+}
+
+func (r *rig) startAgent() {
+	runtime := r.connect()
 	// No dead container is kept, so anything beside the one that runs is a leak.
 	pods, err := agent.New(agent.Config{
 		RootDir: r.path("root"), Hostname: "node", Runtime: runtime, LocalRuntime: true, MaxBackoff: time.Second, MaxDeadContainers: 0,
@@ -221,9 +227,21 @@ func (r *rig) finish() {
 	r.await(func() error {
 		pods, _ := filepath.Glob(r.path("root/pods/*"))
 		logs, _ := filepath.Glob(r.path("root/logs/*"))
-		if left := append(pods, logs...); left != nil {
+		logs = slices.DeleteFunc(logs, func(dir string) bool {
+			_, err := os.Stat(r.path("root/system/pods/" + filepath.Base(dir)))
+			return err == nil
+		})
+		if left := append(pods, logs...); len(left) > 0 {
 			return fmt.Errorf("files are left: %v", left)
 		}
 		return nil
 	})
+	// The agent's own pod waits a minute for the next one. A stop removes it, but only if the runtime is quick.
+	r.stopAgent()
+	runtime := r.connect()
+	defer runtime.Close()
+	r.must(agent.Reset(r.Context(), runtime, r.path("root"), func(string) {}))
+	if logs, _ := filepath.Glob(r.path("root/logs/*")); logs != nil {
+		r.Errorf("logs are left: %v", logs)
+	}
 }

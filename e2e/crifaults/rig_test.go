@@ -4,11 +4,13 @@ package crifaults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,8 +22,10 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podagent/agent"
+	"podagent/agent/container"
 	"podagent/critools"
 	"podagent/critools/proxy"
+	"podagent/internal/runtimes/capabilities"
 	"podagent/internal/testkit"
 )
 
@@ -161,11 +165,25 @@ func (r *rig) connect() *critools.Runtime {
 	return runtime
 }
 
+// uncededRuntime keeps its network, which spares a case the agent's own pod.
+type uncededRuntime struct{ *critools.Runtime }
+
+func (uncededRuntime) CededNetwork(context.Context) (capabilities.CededNetwork, error) {
+	return capabilities.CededNetwork{}, errors.ErrUnsupported
+}
+
+// ofTheNetwork matches the methods by which the agent learns of the runtime's network, and of the sandboxes in it.
+var ofTheNetwork = regexp.MustCompile(`^Status$|RuntimeConfig|PodSandbox`)
+
 func (r *rig) startAgent() {
 	runtime := r.connect()
+	var given container.Runtime = runtime
+	if !ofTheNetwork.MatchString(r.method) {
+		given = uncededRuntime{runtime}
+	}
 	// No dead container is kept, so anything beside the one that runs is a leak.
 	pods, err := agent.New(agent.Config{
-		RootDir: r.path("root"), Hostname: "node", Runtime: runtime, LocalRuntime: true, MaxBackoff: time.Second, MaxDeadContainers: 0,
+		RootDir: r.path("root"), Hostname: "node", Runtime: given, LocalRuntime: true, MaxBackoff: time.Second, MaxDeadContainers: 0,
 	})
 	r.must(err)
 	r.runtime, r.agent = runtime, pods

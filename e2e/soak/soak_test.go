@@ -193,7 +193,7 @@ func (r *rig) expectNothingLeft() {
 		r.Errorf("the runtime still has %+v", left)
 	}
 	for _, file := range r.files() {
-		if top, _, _ := strings.Cut(file, "/"); top != "tokens" && top != "tls" && !slices.Contains([]string{"catalog.json", "catalog.json.reserve", "endpoint.json", "services.json", "pods"}, file) {
+		if top, _, _ := strings.Cut(file, "/"); top != "tokens" && top != "tls" && !slices.Contains([]string{"catalog.json", "catalog.json.reserve", "endpoint.json", "services.json", "pods", "hostnames"}, file) {
 			r.Errorf("the root directory still has %s", file)
 		}
 	}

@@ -184,24 +184,6 @@ func (n *node) awaitEndpoints(name string, count int) serviceStatus {
 	})
 }
 
-// applyWithService applies manifests that hold the named Service, and says
-// whether it carries traffic. An agent that is not root must say what it lacks.
-func (n *node) applyWithService(name, body string) bool {
-	n.Helper()
-	if asRoot {
-		n.Apply(body)
-		return true
-	}
-	n.Post(body)
-	n.awaitLackOfRoot(name)
-	return false
-}
-
-func (n *node) awaitLackOfRoot(service string) {
-	n.Helper()
-	n.awaitService(service, "says that it needs root", func(s serviceStatus) bool { return s.Reason != "" && strings.Contains(s.Message, "root") })
-}
-
 // awaitName waits until a name has exactly these addresses in "pod/container".
 func (n *node) awaitName(target, name string, addresses ...string) {
 	n.Helper()
@@ -216,5 +198,6 @@ func (n *node) reboot() {
 	n.Helper()
 	n.Kill()
 	n.engine.powerCycle()
+	n.dropNetwork()
 	n.Start()
 }

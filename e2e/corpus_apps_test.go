@@ -73,10 +73,6 @@ func (s *sample) expectAppsRunning() {
 	}
 	for _, service := range s.services {
 		name := s.namespace + "/" + service.Name
-		if !asRoot && service.Spec.ClusterIP != corev1.ClusterIPNone {
-			n.awaitLackOfRoot(name)
-			continue
-		}
 		n.awaitService(name, "has endpoints", func(s serviceStatus) bool { return s.Reason == "" && len(s.Ports) > 0 && len(s.Ports[0].Endpoints) > 0 })
 	}
 }

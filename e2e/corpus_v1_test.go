@@ -104,16 +104,10 @@ func (s *sample) expectRunning(pod *corev1.Pod) {
 	n := s.n
 	n.Helper()
 	var status corev1.PodStatus
-	lacksRoot := func() bool {
-		return !asRoot && status.Reason == "FailedMount" && strings.Contains(status.Message, "root")
-	}
 	n.Eventually("the pod of "+s.path+" is ready", func() bool {
 		status = decode[corev1.Pod](n, n.Get("/pods/"+s.namespace+"/"+pod.Name)).Status
-		return testnode.Ready(status) || lacksRoot()
+		return testnode.Ready(status)
 	})
-	if lacksRoot() {
-		return
-	}
 
 	for _, container := range pod.Spec.Containers {
 		words := []string{"env"}

@@ -32,10 +32,8 @@ func TestADeviceThatIsPluggedInAgainGetsANewContainer(t *testing.T) {
 	n.Apply(n.mounting("radio", link, "CharDevice"))
 	n.run("radio/c", "append", "/v", "ping")
 	n.Stop()
-	if asRoot {
-		// The next one is then likely to have the same number and inode.
-		n.Must(stick.Close())
-	}
+	// The next one is then likely to have the same number and inode.
+	n.Must(stick.Close())
 	n.plugIn(link)
 	n.Start()
 	n.Await("radio", "is replaced", func(s corev1.PodStatus) bool { return named(s, "c").RestartCount == 1 && named(s, "c").Ready })

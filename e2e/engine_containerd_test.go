@@ -19,10 +19,10 @@ import (
 	"podagent/agent/container"
 	"podagent/critools"
 	"podagent/internal/testkit"
+	testnode "podagent/internal/testkit/node"
 )
 
-// containerd is a daemon for one node alone. Agents that shared one would
-// share its subnet, and give their Services the same addresses.
+// containerd is a daemon for one node alone.
 type containerd struct {
 	n      *node
 	daemon *testkit.Containerd
@@ -30,8 +30,18 @@ type containerd struct {
 	images runtimeapi.ImageServiceClient
 }
 
+// newContainerd has the agent's program as its only CNI plugin.
 func newContainerd(n *node) engine {
-	c := &containerd{n: n, daemon: testkit.StartContainerd(n.TB)}
+	return connectContainerd(n, testkit.StartContainerd(n.TB, testkit.WithAgentPlugin(testnode.Binary())))
+}
+
+// newBridgedContainerd has the usual plugins, and a bridge of its own.
+func newBridgedContainerd(n *node) engine {
+	return connectContainerd(n, testkit.StartContainerd(n.TB))
+}
+
+func connectContainerd(n *node, daemon *testkit.Containerd) engine {
+	c := &containerd{n: n, daemon: daemon}
 	connection, err := grpc.NewClient(c.endpoint(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	n.Must(err)
 	c.cri, c.images = runtimeapi.NewRuntimeServiceClient(connection), runtimeapi.NewImageServiceClient(connection)
@@ -69,7 +79,7 @@ func (c *containerd) errorLines() string {
 func (c *containerd) removeSandboxes() {
 	c.n.Helper()
 	c.n.Eventually("the sandboxes are removed", func() bool {
-		left := c.n.containers(isSandbox)
+		left := c.n.allContainers(isSandbox)
 		for _, id := range left {
 			_, _ = ask(c.cri.RemovePodSandbox, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
 		}
@@ -81,7 +91,7 @@ func (c *containerd) endpoint() string     { return "unix://" + c.daemon.Socket(
 func (c *containerd) endpointFlag() string { return "-container_runtime_endpoint" }
 
 func (c *containerd) flags() []string {
-	return []string{c.endpointFlag(), c.endpoint(), "-pod_cidr", c.daemon.Subnet().String()}
+	return []string{c.endpointFlag(), c.endpoint()}
 }
 
 func (c *containerd) list() []instance {
@@ -93,11 +103,11 @@ func (c *containerd) list() []instance {
 	const podLabel = "io.kubernetes.pod.name"
 	var all []instance
 	for _, s := range sandboxes.Items {
-		all = append(all, instance{id: s.Id, pod: s.Labels[podLabel], name: "net", sandbox: true,
+		all = append(all, instance{id: s.Id, pod: s.Labels[podLabel], name: "net", sandbox: true, system: s.Labels[sourceLabel] == systemSource,
 			running: s.State == runtimeapi.PodSandboxState_SANDBOX_READY, labels: fmt.Sprint(s.Metadata, s.Labels, s.Annotations)})
 	}
 	for _, m := range members.Containers {
-		all = append(all, instance{id: m.Id, pod: m.Labels[podLabel], name: m.Labels["io.kubernetes.container.name"],
+		all = append(all, instance{id: m.Id, pod: m.Labels[podLabel], name: m.Labels["io.kubernetes.container.name"], system: m.Labels[sourceLabel] == systemSource,
 			running: m.State == runtimeapi.ContainerState_CONTAINER_RUNNING, labels: fmt.Sprint(m.Metadata, m.Labels, m.Annotations)})
 	}
 	return all
@@ -169,7 +179,7 @@ func (c *containerd) kill(ids ...string) {
 	for _, id := range ids {
 		// The kill fails if it is ending already, as after a call of a killed agent.
 		_, err := c.daemon.Ctr("tasks", "kill", "--signal=KILL", id)
-		c.n.Eventually(fmt.Sprintf("%s is dead (the kill's error: %v)", id, err), func() bool { return !slices.Contains(c.n.containers(isRunning), id) })
+		c.n.Eventually(fmt.Sprintf("%s is dead (the kill's error: %v)", id, err), func() bool { return !slices.Contains(c.n.allContainers(isRunning), id) })
 	}
 }
 
@@ -180,7 +190,7 @@ func (c *containerd) remove(ids ...string) {
 	}
 	for _, id := range ids {
 		// CRI would end a sandbox's containers first, and the agent restart them in it.
-		if slices.Contains(c.n.containers(isSandbox, isRunning), id) {
+		if slices.Contains(c.n.allContainers(isSandbox, isRunning), id) {
 			c.kill(id)
 		}
 		// Each call succeeds on an ID that is not of its kind, and may collide with one of the agent's.
@@ -220,12 +230,9 @@ func (c *containerd) networkHeld() string {
 	return strings.Trim(fmt.Sprint(leased), "[]")
 }
 
-// reserveSubnet has nothing to do, as no other daemon has this subnet.
-func (c *containerd) reserveSubnet() {}
-
 func (c *containerd) powerCycle() {
 	c.n.Helper()
-	c.kill(c.n.containers(isRunning)...)
+	c.kill(c.n.allContainers(isRunning)...)
 	c.n.Must(c.daemon.Reboot())
 	c.awaitCRI()
 }

@@ -3,10 +3,7 @@
 package e2e
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +12,7 @@ import (
 	"podagent/internal/testkit"
 )
 
-// docker is the engine that all tests share, on which each agent has a network of its own.
+// docker is the engine that all tests share.
 type docker struct {
 	n      *node
 	images []string
@@ -50,11 +47,12 @@ func (d *docker) endpointFlag() string { return "-docker_endpoint" }
 
 func (d *docker) list() []instance {
 	d.n.Helper()
-	const format = `{{.ID}}|{{.Label "io.kubernetes.pod.name"}}|{{.Label "io.kubernetes.container.name"}}|{{.Label "podagent.role"}}|{{.State}}|{{.Names}} {{.Labels}}`
+	const format = `{{.ID}}|{{.Label "io.kubernetes.pod.name"}}|{{.Label "io.kubernetes.container.name"}}|{{.Label "podagent.role"}}|{{.State}}|{{.Label "` + sourceLabel + `"}}|{{.Names}} {{.Labels}}`
 	var all []instance
 	for line := range strings.Lines(d.run("ps", "--all", "--no-trunc", "--filter=label="+d.ownerLabel(), "--format="+format)) {
-		field := strings.SplitN(line, "|", 6)
-		all = append(all, instance{id: field[0], pod: field[1], name: field[2], sandbox: field[3] == "sandbox", running: field[4] == "running", labels: field[5]})
+		field := strings.SplitN(line, "|", 7)
+		all = append(all, instance{id: field[0], pod: field[1], name: field[2], sandbox: field[3] == "sandbox", running: field[4] == "running",
+			system: field[5] == systemSource, labels: field[6]})
 	}
 	return all
 }
@@ -138,18 +136,7 @@ func (d *docker) networkHeld() string {
 	return d.run("network", "ls", "--quiet", "--filter=label="+d.ownerLabel())
 }
 
-// reserveSubnet makes the agent's network outside the pools that Docker chooses from.
-func (d *docker) reserveSubnet() {
-	d.n.Helper()
-	digest := sha256.Sum256([]byte(d.n.Root))
-	d.n.awaitSuccess("a free subnet is found", func() error {
-		subnet := fmt.Sprintf("--subnet=10.213.%d.0/24", rand.N(256))
-		return exec.Command("docker", "network", "create", subnet, "--label="+d.ownerLabel(), fmt.Sprintf("podagent-%x", digest[:6])).Run()
-	})
-}
-
 func (d *docker) powerCycle() {
 	d.n.Helper()
-	d.kill(d.n.containers(isRunning)...)
-	d.run("network", "rm", d.networkHeld())
+	d.kill(d.n.allContainers(isRunning)...)
 }

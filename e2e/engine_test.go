@@ -34,18 +34,20 @@ type engine interface {
 	loadImage(image testkit.DemoImage) (id string)
 	startsPrivileged() bool
 
-	// networkHeld names what the node takes of the runtime's networks, if anything.
+	// networkHeld names what the node takes of the runtime's own networks, if anything.
 	networkHeld() string
-	// reserveSubnet, before the first pod, keeps other tests off the node's subnet even across powerCycle.
-	reserveSubnet()
-	// powerCycle kills all that the node runs, and destroys its network.
+	// powerCycle kills all that the node runs, and drops what the runtime keeps in memory.
 	powerCycle()
 }
+
+const sourceLabel, systemSource = "podagent.source", "system"
 
 // instance is a container or a sandbox.
 type instance struct {
 	id, pod, name    string
 	sandbox, running bool
+	// system is set in a pod of the agent's own.
+	system bool
 	// labels is all the text that the runtime files it under.
 	labels string
 }
@@ -66,13 +68,20 @@ type filter func(instance) bool
 func isRunning(i instance) bool   { return i.running }
 func isSandbox(i instance) bool   { return i.sandbox }
 func isContainer(i instance) bool { return !i.sandbox }
+func isSystem(i instance) bool    { return i.system }
 
 func isCalled(name string) filter {
 	return func(i instance) bool { return i.name == name }
 }
 
-// containers lists, in order, the IDs of the node's containers and sandboxes that pass the filters.
+// containers is allContainers for the user's pods.
 func (n *node) containers(filters ...filter) []string {
+	n.Helper()
+	return n.allContainers(append(filters, func(i instance) bool { return !i.system })...)
+}
+
+// allContainers lists, in order, the IDs of the node's containers and sandboxes that pass the filters.
+func (n *node) allContainers(filters ...filter) []string {
 	n.Helper()
 	var ids []string
 	for _, instance := range n.engine.list() {

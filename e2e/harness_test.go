@@ -27,7 +27,13 @@ type node struct {
 // newNode prepares a node that has not started. Its test runs in parallel.
 func newNode(t *testing.T, flags ...string) *node {
 	t.Parallel()
+	return newLoneNode(t, usualEngine, flags...)
+}
+
+// newLoneNode does not make its test parallel, so that may change the machine that all agents share.
+func newLoneNode(t *testing.T, newEngine setUp, flags ...string) *node {
 	n := &node{Node: testnode.New(t), image: testkit.Image(t)}
+	t.Cleanup(n.dropNetwork)
 	n.engine = newEngine(n)
 	n.Flags = slices.Concat(n.engine.flags(), flags)
 	// The agent must be gone before the engine cleans up.

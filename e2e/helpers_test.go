@@ -204,19 +204,6 @@ func (n *node) awaitRefusal(name, reason string, parts ...string) corev1.PodStat
 	})
 }
 
-// applyAsRoot applies a pod that only a root agent can run, and says whether it
-// runs. Any other agent must say what it lacks.
-func (n *node) applyAsRoot(name, body string) bool {
-	n.Helper()
-	if asRoot {
-		n.Apply(body)
-		return true
-	}
-	n.Post(body)
-	n.awaitRefusal(name, "FailedMount", "root")
-	return false
-}
-
 // crash kills a container and returns the pod's status once it is ready again.
 func (n *node) crash(pod, container string) corev1.PodStatus {
 	n.Helper()

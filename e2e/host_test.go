@@ -15,9 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// asRoot says whether the tests, and so their agents, may mount and chown.
-var asRoot = os.Geteuid() == 0
-
 // hostDir is a directory of the test's, for pods to mount.
 type hostDir struct {
 	n    *node
@@ -84,8 +81,8 @@ func TestCleanUpNeverDeletesThroughAMount(t *testing.T) {
 	t.Run("node", func(t *testing.T) {
 		scratch = testnode.New(t).Dir
 		for range 2 {
-			if err := unix.Mount(kept, scratch, "", unix.MS_BIND, ""); (err == nil) != asRoot {
-				t.Fatalf("mount as root = %v: %v", asRoot, err)
+			if err := unix.Mount(kept, scratch, "", unix.MS_BIND, ""); err != nil {
+				t.Fatal(err)
 			}
 		}
 	})

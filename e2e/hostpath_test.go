@@ -105,12 +105,6 @@ func TestDevicesNeedTheirTypeAndNoPrivilege(t *testing.T) {
 	n.Post(n.mounting("mistyped", os.DevNull, "BlockDevice") + n.mounting("unplugged", host.join("absent"), "CharDevice"))
 	n.awaitRefusal("mistyped", "FailedMount", os.DevNull)
 	n.awaitRefusal("unplugged", "FailedMount", host.join("absent"))
-	if !asRoot {
-		// Only root can make a device of its own, so this one must do.
-		n.Apply(n.mounting("web", os.DevNull, "CharDevice"))
-		n.contains(n.run("web/c", "stat", "/v"), "type=char")
-		return
-	}
 
 	host.write("image", strings.Repeat(".", 4096))
 	n.Must(unix.Mknod(host.join("block"), unix.S_IFBLK|0o600, int(n.attachLoop(host.join("image")))))
@@ -143,9 +137,6 @@ func TestMountPropagation(t *testing.T) {
 		return demo(strings.ToLower(mode), "sleep", append(members, "volumeMounts: [{name: host, mountPath: /host, mountPropagation: "+mode+"}]")...)
 	}
 	n.refuses(n.pod("web", spec(host.volumes(), containers(propagating("Bidirectional")))), "mountPropagation", "privileged")
-	if !asRoot {
-		return
-	}
 
 	n.Must(unix.Mount("tmpfs", host.path, "tmpfs", 0, "size=1m"))
 	n.Must(unix.Mount("", host.path, "", unix.MS_SHARED, ""))

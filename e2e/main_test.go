@@ -13,16 +13,27 @@ import (
 
 const runtimeVariable = "PODAGENT_TEST_RUNTIME"
 
-// newEngine prepares the runtime for a node, and cleans up when its test ends.
-var newEngine func(*node) engine
+// setUp prepares a runtime for a node, and cleans up when its test ends.
+type setUp func(*node) engine
+
+var (
+	// usualEngine leaves the pods' network to the agent.
+	usualEngine setUp
+	// networkedEngine has a network of its own, for an agent that may not make one.
+	networkedEngine setUp
+	// networks has each kind that the agent's rules work on.
+	networks map[string]setUp
+)
 
 func TestMain(m *testing.M) {
 	switch name := os.Getenv(runtimeVariable); name {
 	case "", "docker":
-		newEngine = newDocker
+		usualEngine, networkedEngine = newDocker, newDocker
+		networks = map[string]setUp{"own": usualEngine}
 		os.Exit(testnode.WithBinary(func() int { return testkit.WithDocker(m.Run) }))
 	case "containerd":
-		newEngine = newContainerd
+		usualEngine, networkedEngine = newContainerd, newBridgedContainerd
+		networks = map[string]setUp{"own": usualEngine, "bridge": networkedEngine}
 		os.Exit(testnode.WithBinary(func() int { return testkit.Isolated(m.Run) }))
 	default:
 		fmt.Printf("%s is %q; set it to docker or containerd\n", runtimeVariable, name)

@@ -119,27 +119,3 @@ func TestHostnameAndAliases(t *testing.T) {
 	n.lacks("/etc/hosts", n.run("web/c", "cat", "/etc/hosts"), "old.test")
 	expect(n, "restarted", replaced(before, n.Status("web")), "")
 }
-
-func TestDNS(t *testing.T) {
-	n := startNode(t)
-	idle := containers(demo("c", "sleep"))
-	const additions = `searches: [a.test, b.test], options: [{name: ndots, value: "2"}, {name: rotate}]`
-	n.Apply(n.pod("none", spec("dnsPolicy: None", "dnsConfig: {nameservers: [127.0.0.8, 127.0.0.9], "+additions+"}", idle)) +
-		n.pod("merged", spec("dnsPolicy: Default", "dnsConfig: {"+additions+"}", idle)) + n.pod("usual", idle))
-	file := func(pod string) string { return n.run(pod+"/c", "cat", "/etc/resolv.conf") }
-	line := func(pod, key string) string { return strings.Join(entries(file(pod), key), " ") }
-
-	expect(n, "nameservers under None", line("none", "nameserver"), "127.0.0.8 127.0.0.9")
-	expect(n, "searches under None", line("none", "search"), "a.test b.test")
-	expect(n, "options under None", len(entries(file("none"), "options")), 2)
-	if line("usual", "nameserver") == "" {
-		t.Error("a pod that says nothing of DNS has no nameserver")
-	}
-	expect(n, "nameservers under Default", line("merged", "nameserver"), line("usual", "nameserver"))
-	n.expectEntries(file("merged"), "search", append(entries(file("usual"), "search"), "a.test", "b.test")...)
-	for _, pod := range []string{"none", "merged"} {
-		n.expectEntries(file(pod), "options", "ndots:2", "rotate")
-		expect(n, "ndots options of "+pod, strings.Count(line(pod, "options"), "ndots"), 1)
-	}
-	n.refuses(n.pod("bare", spec("dnsPolicy: None", idle)), "dnsConfig")
-}

@@ -52,7 +52,7 @@ func TestPodIsWhatItsManifestSays(t *testing.T) {
 		t.Errorf("the host path did not outlive the pod: %v", err)
 	}
 	n.Stop()
-	expect(n, "what an agent with no pods holds of the network", n.engine.networkHeld(), "")
+	n.expectNoNetwork()
 }
 
 func TestRestartPolicies(t *testing.T) {
@@ -223,11 +223,13 @@ func TestAgentRestartDisturbsNothing(t *testing.T) {
 func TestDeadSandboxIsReplaced(t *testing.T) {
 	n, port := startNode(t), testkit.FreePort(t)
 	n.Apply(n.simple("web", published(port)))
+	address := n.Status("web").PodIP
 	for i, destroy := range []func(ids ...string){n.engine.kill, n.engine.remove} {
 		destroy(n.containers(isSandbox, isRunning)...)
 		n.Await("web", "returns", func(s corev1.PodStatus) bool {
 			return s.Reason == "" && int(s.ContainerStatuses[0].RestartCount) == i+1
 		})
 		n.awaitServing(port, "Hello")
+		expect(n, "the address in a new sandbox", n.Status("web").PodIP, address)
 	}
 }

@@ -257,10 +257,6 @@ func TestTimedOutExecProbeLeavesNoProcess(t *testing.T) {
 	before := n.awaitRunning("web", "c")
 	n.AwaitBody("/run/web/c?cmd=/demo+cat+/probes", "x\nx\n")
 	expect(n, "ready", named(n.Status("web"), "c").Ready, false)
-	if !asRoot {
-		n.contains(n.Log(), "Cannot kill a command that ran out of time")
-		return
-	}
 	n.AwaitBody("/run/web/c?cmd=/demo+ps", "sleep 1h")
 
 	n.run("web/c", "rm", "/hang")

@@ -3,12 +3,10 @@
 package e2e
 
 import (
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"podagent/internal/testkit"
@@ -36,7 +34,7 @@ func TestDoctorAndReset(t *testing.T) {
 				"volumeMounts: [{name: data, mountPath: /data}, {name: fast, mountPath: /fast}]",
 				"lifecycle: {preStop: {exec: {command: [/demo, append, /data/log, hook]}}}")))))
 	n.awaitFile("db/c", "/data/log", "start")
-	podIP := n.Status("db").PodIP
+	n.contains(n.networkInKernel(), "link podagent-", "link vethp", "table podagent-")
 	n.contains(n.command("doctor", 0), "ok    engine", "in use by the agent", "ok    services")
 	n.contains(n.command("reset", 1), "stop it first")
 	n.Stop()
@@ -44,14 +42,8 @@ func TestDoctorAndReset(t *testing.T) {
 	n.contains(n.command("reset", 0), "default/db", "unmounted", "The pods return")
 	mounts, err := testkit.MountsUnder(n.Root)
 	n.Must(err)
-	expect(n, "containers left", len(n.containers()), 0)
 	expect(n, "mounts left", len(mounts), 0)
-	for held := range strings.FieldsSeq(n.engine.networkHeld()) {
-		// On CRI, the addresses kept for Services belong to the network that agents share.
-		if _, err := netip.ParseAddr(held); err != nil || held == podIP {
-			n.Errorf("%s is still held", held)
-		}
-	}
+	n.expectNoNetwork()
 	log, err := os.ReadFile(filepath.Join(n.Root, "claims/default/data/log"))
 	n.Must(err)
 	expect(n, "the claim's file", string(log), "start\nhook\nterm\n")

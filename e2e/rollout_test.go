@@ -34,9 +34,7 @@ func TestRolloutsLoseNoRequest(t *testing.T) {
 	web := func(version, words string, members ...string) string {
 		return n.app("Deployment", "web", spec(configVolume, containers(demo("c", words, serves, mountsConfig, says(version)))), append(members, "replicas: 2")...)
 	}
-	if !n.applyWithService("web", word("red")+web("v1", "serve")+service("web", "web", nodePort(port))) {
-		return
-	}
+	n.Apply(word("red") + web("v1", "serve") + service("web", "web", nodePort(port)))
 	flow := n.startTraffic(port)
 	flow.during("the start")
 	flow.expectMessage("v1 red")
@@ -117,11 +115,11 @@ func TestOldPodsRestartWithTheirOldConfig(t *testing.T) {
 }
 
 func TestSomeRolloutsStopFirstButNotForAMissingImage(t *testing.T) {
-	for name, strategy := range map[string]string{"Recreate": recreate, "hostPort": "strategy: {type: RollingUpdate}"} {
+	for name, strategy := range map[string]string{"Recreate": recreate, "hostPort and hostPath": "strategy: {type: RollingUpdate}"} {
 		t.Run(name, func(t *testing.T) {
 			n := startNode(t)
 			host, ports := n.newHostDir(), "ports: []"
-			if name == "hostPort" {
+			if strategy != recreate {
 				ports = published(testkit.FreePort(t))
 			}
 			web := func(version string) string {

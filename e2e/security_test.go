@@ -74,13 +74,11 @@ func TestFSGroup(t *testing.T) {
 		return owner
 	}
 	before := hostOwner()
-	if !n.applyAsRoot("web", secret("login", "password: hush")+n.pod("web", spec(
+	n.Apply(secret("login", "password: hush") + n.pod("web", spec(
 		"securityContext: {runAsUser: 1000, runAsGroup: 3000, fsGroup: 2000}", `volumes: [
 			{name: empty, emptyDir: {}}, {name: claim, persistentVolumeClaim: {claimName: data}},
 			{name: secret, secret: {secretName: login, defaultMode: 0400}}, {name: host, hostPath: {path: `+host.path+`}}]`,
-		containers(demo("c", "sleep", mounts("empty", "claim", "secret", "host")))))) {
-		return
-	}
+		containers(demo("c", "sleep", mounts("empty", "claim", "secret", "host"))))))
 
 	n.expectGroups("web/c", "2000")
 	for _, file := range []string{"/empty/new", "/claim/new"} {

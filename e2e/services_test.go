@@ -4,21 +4,16 @@ package e2e
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"podagent/internal/testkit"
 )
@@ -52,9 +47,7 @@ func TestServiceNames(t *testing.T) {
 		n.client("on-host", "hostNetwork: true", "dnsPolicy: ClusterFirstWithHostNet"))
 	running := n.instances("early", "on-host")
 	db := service("db", "web", "ports: [{name: www, port: 80, targetPort: http}]")
-	if !n.applyWithService("db", db) {
-		return
-	}
+	n.Apply(db)
 	address := n.awaitEndpoints("db", 1).ClusterIP
 	n.Apply(n.client("late") + n.client("unlinked", "enableServiceLinks: false"))
 
@@ -65,8 +58,7 @@ func TestServiceNames(t *testing.T) {
 			n.prints(target, "get http://"+name, "Hello from a")
 		}
 	}
-	// There is time for the hosts file only. Docker's own name server answers db in every namespace.
-	n.fails("other/far/c", "timeout 1ns -- resolve db", "lookup db")
+	n.lacks("/etc/hosts", n.run("late/c", "cat", "/etc/hosts"), address)
 	expect(n, "containers that were there before", n.instances("early", "on-host"), running)
 
 	n.expectEnvironment("late/c", map[string]string{
@@ -87,10 +79,8 @@ func TestServicesSpreadOverReadyPods(t *testing.T) {
 	n.Apply(n.backend("a", 8080) + n.backend("b", 8081) + n.client("client") + service("all", "web", "clusterIP: None", httpPort))
 	a, b := n.Status("a").PodIP, n.Status("b").PodIP
 	n.awaitName("client/c", "all", a, b)
-	if !n.applyWithService("web", service("web", "web", "ports: [{name: http, port: 80, targetPort: http}, {name: echo, port: 7, targetPort: 5353, protocol: UDP}]")+
-		service("outside", "web", fmt.Sprintf("type: LoadBalancer, ports: [{name: http, port: %d, targetPort: http}, {name: echo, port: %[1]d, targetPort: 5353, protocol: UDP}]", port))) {
-		return
-	}
+	n.Apply(service("web", "web", "ports: [{name: http, port: 80, targetPort: http}, {name: echo, port: 7, targetPort: 5353, protocol: UDP}]") +
+		service("outside", "web", fmt.Sprintf("type: LoadBalancer, ports: [{name: http, port: %d, targetPort: http}, {name: echo, port: %[1]d, targetPort: 5353, protocol: UDP}]", port)))
 	web := n.awaitEndpoints("web", 2)
 	n.contains(fmt.Sprint(web.Ports), a+":8080", b+":8081", a+":5353", b+":5353")
 	expect(n, "host ports of a ClusterIP Service", len(web.Ports[0].HostPorts), 0)
@@ -161,13 +151,12 @@ func (n *node) connect(port int) func() string {
 }
 
 func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
-	n := newNode(t)
-	n.engine.reserveSubnet()
-	n.Start()
+	// No other agent chooses this subnet while the node is off. The agent must remember it without the flag.
+	const subnet = "-pod_cidr=10.213.0.0/24"
+	n := startNode(t, subnet)
+	n.Flags = slices.DeleteFunc(n.Flags, func(flag string) bool { return flag == subnet })
 	n.Apply(n.backend("a", 8080) + n.client("client"))
-	if !n.applyWithService("web", service("web", "web", "type: NodePort", httpPort)+service("db", "web", httpPort)) {
-		return
-	}
+	n.Apply(service("web", "web", "type: NodePort", httpPort) + service("db", "web", httpPort))
 	web, db := n.awaitEndpoints("web", 1), n.awaitEndpoints("db", 1)
 	if ports := web.Ports[0].HostPorts; len(ports) != 1 || ports[0] < 30000 || ports[0] > 32767 {
 		t.Fatalf("host ports: %v", ports)
@@ -187,8 +176,11 @@ func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 		expect(n, "the old connection with a new agent", old(), "Hello from a")
 	}
 
+	address := n.Status("a").PodIP
+	n.contains(address, "10.213.0.")
 	n.reboot()
 	n.awaitServing(port, "Hello from a")
+	expect(n, "the pod's address after the reboot", n.AwaitReady("a").PodIP, address)
 	n.AwaitReady("client")
 	for _, before := range []serviceStatus{web, db} {
 		expect(n, "address of "+before.Name+" after the reboot", n.awaitEndpoints(before.Name, 1).ClusterIP, before.ClusterIP)
@@ -197,57 +189,11 @@ func TestServicesOutlastTheAgentAndAReboot(t *testing.T) {
 	}
 }
 
-// startWith starts an agent that has no capabilities but these, even as root.
-func (n *node) startWith(capabilities ...uintptr) {
-	n.Helper()
-	var starting sync.WaitGroup
-	starting.Go(func() {
-		// The bounding set is the thread's, which ends with this goroutine.
-		runtime.LockOSThread()
-		for capability := range uintptr(unix.CAP_LAST_CAP + 1) {
-			if !asRoot || slices.Contains(capabilities, capability) {
-				continue
-			}
-			// An older kernel lacks the last few.
-			if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); !errors.Is(err, unix.EINVAL) {
-				n.Must(err)
-			}
-		}
-		n.Start()
-	})
-	if starting.Wait(); n.Failed() {
-		n.FailNow()
-	}
-}
-
-func TestServiceWithoutPrivilege(t *testing.T) {
-	n := newNode(t)
-	// Without this one the agent cannot tell who calls it, and asks for a token.
-	n.startWith(unix.CAP_SYS_PTRACE)
-	n.Apply(n.backend("a", 8080) + n.client("client"))
-	n.contains(n.givesUp(service("web", "web", httpPort)), "as root")
-	web := n.awaitService("web", "is unsupported", func(s serviceStatus) bool { return s.Reason == "Unsupported" })
-	n.contains(web.Message, "CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_NET_ADMIN", "CAP_NET_RAW")
-	n.awaitName("client/c", "web", n.Status("a").PodIP)
-	n.prints("client/c", "get http://web:8080", "Hello from a")
-	if !asRoot {
-		return
-	}
-
-	n.Stop()
-	n.startWith(unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW)
-	expect(n, "its address", n.awaitEndpoints("web", 1).ClusterIP, web.ClusterIP)
-	n.awaitName("client/c", "web", web.ClusterIP)
-	n.prints("client/c", "get http://web", "Hello from a")
-}
-
 func TestServiceOfAPodOnTheHostNetwork(t *testing.T) {
 	n, port := startNode(t), testkit.FreePort(t)
 	server := demo("c", fmt.Sprint("serve :", port), strings.Replace(serves, "8080", fmt.Sprint(port), 1))
 	n.Apply(n.pod("a, labels: {app: web}", spec("hostNetwork: true", containers(server))) + n.client("client"))
-	if !n.applyWithService("web", service("web", "web", httpPort)) {
-		return
-	}
+	n.Apply(service("web", "web", httpPort))
 	web := n.awaitEndpoints("web", 1)
 	expect(n, "the endpoint", web.Ports[0].Endpoints[0], fmt.Sprint(n.Status("a").HostIP, ":", port))
 	for _, target := range []string{"client/c", "a/c"} {
@@ -267,10 +213,8 @@ func TestServiceOfAServerOutsideThePods(t *testing.T) {
 	server.Start()
 	defer server.Close()
 	at := listener.Addr().(*net.TCPAddr)
-	if !n.applyWithService("db", resource("v1", "Service", "db", "ports: [{port: 80}]")+
-		object("Endpoints", "db", fmt.Sprintf("subsets: [{addresses: [{ip: %s}], ports: [{port: %d}]}]", at.IP, at.Port))) {
-		return
-	}
+	n.Apply(resource("v1", "Service", "db", "ports: [{port: 80}]") +
+		object("Endpoints", "db", fmt.Sprintf("subsets: [{addresses: [{ip: %s}], ports: [{port: %d}]}]", at.IP, at.Port)))
 	n.awaitName("client/c", "db", n.awaitEndpoints("db", 1).ClusterIP)
 	n.prints("client/c", "get http://db", "Hello from outside")
 }

@@ -16,15 +16,13 @@ func TestSubPath(t *testing.T) {
 	host := n.newHostDir()
 	host.write("real/page", "kept")
 	n.Must(os.Symlink("real", host.join("link")))
-	if !n.applyAsRoot("web", n.pod("web", spec(volumes("{name: data}", hostPath("host", host.path, "Directory")), containers(
+	n.Apply(n.pod("web", spec(volumes("{name: data}", hostPath("host", host.path, "Directory")), containers(
 		demo("whole", "sleep", mounts("data")),
 		demo("part", "sleep", "env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]", `volumeMounts: [
 			{name: data, mountPath: /new, subPath: made/here},
 			{name: data, mountPath: /logs, subPathExpr: "logs/$(POD)"},
 			{name: host, mountPath: /linked, subPath: link, readOnly: true},
-			{name: host, mountPath: /page, subPath: real/page}]`))))) {
-		return
-	}
+			{name: host, mountPath: /page, subPath: real/page}]`)))))
 	n.run("web/part", "write", "/new/note", "one", "--", "write", "/logs/note", "two")
 	n.prints("web/whole", "cat /data/made/here/note -- cat /data/logs/web/note", "one\ntwo")
 	n.expectListing("web/part", "/linked", "page")
@@ -79,18 +77,17 @@ func TestSubPathCannotLeaveItsVolume(t *testing.T) {
 	n.awaitSubPathRefusal("planted")
 	n.expectAbsent(parent.join("outside/new"))
 
-	if n.applyAsRoot("swapped", n.pod("swapped", spec(host.volumes(), reader("subPath: real")))) {
-		n.Must(os.Rename(host.join("real"), host.join("moved")))
-		n.Must(os.Symlink(outside, host.join("real")))
+	n.Apply(n.pod("swapped", spec(host.volumes(), reader("subPath: real"))))
+	n.Must(os.Rename(host.join("real"), host.join("moved")))
+	n.Must(os.Symlink(outside, host.join("real")))
+	n.expectListing("swapped/c", "/v", "page")
+	n.engine.kill(instanceID(named(n.Status("swapped"), "c")))
+	// The next run may keep the directory that was checked, or be refused.
+	status := n.Await("swapped", "restarts or is refused", func(s corev1.PodStatus) bool {
+		return s.Reason == "" && named(s, "c").RestartCount > 0 || strings.Contains(s.Message, "subPath")
+	})
+	if status.Reason == "" {
 		n.expectListing("swapped/c", "/v", "page")
-		n.engine.kill(instanceID(named(n.Status("swapped"), "c")))
-		// The next run may keep the directory that was checked, or be refused.
-		status := n.Await("swapped", "restarts or is refused", func(s corev1.PodStatus) bool {
-			return s.Reason == "" && named(s, "c").RestartCount > 0 || strings.Contains(s.Message, "subPath")
-		})
-		if status.Reason == "" {
-			n.expectListing("swapped/c", "/v", "page")
-		}
 	}
 
 	for _, pod := range decode[corev1.PodList](n, n.Get("/pods")).Items {

@@ -48,9 +48,7 @@ func TestRelabellingLosesNoRequest(t *testing.T) {
 		pods := n.template(app, containers(demo("c", "sleep 300ms -- serve", serves, says(app))))
 		return resource("apps/v1", "Deployment", "web", "selector: {matchLabels: {app: "+app+"}}", pods) + service("web", app, nodePort(port))
 	}
-	if !n.applyWithService("web", word("red")+web("old")) {
-		return
-	}
+	n.Apply(word("red") + web("old"))
 	flow := n.startTraffic(port)
 	flow.during("a change of the labels and the selector")
 	flow.expectMessage("old red")

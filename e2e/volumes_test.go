@@ -54,10 +54,8 @@ func TestEmptyDirLastsAsLongAsThePod(t *testing.T) {
 
 func TestMemoryEmptyDir(t *testing.T) {
 	n := startNode(t)
-	if !n.applyAsRoot("web", n.pod("web", spec("volumes: [{name: ram, emptyDir: {medium: Memory, sizeLimit: 4Mi}}]", containers(
-		demo("a", "sleep", mounts("ram"), "securityContext: {runAsUser: 1000}"), demo("b", "sleep", mounts("ram")))))) {
-		return
-	}
+	n.Apply(n.pod("web", spec("volumes: [{name: ram, emptyDir: {medium: Memory, sizeLimit: 4Mi}}]", containers(
+		demo("a", "sleep", mounts("ram"), "securityContext: {runAsUser: 1000}"), demo("b", "sleep", mounts("ram"))))))
 	n.prints("web/a", "fstype /ram", "tmpfs 4194304")
 	n.run("web/a", "write", "/ram/note", "kept", "--", "fill", "/ram/fits", "3")
 	n.fails("web/b", "fill /ram/more 2", "no space left on device")

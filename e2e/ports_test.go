@@ -121,7 +121,7 @@ func TestWhoReachesAPublishedPort(t *testing.T) {
 	ranged := loadBalancer("web", port, "loadBalancerSourceRanges: ["+lan.address+"/32]")
 	n.Post(ranged)
 	clash := n.awaitService("web", "reports the clash", func(s serviceStatus) bool { return s.Reason == "HostPortUnavailable" })
-	n.contains(clash.Message, fmt.Sprint(port, "/UDP"), "process")
+	n.contains(clash.Message, fmt.Sprint(port, "/udp"), "process")
 	n.Must(taken.Close())
 	n.awaitEndpoints("web", 1)
 	lan.expectClient(at(lan.host, port), lan.address)

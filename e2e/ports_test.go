@@ -28,10 +28,14 @@ func loadBalancer(name string, port int, members ...string) string {
 	return resource("v1", "Service", name, append(members, "type: LoadBalancer", "selector: {app: web}", bothProtocols("port: %d, targetPort: 8080", port))...)
 }
 
-// clientsSeen returns who the demo's servers at an address take "pod/container" for, over TCP and over UDP.
-func (n *node) clientsSeen(target, to string) string {
+// askEach has "pod/container" ask the demo's servers at each address, over TCP for a path and over UDP with a word.
+func (n *node) askEach(target, path, word string, addresses ...string) string {
 	n.Helper()
-	return strings.Join(strings.Fields(n.run(target, "get", "http://"+to+"/client", "--", "udp", to, "client")), " ")
+	var steps []string
+	for _, to := range addresses {
+		steps = append(steps, fmt.Sprintf("get http://%s/%s -- udp %[1]s %[3]s", to, path, word))
+	}
+	return n.run(target, strings.Fields(strings.Join(steps, " -- "))...) + "\n"
 }
 
 func TestHostPortsAndServicesKeepTheClientThroughRollouts(t *testing.T) {
@@ -57,11 +61,9 @@ func TestHostPortsAndServicesKeepTheClientThroughRollouts(t *testing.T) {
 					lan.expectClient(to, lan.address)
 				}
 				expect(n, "a UDP client that keeps its socket", exchange(lasting, "hi", answerLimit), pod+": hi")
-				for _, to := range []string{at("web", port), at(lan.host, hostPort), at(lan.host, port)} {
-					expect(n, "from a pod to "+to, n.clientsSeen("client/c", to), client+" "+client)
-					n.contains(n.run(pod+"/c", "get", "http://"+to, "--", "udp", to, "hi"), "Hello from "+pod, pod+": hi")
-				}
-				expect(n, "from a pod straight to another", n.clientsSeen("client/c", at(n.Status(pod).PodIP, 8080)), client+" "+client)
+				ways := []string{at("web", port), at(lan.host, hostPort), at(lan.host, port), at(n.Status(pod).PodIP, 8080)}
+				expect(n, fmt.Sprint("from a pod to ", ways), n.askEach("client/c", "client", "client", ways...), strings.Repeat(client+"\n", 2*len(ways)))
+				expect(n, fmt.Sprint("from itself to ", ways), n.askEach(pod+"/c", "healthz", "hi", ways...), strings.Repeat("ok\n"+pod+": hi\n", len(ways)))
 				for _, to := range []string{at(lan.host6, hostPort), at(lan.host6, port)} {
 					n.contains(lan.get(to, answerLimit), "Hello from "+pod)
 					expect(n, "from the LAN to "+to+" over UDP", exchange(lan.socket(to), "hi", answerLimit), pod+": hi")

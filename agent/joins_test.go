@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"podagent/agent"
-	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 )
 
 func database(members ...string) string {
@@ -21,6 +21,8 @@ func database(members ...string) string {
 func (w *world) damageCatalog() {
 	w.must(os.WriteFile(filepath.Join(w.config.RootDir, "catalog.json"), []byte("{"), 0o600))
 }
+
+func (w *world) deleteCatalog() { w.must(os.Remove(filepath.Join(w.config.RootDir, "catalog.json"))) }
 
 func (w *world) loseRoot() {
 	w.must(errors.Join(os.RemoveAll(w.config.RootDir), os.Mkdir(w.config.RootDir, 0o700)))
@@ -43,12 +45,6 @@ func TestEndpointsOutlastAStartWithoutTheRuntime(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(simple("web, labels: {app: web}", "app:1") + service("web")))
 		before, back := w.routed("web"), time.Now().Add(time.Minute)
-		var gateway container.ID
-		for _, pod := range w.listing() {
-			if pod.Name == "_svc.web" {
-				gateway = pod.Sandboxes[0].ID
-			}
-		}
 		w.restart(func() {
 			w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
 				if time.Now().Before(back) {
@@ -62,8 +58,8 @@ func TestEndpointsOutlastAStartWithoutTheRuntime(t *testing.T) {
 		})
 		for range 400 {
 			w.pass(250 * time.Millisecond)
-			if got := w.path.Endpoints(gateway); len(got) != 1 || !slices.Equal(got, before) {
-				w.Errorf("the gateway sends to %v; want %v", got, before)
+			if got := w.routed("web"); len(got) != 1 || !slices.Equal(got, before) {
+				w.Errorf("the Service leads to %v; want %v", got, before)
 			}
 		}
 	})
@@ -119,8 +115,8 @@ func TestWhatALostPostLeftCanBeDeleted(t *testing.T) {
 		w.wait(w.post(body))
 		w.restart(w.damageCatalog)
 		w.wait(w.send(agent.Delete, body))
-		if left := w.listing(); len(left) > 0 {
-			w.Fatalf("left %v", left)
+		if left := w.listing(); len(left) > 0 || len(w.Services()) > 0 {
+			w.Fatalf("left %v and %v", left, w.Services())
 		}
 	})
 }
@@ -173,13 +169,13 @@ func TestEditedPodLeavesTheServiceBeforeItStops(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.wait(w.post(simple("a, labels: {app: web}", "app:1") + simple("b, labels: {app: web}", "app:1") + service("web")))
 		address := w.pod("a").Status.PodIP + ":8080"
-		w.path.Intercept(func(container.ID) error {
+		w.net.Before(fakenet.Program, func() error {
 			time.Sleep(10 * time.Millisecond)
 			return nil
 		})
 		w.runtime.Intercept(func(_ context.Context, call fake.Call) error {
 			if call.Method == "KillContainer" && slices.Contains(w.routed("web"), address) {
-				w.Errorf("%s is stopped while the gateway sends to it", address)
+				w.Errorf("%s is stopped while the Service leads to it", address)
 			}
 			return nil
 		})

@@ -15,6 +15,7 @@ import (
 	"podagent/agent"
 	"podagent/agent/container"
 	"podagent/agent/container/fake"
+	"podagent/agent/internal/network/fakenet"
 	"podagent/manifests"
 )
 
@@ -26,7 +27,7 @@ const (
 )
 
 // pickyKernel refuses a sandbox with badSysctl.
-type pickyKernel struct{ container.Runtime }
+type pickyKernel struct{ *fakenet.Runtime }
 
 func (r pickyKernel) RunPod(ctx context.Context, config container.SandboxConfig) (container.ID, error) {
 	if slices.ContainsFunc(config.Sysctls, func(s corev1.Sysctl) bool { return s.Value == "bad" }) {
@@ -35,7 +36,7 @@ func (r pickyKernel) RunPod(ctx context.Context, config container.SandboxConfig)
 	return r.Runtime.RunPod(ctx, config)
 }
 
-func withPickyKernel(c *agent.Config) { c.Runtime = pickyKernel{c.Runtime} }
+func withPickyKernel(c *agent.Config) { c.Runtime = pickyKernel{machineOf(c)} }
 
 func (w *world) takePort(port int32) {
 	w.runtime.AddNeighbour(container.Neighbour{ID: "1", Name: "nginx", Ports: []container.PortMapping{{HostPort: port, Protocol: corev1.ProtocolTCP}}})
@@ -263,7 +264,7 @@ func TestWaitingPodCannotSnatchAWorkloadsPort(t *testing.T) {
 
 func TestEditThatWaitsForAPortNeverCostsTheOldVersion(t *testing.T) {
 	faults := map[string]func(w *world){
-		"the sandbox dies": func(w *world) { w.powerCut() },
+		"the sandbox dies": (*world).killSandboxes,
 		"a reboot":         func(w *world) { w.restart(w.powerCut) },
 	}
 	balancer := func(port int) string {
@@ -272,19 +273,14 @@ func TestEditThatWaitsForAPortNeverCostsTheOldVersion(t *testing.T) {
 	declare := func(podPort, servicePort int) string {
 		return simple("web, labels: {app: web}", "app:1", hostPort(podPort), ignoresTerm) + balancer(servicePort)
 	}
-	expectPorts := func(w *world, podPort, servicePort int32) {
+	expectPorts := func(w *world, podPort, servicePort int) {
 		w.Helper()
 		w.expectServing(1, "app:1", "")
-		all, err := w.runtime.ListAllContainers(w.Context())
-		w.must(err)
-		published := map[string]int32{}
-		for _, c := range all {
-			if c.Pod != nil && len(c.Ports) > 0 {
-				published[c.Pod.Name] = c.Ports[0].HostPort
-			}
+		for _, port := range []int{podPort, servicePort} {
+			w.expectLeads("", port, w.pod("web").Status.PodIP+":80")
 		}
-		if published["web"] != podPort || published["_svc.front"] != servicePort || len(w.routedAt("front", uint16(servicePort))) != 1 {
-			w.Fatalf("published %v, and %d leads to %v", published, servicePort, w.routedAt("front", uint16(servicePort)))
+		if routes := w.net.Routes(""); len(routes) != 2 {
+			w.Fatalf("published %v", routes)
 		}
 	}
 	for name, fault := range faults {

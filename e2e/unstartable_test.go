@@ -12,7 +12,7 @@ import (
 func TestEditsThatCannotStartAreUndone(t *testing.T) {
 	for kind, declare := range map[string]func(n *node, podSpec string) string{
 		"Pod":        func(n *node, podSpec string) string { return n.pod("web", podSpec) },
-		"Deployment": func(n *node, podSpec string) string { return n.app("Deployment", "web", podSpec) },
+		"Deployment": func(n *node, podSpec string) string { return n.app("Deployment", "web", podSpec, recreate) },
 	} {
 		t.Run(kind, func(t *testing.T) {
 			n, port := startNode(t), testkit.FreePort(t)

@@ -12,7 +12,7 @@ import (
 func TestEditsThatCannotStartAreUndone(t *testing.T) {
 	for kind, declare := range map[string]func(n *node, podSpec string) string{
 		"Pod":        func(n *node, podSpec string) string { return n.pod("web", podSpec) },
-		"Deployment": func(n *node, podSpec string) string { return n.app("Deployment", "web", podSpec) },
+		"Deployment": func(n *node, podSpec string) string { return n.app("Deployment", "web", podSpec, recreate) },
 	} {
 		t.Run(kind, func(t *testing.T) {
 			n, port := startNode(t), testkit.FreePort(t)
@@ -48,9 +48,7 @@ func TestRelabellingLosesNoRequest(t *testing.T) {
 		pods := n.template(app, containers(demo("c", "sleep 300ms -- serve", serves, says(app))))
 		return resource("apps/v1", "Deployment", "web", "selector: {matchLabels: {app: "+app+"}}", pods) + service("web", app, nodePort(port))
 	}
-	if !n.applyWithService("web", word("red")+web("old")) {
-		return
-	}
+	n.Apply(word("red") + web("old"))
 	flow := n.startTraffic(port)
 	flow.during("a change of the labels and the selector")
 	flow.expectMessage("old red")

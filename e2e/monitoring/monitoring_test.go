@@ -72,7 +72,7 @@ func TestPrometheusScrapesTheAgent(t *testing.T) {
 		`podagent_healthy`:                                                                 {1, 1},
 		`kubelet_running_pods`:                                                             {3, 3},
 		`kubelet_pod_start_duration_seconds_count`:                                         {3, 3},
-		`kubelet_runtime_operations_total{operation_type="start_container"}`:               {4, 4},
+		`kubelet_runtime_operations_total{operation_type="start_container"}`:               {5, 5}, // One is the DNS server.
 		`sum(kubelet_runtime_operations_errors_total)`:                                     {0, 0},
 		`podagent_container_restarts_total{pod="flaky"}`:                                   {1, 1},
 		`podagent_manifest_errors{source="file"}`:                                          {1, 1},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -78,15 +79,18 @@ func (d *Daemon) Launch() error {
 	command := exec.Command(d.command[0], d.command[1:]...)
 	command.Stdout, command.Stderr = log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := command.Start(); err != nil {
-		return fmt.Errorf("cannot start %s: %w", d.name(), err)
-	}
-	exited := make(chan struct{})
-	d.process, d.exited = command.Process, exited
+	started, exited := make(chan error), make(chan struct{})
 	go func() {
+		// Pdeathsig comes when the thread ends that started the child, as one does that has entered a pod's network.
+		runtime.LockOSThread()
+		started <- command.Start()
 		_ = command.Wait()
 		close(exited)
 	}()
+	if err := <-started; err != nil {
+		return fmt.Errorf("cannot start %s: %w", d.name(), err)
+	}
+	d.process, d.exited = command.Process, exited
 	return nil
 }
 

@@ -51,7 +51,7 @@ func (m *Manager) configureDaemon(ctx context.Context, names []netd.Service, hel
 		next.Upstreams = slices.DeleteFunc(next.Upstreams, func(server netip.AddrPort) bool { return server.Addr() == m.subnet.DNS() })
 	}
 	if reflect.DeepEqual(next, d.config) {
-		d.saving = backoff.Retry{}
+		d.saving, d.resolver = backoff.Retry{}, m.resolver
 	} else if d.saving.IsDue() {
 		// If this fails, it goes by what was stored before.
 		m.bound.Store(new(union(union(*m.bound.Load(), m.config.Daemon.Configured().Ports), held)))
@@ -87,10 +87,11 @@ func (m *Manager) syncDaemon(ctx context.Context) (due time.Time) {
 	if d.downSince.IsZero() {
 		d.downSince = time.Now()
 	}
+	failure = cmp.Or(failure, d.saving.Err)
 	if due = d.downSince.Add(daemonPatience); !time.Now().Before(due) {
-		failure, due = cmp.Or(failure, d.saving.Err, errors.New("it does not answer")), time.Time{}
+		failure, due = cmp.Or(failure, errors.New("it does not answer")), time.Time{}
 	}
-	if failure = cmp.Or(failure, d.saving.Err); failure != nil {
+	if failure != nil {
 		failure = fmt.Errorf("the DNS server is not running: %w", failure)
 		if d.failure == nil {
 			m.config.Events.Node().Warningf(reason.DNSUnavailable, "%v", failure)

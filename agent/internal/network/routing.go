@@ -141,9 +141,10 @@ func (r *routing) add(exposures []services.Exposure, subnet podnet.Subnet) {
 		}
 		for _, prefix := range exposure.Sources {
 			if prefix.Addr().Is4() {
-				route.Sources = podnet.Merge(append(route.Sources, podnet.RangeOf(prefix)))
+				route.Sources = append(route.Sources, podnet.RangeOf(prefix))
 			}
 		}
+		route.Sources = podnet.Merge(route.Sources)
 		if r.rules.Routes = append(r.rules.Routes, route); exposure.Published {
 			r.held = append(r.held, held)
 		}

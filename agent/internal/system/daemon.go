@@ -256,8 +256,10 @@ func (d *Daemon) retire(ctx context.Context, tasks *sync.WaitGroup) {
 	for uid, pod := range d.found {
 		if d.workers[uid] == nil {
 			w := worker.New(&d.shared, podspec.Declaration{PodIdentity: pod.PodIdentity})
-			if w.Remove(new(grace)); d.wish == wanted {
+			if d.wish == wanted {
 				w.Remove(new(relievedGrace))
+			} else {
+				w.Remove(new(grace))
 			}
 			d.run(ctx, tasks, w)
 		}
